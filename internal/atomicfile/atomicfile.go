@@ -1,0 +1,84 @@
+// Package atomicfile writes files that are either whole or untouched.
+package atomicfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write replaces the file at path with data, making its folder if need be. A crash or a
+// full disk leaves the old file as it was. A device or a pipe is written in place.
+func Write(path string, data []byte) error {
+	if isSpecial(path) {
+		return os.WriteFile(path, data, 0o644)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	draft, err := createDraft(path)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(data)
+	err = errors.Join(err, draft.Chmod(0o644), draft.Sync(), draft.Close())
+	if err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name())
+		return cannotWrite(path, err)
+	}
+	return nil
+}
+
+// Check reports whether Write could create path now. It leaves an existing file alone.
+func Check(path string) error {
+	if isSpecial(path) {
+		return nil
+	}
+	draft, err := createDraft(path)
+	if err != nil {
+		return err
+	}
+	_, err = draft.WriteString("\n")
+	if err := errors.Join(err, draft.Close(), os.Remove(draft.Name())); err != nil {
+		return cannotWrite(path, err)
+	}
+	return nil
+}
+
+func isSpecial(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+// createDraft names the file so that one left by a crash is hidden, and is not taken for a result.
+func createDraft(path string) (*os.File, error) {
+	if path == "" {
+		return nil, errors.New("cannot write a file with no name")
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() || os.IsPathSeparator(path[len(path)-1]) {
+		return nil, fmt.Errorf("cannot write %s: it is a folder; give a file name", path)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, cannotWrite(path, err)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return nil, cannotWrite(path, err)
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), ".loadgen-*.tmp")
+	if err != nil {
+		return nil, cannotWrite(path, err)
+	}
+	return draft, nil
+}
+
+// cannotWrite names the file that was asked for, not its draft.
+func cannotWrite(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot write %s: %w", path, err)
+}
