@@ -1,0 +1,52 @@
+package numpy_test
+
+import (
+	"encoding/json"
+	"os"
+	"reflect"
+	"testing"
+
+	"github.com/goloadgen/go-loadgen/internal/numpy"
+)
+
+// draws is one seed's output from testdata/draws.py.
+type draws struct {
+	Seed                              uint64
+	Legacy, Derived, Modern, Shuffled []int
+	Uniform                           []float64
+}
+
+// drawAll makes the calls that testdata/draws.py makes.
+func drawAll(seed uint64, n int) draws {
+	d := draws{Seed: seed}
+	legacy, modern := numpy.NewRandomState(uint32(seed)), numpy.NewGenerator(seed)
+	for _, r := range [][2]int{{819, 1025}, {5, 6}, {-3, 151643}, {0, 3 << 30}, {0, 1 << 32}, {7, 3 << 61}} {
+		d.Derived = append(d.Derived, legacy.Derive(4).Int(0, 1<<31))
+		d.Legacy = append(d.Legacy, legacy.Ints(r[0], r[1], n)...)
+		d.Modern = append(d.Modern, modern.Ints(r[0], r[1], n)...)
+		d.Uniform = append(d.Uniform, modern.Uniform(0.25, 0.75))
+	}
+	for i := range 3 * n {
+		d.Shuffled = append(d.Shuffled, i)
+	}
+	s := d.Shuffled
+	numpy.NewPython(seed).Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] })
+	return d
+}
+
+// The file is the output of "draws.py 3".
+func TestDrawsMatchRecordedOnes(t *testing.T) {
+	data, err := os.ReadFile("testdata/draws.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []draws
+	if err := json.Unmarshal(data, &all); err != nil || len(all) == 0 {
+		t.Fatalf("read %d seeds: %v", len(all), err)
+	}
+	for _, want := range all {
+		if got := drawAll(want.Seed, 3); !reflect.DeepEqual(got, want) {
+			t.Errorf("got  %v\nwant %v", got, want)
+		}
+	}
+}
