@@ -1,0 +1,134 @@
+package scrape
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxSeries = 10_000 // per page
+	maxNote   = 200    // bytes of a server's or a transport's message
+	patience  = 3      // failures after which a page that never answered is given up
+)
+
+// An endpoint is one metrics page and what it has shown since the mark.
+type endpoint struct {
+	url    string
+	shown  string // url without credentials
+	series map[string]*series
+
+	answered bool // ever
+	pages    int  // read since the mark
+	dropped  bool
+	failures int
+	lastErr  error
+	badLines int
+	resets   int
+	overflow bool
+}
+
+type series struct {
+	reading         // the latest
+	total   float64 // a counter's growth
+	during  Gauge   // a gauge's samples under load
+}
+
+func newEndpoint(address string) *endpoint {
+	shown := "(a malformed URL)"
+	if u, err := url.Parse(address); err == nil {
+		u.User, u.RawQuery, u.Fragment = nil, "", ""
+		shown = u.String()
+	}
+	return &endpoint{url: address, shown: shown, series: map[string]*series{}}
+}
+
+func (e *endpoint) restart() {
+	clear(e.series)
+	e.pages, e.resets = 0, 0
+}
+
+func (e *endpoint) take(p page, underLoad bool) {
+	switch {
+	case e.dropped:
+	case p.err != nil:
+		e.fail(p.err)
+	default:
+		e.badLines = max(e.badLines, p.badLines)
+		e.record(p.readings, underLoad)
+	}
+}
+
+func (e *endpoint) fail(err error) {
+	e.failures++
+	e.lastErr = err
+	e.dropped = !e.answered && (errors.Is(err, errNotPrometheus) || e.failures >= patience)
+}
+
+// record adds one page. Gauges count only if it was read under load.
+func (e *endpoint) record(readings []reading, underLoad bool) {
+	for _, r := range readings {
+		key := r.key()
+		s := e.series[key]
+		if s == nil {
+			if len(e.series) >= maxSeries {
+				e.overflow = true
+				continue
+			}
+			s = &series{}
+			if e.pages == 0 { // a counter that turns up later started at zero
+				s.value = r.value
+			}
+			e.series[key] = s
+		}
+		switch {
+		case r.counter && r.value < s.value:
+			e.resets++
+		case r.counter:
+			s.total += r.value - s.value
+		case underLoad:
+			s.during.add(r.value)
+		}
+		s.reading = r
+	}
+	e.answered = true
+	e.pages++
+}
+
+func (e *endpoint) notes() (notes []string) {
+	note := func(format string, args ...any) {
+		notes = append(notes, e.shown+": "+fmt.Sprintf(format, args...))
+	}
+	switch {
+	case e.lastErr != nil && !e.answered:
+		note("no metrics: %s", e.reason())
+	case e.lastErr != nil:
+		note("%d of the samples failed: %s", e.failures, e.reason())
+	}
+	if e.badLines > 0 {
+		note("skipped %d unreadable lines", e.badLines)
+	}
+	if e.resets > 0 {
+		note("a counter went down, as after a restart, so its total is too low")
+	}
+	if e.overflow {
+		note("kept only the first %d series", maxSeries)
+	}
+	return notes
+}
+
+// reason gives the last error as one short printable line without the URL's credentials.
+func (e *endpoint) reason() string {
+	text := e.lastErr.Error()
+	if e.url != "" {
+		text = strings.ReplaceAll(text, e.url, e.shown)
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text[:min(len(text), maxNote)])
+}
