@@ -1,0 +1,34 @@
+package wire
+
+import (
+	"encoding/binary"
+	"time"
+)
+
+// resolution is the grain of arrival times, so gaps lose nothing by being kept in it.
+const resolution = time.Microsecond
+
+// A gapList keeps each gap as its difference from the one before. Tokens come at a steady
+// pace, so that takes about two bytes.
+type gapList struct {
+	deltas []byte // varints
+	last   int64
+}
+
+func (l *gapList) add(gap time.Duration) {
+	steps := int64(gap / resolution)
+	l.deltas = binary.AppendVarint(l.deltas, steps-l.last)
+	l.last = steps
+}
+
+func (l *gapList) all(yield func(time.Duration) bool) {
+	var steps int64
+	for rest := l.deltas; len(rest) > 0; {
+		delta, n := binary.Varint(rest)
+		rest = rest[n:]
+		steps += delta
+		if !yield(time.Duration(steps) * resolution) {
+			return
+		}
+	}
+}

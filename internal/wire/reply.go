@@ -1,0 +1,66 @@
+package wire
+
+import (
+	"iter"
+	"time"
+)
+
+// The kinds of failure, as [Reply.Kind] gives them.
+const (
+	KindDial            = "dial"
+	KindHTTPStatus      = "http_status"
+	KindContextOverflow = "context_overflow"
+	KindStreamError     = "stream_error"
+	KindTruncated       = "truncated"
+	KindMalformed       = "malformed"
+	KindEmpty           = "empty"
+	KindAborted         = "aborted"
+	KindTimeout         = "timeout"
+	KindTooLarge        = "too_large"
+	KindClientLimit     = "client_limit"
+)
+
+// A Request is one POST. It must not change until [Client.Do] returns.
+type Request struct {
+	Path   string      // escaped, with any prefix and query
+	Header [][2]string // replaces headers of the same name in Options
+	Body   []string    // pieces of JSON, sent one after another and never joined
+	Stream bool        // whether Body asks for an event stream
+}
+
+// Usage holds the server's token counts. A count that it did not give is -1.
+type Usage struct {
+	Prompt, Completion, Cached, Reasoning int
+}
+
+var noUsage = Usage{Prompt: -1, Completion: -1, Cached: -1, Reasoning: -1}
+
+// A Reply is what became of a request. Its times carry a monotonic reading, and are zero
+// when absent. Start and End are always there.
+type Reply struct {
+	Start       time.Time // just before the first byte was written
+	FirstToken  time.Time
+	FirstAnswer time.Time // the first visible text that is not reasoning
+	End         time.Time // the last token or finish event, or when the request failed
+	Closed      time.Time // when the last byte arrived
+
+	Events           int // token events; 0 without streaming
+	FirstEventTokens int // tokens in the first of them; 0 if unknown
+	Usage            Usage
+	AcceptLength     float64 // speculative acceptance length; 0 if the reply has none
+	FinishReason     string
+	Status           int
+
+	Kind      string // "" unless the request failed
+	Message   string // one printable line, with no secret in it
+	Cancelled bool   // the caller ended it: neither a success nor a failure
+
+	gaps gapList
+}
+
+// Gaps yields the times between token events, until the reply is next used.
+func (r *Reply) Gaps() iter.Seq[time.Duration] { return r.gaps.all }
+
+func (r *Reply) reset() {
+	*r = Reply{Usage: noUsage, gaps: gapList{deltas: r.gaps.deltas[:0]}}
+}
