@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const maxCertificateFile = 16 << 20
+
+// addConnectionFlags adds the flags that say how to reach the server. See also readEnvironment.
+func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	tlsConfig := func() *tls.Config {
+		if cfg.TLS == nil {
+			cfg.TLS = new(tls.Config)
+		}
+		return cfg.TLS
+	}
+	bindFunc(flags, "header", "'K: V'", "send this header too; repeatable", func(text string) error {
+		// A bad header is left for the library to refuse: an error here would quote its value.
+		var name, value string
+		if at := strings.IndexAny(text, ":="); at >= 0 {
+			name, value = text[:at], strings.TrimSpace(text[at+1:])
+		}
+		if cfg.Header == nil {
+			cfg.Header = http.Header{}
+		}
+		cfg.Header.Add(strings.TrimSpace(name), value)
+		return nil
+	})
+	bindFunc(flags, "ca-cert", "FILE", "trust the authorities in this PEM file too", func(path string) (err error) {
+		tlsConfig().RootCAs, err = readAuthorities(path)
+		return err
+	})
+	flags.BoolFunc("insecure", "do not check the server's certificate", func(text string) error {
+		tlsConfig().InsecureSkipVerify = text == "true" || text == "1"
+		return nil
+	})
+	flags.BoolVar(&cfg.AnyModel, "any-model", cfg.AnyModel, "send --model even if the server does not list it")
+	bind(flags, &cfg.Timeout, "timeout", aDuration, "the limit for each request (default 1h)")
+	bind(flags, &cfg.IdleTimeout, "idle-timeout", aDuration, "the limit for silence after the first token (default 5m)")
+	flags.StringArrayVar(&cfg.MetricsURLs, "metrics-url", nil, "the `URL` of a Prometheus page to read; repeatable (default the server's own)")
+	flags.BoolVar(&cfg.NoMetrics, "no-metrics", cfg.NoMetrics, "read no Prometheus page")
+}
+
+func readAuthorities(path string) (*x509.CertPool, error) {
+	pem, err := textfile.Read(path, maxCertificateFile)
+	if err != nil {
+		return nil, err
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, errors.New("the file holds no certificate in PEM form")
+	}
+	return pool, nil
+}
+
+// readEnvironment gives cfg its key and its proxy. Only https goes through a proxy: a
+// machine's HTTP_PROXY is rarely meant for a benchmark, and would be measured with it.
+func readEnvironment(cfg *loadgen.Config) error {
+	if cfg.APIKey == "" {
+		cfg.APIKey = os.Getenv("OPENAI_API_KEY")
+	}
+	address, err := url.Parse(cfg.URL)
+	if err != nil || address.Scheme != "https" {
+		return nil //nolint:nilerr // the library says what is wrong with a URL
+	}
+	if cfg.Proxy, err = httpproxy.FromEnvironment().ProxyFunc()(address); err != nil {
+		return errors.New("HTTPS_PROXY is not a URL: correct it, or unset it")
+	}
+	return nil
+}

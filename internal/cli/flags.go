@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// The functions here add groups of flags that several commands share, so that a flag means
+// the same in each. They store straight into a Config. A value set beforehand is the default.
+
+func addModelFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	flags.StringVar(&cfg.URL, "url", cmp.Or(cfg.URL, "http://127.0.0.1:8000"), "the server's `URL`, with or without /v1; the key comes from OPENAI_API_KEY")
+	bind(flags, &cfg.API, "api", anAPI, "completions or chat (default completions)")
+	flags.StringVar(&cfg.Model, "model", cfg.Model, "the `NAME` of the model (default the server's only one)")
+}
+
+func addLoadFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	bind(flags, &cfg.Concurrency, "concurrency", aCount, "streams open at once (default 1; no limit with only --rate)")
+	addLengthFlags(flags, cfg)
+	bind(flags, &cfg.Rate, "rate", aRate, "arrivals per second (default a closed loop)")
+	bind(flags, &cfg.Burstiness, "burstiness", aBurstiness, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
+}
+
+// addLengthFlags adds the flags that say how long a point runs.
+func addLengthFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	bind(flags, &cfg.Requests, "requests", aCount, "requests to measure (default 10 × concurrency)")
+	bind(flags, &cfg.Duration, "duration", aDuration, "start nothing new after this long")
+	bind(flags, &cfg.Warmup, "warmup", aCountOrZero, "requests to send first, and not measure")
+	flags.BoolVar(&cfg.DrainWarmup, "drain-warmup", cfg.DrainWarmup, "let all warm-up end before measuring")
+}
+
+func addSeedFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	flags.Int64Var(&cfg.Seed, "seed", cfg.Seed, "the number `N` that fixes lengths, text and arrivals")
+	flags.StringVar(&cfg.Salt, "salt", cfg.Salt, "`TEXT` that varies the start of each prompt, to miss the prefix cache (default new each run)")
+}
+
+func addBodyFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	flags.BoolVar(&cfg.NoStream, "no-stream", cfg.NoStream, "ask for whole replies")
+	ignoreEOS := flags.VarPF(funcValue{kind: "bool", shown: "true", set: func(text string) error {
+		ignore, err := strconv.ParseBool(text)
+		cfg.AllowEOS = !ignore
+		return err
+	}}, "ignore-eos", "", "force the whole output length; --ignore-eos=false lets the model stop")
+	ignoreEOS.NoOptDefVal = "true"
+	bind(flags, &cfg.Temperature, "temperature", aTemperature, "sampling temperature (default 0)")
+	bindFunc(flags, "extra-body", "JSON", "fields to merge into every request; null removes one", func(text string) (err error) {
+		cfg.ExtraBody, err = parseJSONObject(text)
+		return err
+	})
+}
+
+// addVerdictFlags adds the flags that say how a point is described and judged.
+func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
+	bind(flags, &cfg.MaxErrorRate, "max-error-rate", aShare, "the share of failed requests above which the run is invalid")
+	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' makes the run invalid")
+	bind(flags, &cfg.Goodput, "goodput", someLimits, "count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000")
+	bindFunc(flags, "percentiles", "LIST", "the percentiles to report (default 90,99,99.9)", func(text string) (err error) {
+		cfg.Percentiles, err = parseList(text, aPercentile)
+		return err
+	})
+	bind(flags, &cfg.GPUs, "gpus", aCount, "GPUs in the deployment, for per-GPU figures")
+	bindFunc(flags, "label", "K=V", "describe the deployment; repeatable", func(text string) error {
+		key, value, ok := strings.Cut(text, "=")
+		if !ok || key == "" {
+			return errors.New("give a key and a value, such as tp=8")
+		}
+		if cfg.Labels == nil {
+			cfg.Labels = map[string]string{}
+		}
+		cfg.Labels[key] = value
+		return nil
+	})
+}
+
+var (
+	anAPI = kind[loadgen.API]{"API", func(text string) (loadgen.API, error) {
+		if api := loadgen.API(text); api == loadgen.Completions || api == loadgen.Chat {
+			return api, nil
+		}
+		return "", errors.New("give completions or chat")
+	}}
+	aRate = kind[float64]{"X", func(text string) (float64, error) {
+		if strings.EqualFold(text, "inf") {
+			return 0, nil // other clients' word for a closed loop
+		}
+		return aPositive.parse(text)
+	}}
+	aBurstiness  = aNumber("a number above 0, or inf", func(f float64) bool { return f > 0 })
+	aTemperature = aNumber("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
+	aPercentile  = aNumber("percentiles from 0 to 100, such as 50,95,99", func(f float64) bool { return f >= 0 && f <= 100 })
+	someLimits   = kind[loadgen.Limits]{"LIMITS", parseLimits}
+)
+
+// parseLimits reads "ttft:500,tpot:50". A limit with no unit is in milliseconds.
+func parseLimits(text string) (limits loadgen.Limits, err error) {
+	fields := map[string]*time.Duration{"ttft": &limits.TTFT, "tpot": &limits.TPOT, "e2el": &limits.E2EL}
+	for item := range strings.SplitSeq(text, ",") {
+		name, value, _ := strings.Cut(strings.ToLower(strings.TrimSpace(item)), ":")
+		if _, err := strconv.ParseFloat(value, 64); err == nil {
+			value += "ms"
+		}
+		limit, err := time.ParseDuration(value)
+		if fields[name] == nil || err != nil || limit <= 0 {
+			return limits, fmt.Errorf("%q is not ttft, tpot or e2el with a limit in ms above 0, such as ttft:500", item)
+		}
+		*fields[name] = limit
+	}
+	return limits, nil
+}
+
+// parseJSONObject keeps numbers as they are written.
+func parseJSONObject(text string) (object map[string]any, err error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if !json.Valid([]byte(text)) || decoder.Decode(&object) != nil || object == nil {
+		return nil, errors.New(`give one JSON object, such as '{"top_k": 1}'`)
+	}
+	return object, nil
+}

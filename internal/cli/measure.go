@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const standardOutput = "-"
+
+// measure is loadgen.Run with the environment's key and proxy, and progress on standard error.
+func measure(cmd *cobra.Command, cfg loadgen.Config) (*loadgen.Result, error) {
+	if err := readEnvironment(&cfg); err != nil {
+		return nil, err
+	}
+	progress := newProgressLine(cmd.ErrOrStderr())
+	defer progress.clear()
+	cfg.OnProgress = progress.show
+	return loadgen.Run(cmd.Context(), cfg)
+}
+
+// pointOutput says where one point's result goes, and what it must meet.
+type pointOutput struct {
+	out, records, objective string
+}
+
+func (o *pointOutput) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.out, "out", "", "write the result to `FILE`, or - for standard output; with --shard, a folder (default a new file in results/)")
+	flags.StringVar(&o.records, "records", "", "write one JSON line per request to `FILE`")
+	bind(flags, &o.objective, "slo", anObjective, "exit 1 unless the run meets this, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+}
+
+var anObjective = kind[string]{"OBJECTIVE", func(text string) (string, error) {
+	_, err := new(loadgen.Result).Meets(text)
+	return text, err
+}}
+
+// measure runs one point, prints its summary and saves it.
+func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
+	path, err := o.resultPath(cfg)
+	if err != nil {
+		return err
+	}
+	records, err := newRecordsFile(o.records, cfg.Shard)
+	if err != nil {
+		return err
+	}
+	if records != nil {
+		if filepath.Clean(records.path) == filepath.Clean(path) {
+			return errors.New("--out and --records name the same file: give each its own")
+		}
+		cfg.OnRecord = records.write
+	}
+	res, runErr := measure(cmd, cfg)
+	recordsErr := records.close()
+	if res == nil {
+		return runErr
+	}
+	if err := errors.Join(present(cmd, res, path), recordsErr); err != nil {
+		return failure{errors.Join(runErr, err)}
+	}
+	if runErr != nil || o.objective == "" {
+		return runErr
+	}
+	if met, _ := res.Meets(o.objective); !met {
+		return failuref("the run does not meet %s", o.objective)
+	}
+	return nil
+}
+
+// resultPath returns a path that is known to be writable.
+func (o *pointOutput) resultPath(cfg loadgen.Config) (string, error) {
+	path, shard := o.out, cfg.Shard
+	switch {
+	case path == standardOutput:
+		return path, nil
+	case shard.Count > 0 && path == "":
+		return "", errors.New("--shard needs --out: a folder in which each shard writes its own file")
+	case shard.Count > 0:
+		path = filepath.Join(path, fmt.Sprintf("shard-%d-of-%d.json", shard.Index, shard.Count))
+	case path == "":
+		path = filepath.Join("results", fmt.Sprintf("%s-%d.json", time.Now().Format("20060102-150405"), os.Getpid()))
+	}
+	if err := atomicfile.Check(path); err != nil {
+		return "", fmt.Errorf("%w (choose another --out)", err)
+	}
+	return path, nil
+}
+
+// present prints a result's summary and warnings, and saves it at path.
+func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
+	data, err := encodeResult(res)
+	if err != nil {
+		return err
+	}
+	summary, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	// Saving comes first: a closed pipe ends the process at the first print.
+	if path == standardOutput {
+		_, err = summary.Write(data)
+		summary = stderr
+	} else if err = atomicfile.Write(path, data); err != nil {
+		err = fmt.Errorf("%w; %s", err, rescue(data, stderr))
+	}
+	printSummary(summary, res)
+	fmt.Fprintln(stderr)
+	printWarnings(stderr, res)
+	if err == nil && path != standardOutput {
+		fmt.Fprintln(stderr, "Saved", printable(path))
+	}
+	return err
+}
+
+func encodeResult(res *loadgen.Result) ([]byte, error) {
+	data, err := json.MarshalIndent(res, "", "  ")
+	return append(data, '\n'), err
+}
+
+// rescue keeps a result that could not be saved, and says where.
+func rescue(data []byte, lastResort io.Writer) string {
+	path := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-result-%d-%d.json", time.Now().Unix(), os.Getpid()))
+	if atomicfile.Write(path, data) == nil {
+		return "the result is in " + path
+	}
+	_, _ = lastResort.Write(data)
+	return "the result is printed above"
+}

@@ -1,0 +1,88 @@
+// Package cli is the loadgen command line. Each command has a file, which holds its flags
+// and its printing; the work is done by other packages.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const (
+	exitOK          = 0
+	exitFailed      = 1 // ran, but invalid or a gate failed
+	exitUsage       = 2 // bad usage, or could not start
+	exitInterrupted = 130
+)
+
+// Main runs the process's command line and returns its exit status.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	return execute(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return exitOK
+	}
+	fmt.Fprintln(stderr, "loadgen:", printableLines(err.Error()))
+	if _, failed := errors.AsType[failure](err); ctx.Err() != nil {
+		return exitInterrupted
+	} else if failed || errors.Is(err, loadgen.ErrInvalid) {
+		return exitFailed
+	}
+	return exitUsage
+}
+
+// A failure is the error of a command that ran, but whose outcome is bad. So is
+// loadgen.ErrInvalid. Any other error is bad usage, or a failure to start.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+func failuref(format string, args ...any) error { return failure{fmt.Errorf(format, args...)} }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "loadgen",
+		Short: "Measure an OpenAI-compatible LLM server",
+		Long: `Measure an OpenAI-compatible LLM server: time to first token (TTFT), time per
+output token (TPOT) and throughput.
+
+Exit status: 0 valid; 1 ran, but invalid or a gate failed; 2 bad usage or could
+not start; 130 interrupted.`,
+		Example: `  loadgen run --sim
+  loadgen run --url http://127.0.0.1:8000 --isl 8k --osl 1k --concurrency 64
+  loadgen sweep --concurrency 4..256 --shapes 1k1k,8k1k --out-dir results/new
+  loadgen compare results/old results/new`,
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("loadgen {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newRunCommand(),
+	)
+	for _, cmd := range root.Commands() {
+		cmd.Flags().SortFlags = false // commands add them in the order of their importance
+	}
+	return root
+}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+func newRunCommand() *cobra.Command {
+	var (
+		cfg      loadgen.Config
+		workload workloadFlags
+		output   pointOutput
+	)
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Measure one point",
+		Long: `Measure one point: a prompt length, an output length and a load.
+
+The summary goes to standard output and the result to a JSON file. Ctrl-C saves
+what was measured so far, marked invalid.`,
+		Example: `  loadgen run --sim
+  loadgen run --url http://127.0.0.1:8000 --isl 8k --osl 1k --concurrency 64
+  loadgen run --api chat --rate 20 --duration 2m --goodput ttft:500,tpot:50
+  loadgen run --concurrency 32 --slo 'p99_ttft<=500ms' --out point.json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {
+				return err
+			}
+			return output.measure(cmd, cfg)
+		},
+	}
+	flags := cmd.Flags()
+	addModelFlags(flags, &cfg)
+	addLoadFlags(flags, &cfg)
+	workload.addFlags(flags)
+	addSeedFlags(flags, &cfg)
+	addBodyFlags(flags, &cfg)
+	output.addFlags(flags)
+	addVerdictFlags(flags, &cfg)
+	addConnectionFlags(flags, &cfg)
+	addShardFlags(flags, &cfg)
+	return cmd
+}

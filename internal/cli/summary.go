@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// printSummary shows a result so that it reads at a glance. A figure that the run lacks is left out.
+func printSummary(out io.Writer, res *loadgen.Result) {
+	fmt.Fprintf(out, "%s\n\n", headline(res))
+	row := func(label string, parts ...string) {
+		if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+			fmt.Fprintf(out, "%-12s %s\n", label, strings.Join(parts, ", "))
+		}
+	}
+	figure := func(name, format string) string {
+		value, ok := res.Figure(name)
+		if !ok || res.Completed == 0 {
+			return ""
+		}
+		if strings.HasSuffix(name, "_rate") {
+			return fmt.Sprintf(format, fmt.Sprintf("%.1f%%", 100*value))
+		}
+		return fmt.Sprintf(format, number(value))
+	}
+
+	row("Requests", count(res.Completed)+" completed in "+brief(res.Duration), count(res.Failed)+" failed",
+		onlyIf(res.Cancelled > 0, count(res.Cancelled)+" cancelled"))
+	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
+		row("", printable(fmt.Sprintf("%s × %s: %s", count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
+	}
+	row("Tokens", lengths(res), onlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
+		figure("accept_length", "acceptance length %s"))
+	row("Output", figure("output_throughput", "%s tokens/s"), perGPU(res, res.OutputThroughput()),
+		figure("steady_output_throughput", "%s at steady load"))
+	row("Total", figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
+		figure("request_throughput", "%s requests/s"))
+	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
+	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
+		row("Prefix cache", figure("cache_hit_rate", "%s of input hit"), figure("ideal_cache_hit_rate", "%s ideal"))
+	}
+	row("Concurrency", concurrency(res.Client))
+	row("Server", serverLoad(res.Server.Metrics)...)
+	printLatencies(out, res)
+}
+
+func headline(res *loadgen.Result) string {
+	s := &res.Settings
+	line := printable(s.Model) + ", " + string(s.API) + onlyIf(s.NoStream, " without streaming") +
+		onlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
+		onlyIf(s.Concurrency > 0, ", concurrency "+count(s.Concurrency)) +
+		onlyIf(s.Shard.Count > 0, ", shard "+s.Shard.String())
+	return line + onlyIf(res.Warned("simulated"), "  [SIMULATED]") + onlyIf(!res.Valid(), "  [INVALID]")
+}
+
+func lengths(res *loadgen.Result) string {
+	if res.Completed == 0 {
+		return ""
+	}
+	mean := func(tokens int64) string { return count((tokens + int64(res.Completed)/2) / int64(res.Completed)) }
+	return onlyIf(res.InputTokens > 0, mean(res.InputTokens)+" in and ") + mean(res.OutputTokens) + " out per request"
+}
+
+func perGPU(res *loadgen.Result, total float64) string {
+	if res.Settings.GPUs == 0 || res.Completed == 0 {
+		return ""
+	}
+	return number(total/float64(res.Settings.GPUs)) + " per GPU"
+}
+
+func concurrency(c loadgen.ClientStats) string {
+	return onlyIf(c.PeakConcurrency > 0, fmt.Sprintf("mean %.1f, peak %s%s",
+		c.MeanConcurrency, onlyIf(c.PeakIsUpperBound, "at most "), count(c.PeakConcurrency)))
+}
+
+func serverLoad(m loadgen.ServerMetrics) (parts []string) {
+	if m.Queued != nil {
+		parts = append(parts, fmt.Sprintf("queue up to %.0f", m.Queued.Max))
+	}
+	if m.KVUsage != nil {
+		parts = append(parts, fmt.Sprintf("KV cache up to %.0f%% full", 100*m.KVUsage.Max))
+	}
+	if m.Preemptions != nil {
+		parts = append(parts, fmt.Sprintf("%.0f preemptions", *m.Preemptions))
+	}
+	return parts
+}
+
+func printLatencies(out io.Writer, res *loadgen.Result) {
+	if res.Completed == 0 {
+		return
+	}
+	statistics := []string{"mean", "median"}
+	for _, p := range res.Settings.Percentiles {
+		statistics = append(statistics, "p"+strconv.FormatFloat(p, 'f', -1, 64))
+	}
+	statistics = append(statistics, "max")
+	fmt.Fprintf(out, "\n%-12s", "Latency, ms")
+	for _, statistic := range statistics {
+		fmt.Fprintf(out, " %9s", statistic)
+	}
+	fmt.Fprintln(out)
+
+	for _, row := range []struct {
+		label, name string
+		shown       bool
+	}{
+		{"Slot wait", "slot_wait", res.SlotWait.Max() > 0},
+		{"TTFT", "ttft", res.TTFT.Count() > 0},
+		{"First answer", "first_answer", res.FirstAnswer.Count() > 0 && res.FirstAnswer.Sum() != res.TTFT.Sum()},
+		{"TPOT", "tpot", res.TPOT.Count() > 0},
+		{"Token time", "token_time", res.TokenTime.Count() > 0 && res.TokenTime.Sum() != res.TPOT.Sum()},
+		{"ITL", "itl", res.ITL.Count() > 0},
+		{"E2EL", "e2el", true},
+	} {
+		if !row.shown {
+			continue
+		}
+		fmt.Fprintf(out, "%-12s", row.label)
+		for _, statistic := range statistics {
+			value, _ := res.Figure(statistic + "_" + row.name)
+			fmt.Fprintf(out, " %9s", number(value))
+		}
+		fmt.Fprintln(out)
+	}
+}
+
+func printWarnings(out io.Writer, res *loadgen.Result) {
+	for _, warning := range res.Warnings {
+		fmt.Fprintln(out, printable("warning: "+warning.Code+": "+warning.Message))
+	}
+}
+
+func onlyIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

@@ -1,0 +1,52 @@
+// Package jsondiff names the differences between two values, by their JSON keys.
+package jsondiff
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Diff returns a line such as "workload.isl: 1024, not 8192" for each key at which got
+// differs from want, in key order. Both must marshal.
+func Diff(got, want any) []string { return diff("", generic(got), generic(want)) }
+
+func diff(path string, got, want any) (lines []string) {
+	gotObject, gotOK := got.(map[string]any)
+	wantObject, wantOK := want.(map[string]any)
+	if !gotOK || !wantOK {
+		if reflect.DeepEqual(got, want) {
+			return nil
+		}
+		return []string{fmt.Sprintf("%s: %s, not %s", strings.TrimPrefix(path, "."), show(got), show(want))}
+	}
+	keys := maps.Clone(gotObject)
+	maps.Copy(keys, wantObject)
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		lines = append(lines, diff(path+"."+key, gotObject[key], wantObject[key])...)
+	}
+	return lines
+}
+
+func generic(value any) (decoded any) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err.Error()
+	}
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()          // seeds do not fit a float
+	_ = decoder.Decode(&decoded) // Marshal's output always decodes
+	return decoded
+}
+
+func show(value any) string {
+	if value == nil {
+		return "unset"
+	}
+	encoded, _ := json.Marshal(value) // it came from JSON
+	return string(encoded)
+}

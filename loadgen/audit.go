@@ -1,0 +1,145 @@
+package loadgen
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// Cache hits draw a warning when this share of the input was cached and should not have been.
+	maxSurpriseHits = 0.05
+	// Waiting for a slot draws a warning when its p99 is this share of the median E2EL.
+	maxSlotWaitShare = 0.1
+)
+
+// An audit compares what the server did with what it was asked to do.
+type audit struct {
+	noOutputUsage, noInputUsage int
+	wrongInput, short, long     mismatch
+	extraEvents                 mismatch
+	warmupFailures              int
+	warmupError                 string
+}
+
+// A mismatch counts requests in which a count was off, and keeps the first.
+type mismatch struct{ requests, got, want int }
+
+func (m *mismatch) note(got, want int) {
+	if m.requests++; m.requests == 1 {
+		m.got, m.want = got, want
+	}
+}
+
+func (a *audit) warmup(record *Record) {
+	if record.Error != "" {
+		a.warmupFailures++
+		a.warmupError = cmp.Or(a.warmupError, string(record.Error)+": "+record.Message)
+	}
+}
+
+func (a *audit) success(x *exchange, j *job) {
+	record := &x.record
+	if !x.reportedInput() {
+		a.noInputUsage++
+	} else if off := math.Abs(float64(record.InputTokens - x.wantInput)); x.wantInput > 0 && off > j.plan.InputTolerance*float64(x.wantInput) {
+		a.wrongInput.note(record.InputTokens, x.wantInput)
+	}
+	if !x.reportedOutput() {
+		a.noOutputUsage++
+	}
+	switch {
+	case x.wantOutput == 0:
+	case record.OutputTokens < x.wantOutput && !j.AllowEOS:
+		a.short.note(record.OutputTokens, x.wantOutput)
+	case record.OutputTokens > x.wantOutput && x.reportedOutput():
+		a.long.note(record.OutputTokens, x.wantOutput)
+	}
+	// A few events beyond the tokens are usual: parsers split a token, or send empty text.
+	if record.Chunks > record.OutputTokens+max(record.OutputTokens/10, 2) {
+		a.extraEvents.note(record.Chunks, record.OutputTokens)
+	}
+}
+
+// warnings is called once no request is open.
+func (r *recorder) warnings(res *Result) (warnings []Warning) {
+	warn := func(when bool, code, format string, args ...any) {
+		if when {
+			warnings = append(warnings, Warning{code, fmt.Sprintf(format, args...)})
+		}
+	}
+	a, of := &r.audit, res.Completed
+	warn(a.noOutputUsage > 0, "no_usage",
+		"the server gave no token counts for %d of %d replies, so each event counts as one token: throughput is too low and TPOT too high if events hold more",
+		a.noOutputUsage, of)
+	warn(a.noOutputUsage == 0 && a.noInputUsage > 0, "no_usage",
+		"the server did not count the prompt of %d of %d requests, so input tokens are the client's own count", a.noInputUsage, of)
+	warn(a.wrongInput.requests > 0, "isl_mismatch",
+		"the server's count differed from the plan for %d of %d prompts, such as %d tokens for %d: use the served model's tokenizer and chat template",
+		a.wrongInput.requests, of, a.wrongInput.got, a.wrongInput.want)
+	warn(a.short.requests > 0, "short_output",
+		"%d of %d replies were shorter than asked, such as %d tokens for %d: check that the server honours ignore_eos and that its context holds prompt and reply",
+		a.short.requests, of, a.short.got, a.short.want)
+	warn(a.long.requests > 0, "long_output",
+		"%d of %d replies were longer than asked, such as %d tokens for %d: check that the server honours the token limit",
+		a.long.requests, of, a.long.got, a.long.want)
+	warn(a.extraEvents.requests > 0, "usage_mismatch",
+		"%d of %d replies had more token events than tokens, such as %d events for %d: the server's usage, and so TPOT and throughput, may be wrong",
+		a.extraEvents.requests, of, a.extraEvents.got, a.extraEvents.want)
+	warn(a.warmupFailures > 0, "warmup_failed", "%d warm-up requests failed, the first with %s", a.warmupFailures, a.warmupError)
+
+	hits, known := res.Figure("cache_hit_rate")
+	ideal, _ := res.Figure("ideal_cache_hit_rate")
+	warn(known && hits-ideal > maxSurpriseHits, "prefix_cache_hit",
+		"the server found %.0f%% of the input in its prefix cache where the workload repeats %.0f%%, which flatters TTFT and throughput: send new prompts, as a new salt does, or flush the cache",
+		100*hits, 100*ideal)
+
+	wait := res.SlotWait.Quantile(0.99)
+	warn(float64(wait) > maxSlotWaitShare*float64(res.E2EL.Quantile(0.5)) && res.Completed > 0, "slot_wait",
+		"arrivals waited for a free slot (p99 %v, and %d were never sent), which no latency includes: the server does not sustain this rate at this concurrency",
+		wait.Round(time.Millisecond), r.neverSent)
+	return warnings
+}
+
+// judge returns the reasons for invalidity that follow from the rest of the result.
+func (r *Result) judge() (reasons []string) {
+	failed, ended := r.Failed, r.Completed+r.Failed
+	if r.Settings.AllowOverflow {
+		failed -= r.Errors[KindContextOverflow].Count
+		ended -= r.Errors[KindContextOverflow].Count
+	}
+	switch rate := float64(failed) / float64(ended); {
+	case rate > r.Settings.MaxErrorRate:
+		kind := r.commonestError()
+		reasons = append(reasons, fmt.Sprintf("%d of %d requests failed (%.3g%%, where %.3g%% is allowed), most with %s: %s",
+			failed, ended, 100*rate, 100*r.Settings.MaxErrorRate, kind, r.Errors[kind].Example))
+	case r.Completed == 0:
+		reasons = append(reasons, "no request completed")
+	}
+
+	var codes []string
+	for _, warning := range r.Warnings {
+		if r.Settings.Strict && warning.Code != "simulated" && !slices.Contains(codes, warning.Code) {
+			codes = append(codes, warning.Code)
+		}
+	}
+	if codes != nil {
+		reasons = append(reasons, "a strict run had warnings: "+strings.Join(codes, ", "))
+	}
+	return reasons
+}
+
+func (r *Result) commonestError() ErrorKind {
+	kinds := slices.Sorted(maps.Keys(r.Errors))
+	if r.Settings.AllowOverflow {
+		kinds = slices.DeleteFunc(kinds, func(kind ErrorKind) bool { return kind == KindContextOverflow })
+	}
+	if len(kinds) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(kinds, func(a, b ErrorKind) int { return cmp.Compare(r.Errors[a].Count, r.Errors[b].Count) })
+}

@@ -1,0 +1,194 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// An API is one of the two OpenAI routes that generate text.
+type API string
+
+// The APIs that a run can use.
+const (
+	Completions API = "completions" // POST /v1/completions
+	Chat        API = "chat"        // POST /v1/chat/completions
+)
+
+// A Config describes one run. Only Workload is required.
+//
+// Concurrency, Requests, Warmup and Rate count sessions, and are totals over all shards.
+// A session of [Synthetic] or [Dataset] is one request.
+type Config struct {
+	// URL is the server, with or without /v1. A whole endpoint path also selects the API.
+	// Empty means http://127.0.0.1:8000.
+	URL string
+	// API is the route to use. Empty means the one in URL, or else Completions.
+	API API
+	// Model is the model to ask for. Empty means the only one that the server lists.
+	Model string
+	// AnyModel sends Model even if the server does not list it.
+	AnyModel bool
+	// Workload says what to send.
+	Workload Workload
+
+	// Concurrency is the most sessions open at once. Zero means 1, or no limit when
+	// arrivals follow a schedule.
+	Concurrency int
+	// Requests is the number of measured sessions. Zero means as many as Duration allows
+	// or the workload holds; with neither, 10 × Concurrency.
+	Requests int
+	// Duration is the time after which nothing new starts. Zero means no limit.
+	Duration time.Duration
+	// Grace is how long open requests may go on after Duration before they are
+	// cancelled. Zero lets them finish.
+	Grace time.Duration
+	// Warmup is the number of sessions sent first and not measured. Measuring starts when
+	// all of them have been sent and one has ended, so the server is never left idle.
+	Warmup int
+	// DrainWarmup waits for every warm-up session to end before measuring starts.
+	DrainWarmup bool
+	// Rate is the arrivals per second, on a schedule that only Seed and the length of the
+	// run decide. Zero is a closed loop: a session starts when another ends.
+	Rate float64
+	// Burstiness is the shape of the gamma distribution of gaps between arrivals. Zero
+	// means 1, which is Poisson; less is burstier, and +Inf is even.
+	Burstiness float64
+	// Seed fixes lengths, text and arrivals.
+	Seed int64
+	// Salt varies only the start of each prompt, so that a rerun misses the server's
+	// prefix cache. Empty means one derived from StartAt, or else a new one.
+	Salt string
+	// Shard is this process's part of a run that several share. Zero means all of it.
+	Shard Shard
+	// StartAt is when measuring starts, after connecting and warming up. Zero means at once.
+	StartAt time.Time
+
+	// NoStream asks for whole replies, which have no TTFT, ITL or TPOT.
+	NoStream bool
+	// AllowEOS lets the model stop early. Otherwise requests carry ignore_eos.
+	AllowEOS bool
+	// Temperature is sent even when it is zero, because servers' defaults differ.
+	Temperature float64
+	// ExtraBody is merged into every request body, last. Maps merge key by key, and a nil
+	// value removes its key.
+	ExtraBody map[string]any
+
+	// APIKey is sent as a bearer token. It is never saved or shown.
+	APIKey string
+	// Header is sent with every request. Only the names are saved.
+	Header http.Header
+	// TLS configures https connections. Nil means the system's defaults.
+	TLS *tls.Config
+	// Proxy is an HTTP proxy to connect through. Nil means none.
+	Proxy *url.URL
+	// Dial opens connections in place of the built-in dialler. It costs a goroutine
+	// wake-up for each token.
+	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
+	// Timeout limits each request. Zero means an hour.
+	Timeout time.Duration
+	// IdleTimeout limits silence after the first token. Zero means five minutes.
+	IdleTimeout time.Duration
+
+	// MetricsURLs are Prometheus pages to read during the run. Nil means the server's own.
+	MetricsURLs []string
+	// NoMetrics reads no Prometheus page.
+	NoMetrics bool
+	// Goodput is the latency within which a request counts as good. Zero reports no goodput.
+	Goodput Limits
+	// Percentiles, from 0 to 100, are the ones in the result file. Nil means 90, 99 and 99.9.
+	Percentiles []float64
+	// MaxErrorRate is the share of requests, from 0 to 1, that may fail in a valid run.
+	MaxErrorRate float64
+	// Strict makes the run invalid on any warning other than "simulated".
+	Strict bool
+	// GPUs is the size of the deployment, for per-GPU figures. Zero means unknown.
+	GPUs int
+	// Labels describe what was measured. They are saved with the result.
+	Labels map[string]string
+
+	// OnStart is called once, just before measuring starts, and delays it until it returns.
+	OnStart func()
+	// OnProgress is called a few times a second, from one goroutine.
+	OnProgress func(Progress)
+	// OnRecord is called as each request ends, warm-up included, one call at a time.
+	// The session waits for it, so it should be quick.
+	OnRecord func(Record)
+}
+
+// Limits are the most that one request may take. A zero field sets no limit.
+type Limits struct {
+	TTFT time.Duration `json:"ttft_ns,omitzero"`
+	TPOT time.Duration `json:"tpot_ns,omitzero"`
+	E2EL time.Duration `json:"e2el_ns,omitzero"`
+}
+
+func (l Limits) admit(r *Record) bool {
+	within := func(took, limit time.Duration) bool { return limit == 0 || took <= limit }
+	return within(r.TTFT, l.TTFT) && within(r.TPOT, l.TPOT) && within(r.E2EL, l.E2EL)
+}
+
+// withDefaults fills in the zero fields that depend on neither the server nor the plan.
+func (c Config) withDefaults() Config {
+	c.URL = cmp.Or(c.URL, "http://127.0.0.1:8000")
+	c.Burstiness = cmp.Or(c.Burstiness, 1)
+	c.Timeout = cmp.Or(c.Timeout, time.Hour)
+	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
+	if c.Percentiles == nil {
+		c.Percentiles = []float64{90, 99, 99.9}
+	}
+	c.Percentiles = slices.Compact(slices.Sorted(slices.Values(c.Percentiles)))
+	switch {
+	case c.Salt != "":
+	case !c.StartAt.IsZero():
+		c.Salt = strconv.FormatInt(c.StartAt.UnixNano(), 36)
+	default:
+		c.Salt = strings.ToLower(rand.Text()[:12])
+	}
+	return c
+}
+
+func (c Config) validate() error {
+	for _, field := range []struct {
+		name  string
+		value float64
+	}{
+		{"Concurrency", float64(c.Concurrency)}, {"Requests", float64(c.Requests)}, {"Warmup", float64(c.Warmup)},
+		{"Duration", float64(c.Duration)}, {"Grace", float64(c.Grace)}, {"Rate", c.Rate},
+		{"Timeout", float64(c.Timeout)}, {"IdleTimeout", float64(c.IdleTimeout)},
+		{"Temperature", c.Temperature}, {"MaxErrorRate", c.MaxErrorRate}, {"GPUs", float64(c.GPUs)},
+		{"Goodput", float64(min(c.Goodput.TTFT, c.Goodput.TPOT, c.Goodput.E2EL))},
+	} {
+		if !(field.value >= 0) || math.IsInf(field.value, 1) {
+			return fmt.Errorf("Config.%s must be finite and not negative", field.name)
+		}
+	}
+	switch {
+	case c.Workload == nil:
+		return errors.New("Config.Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
+	case c.API != "" && c.API != Completions && c.API != Chat:
+		return fmt.Errorf("unknown API %q: use %s or %s", c.API, Completions, Chat)
+	case !(c.Burstiness >= 0):
+		return errors.New("burstiness must be above 0")
+	case c.MaxErrorRate > 1:
+		return fmt.Errorf("an error rate of %g is above 1: give a share, such as 0.05 for 5%%", c.MaxErrorRate)
+	case slices.ContainsFunc(c.Percentiles, func(p float64) bool { return !(p >= 0 && p <= 100) }):
+		return errors.New("percentiles must be from 0 to 100")
+	case c.NoStream && (c.Goodput.TTFT > 0 || c.Goodput.TPOT > 0):
+		return errors.New("without streaming there is no TTFT or TPOT: set a goodput limit on E2EL only")
+	case c.Shard.Count > 1 && c.Salt == "" && c.StartAt.IsZero():
+		return errors.New("shards must share a salt: give them all the same start time or the same salt")
+	}
+	return c.Shard.validate()
+}

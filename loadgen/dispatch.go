@@ -1,0 +1,172 @@
+package loadgen
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/alarm"
+)
+
+const (
+	// Connections are renewed this long before a set start time, since idle ones expire.
+	reconnectLead = 500 * time.Millisecond
+	// A start later than this after the set time is reported.
+	lateStart = 100 * time.Millisecond
+)
+
+// drive takes the run through warm-up and measurement, and returns when every session has ended.
+func (e *engine) drive(ctx context.Context) {
+	clock := alarm.New(e.admitting)
+	defer clock.Close()
+	if streams := e.streams(); streams > 0 {
+		e.slots = make(chan time.Time, streams)
+		for range streams {
+			e.slots <- time.Time{}
+		}
+	}
+
+	started := e.warmUp(ctx, clock)
+	if e.startMeasuring(clock) {
+		defer e.stopOnTime()()
+		count := math.MaxInt
+		if total := e.sessions(); total > 0 {
+			count = e.Shard.share(total)
+		}
+		started = e.dispatch(ctx, clock, phase{origin: e.origin, first: started, count: count})
+		e.recorder.startDraining()
+		if e.Rate > 0 && e.slots != nil && ctx.Err() == nil {
+			e.recorder.neverSent = count - started
+		}
+	}
+	e.playing.Wait()
+}
+
+// A phase is this shard's sessions first to count-1, of warm-up or of measurement.
+type phase struct {
+	warmup       bool
+	origin       time.Time
+	first, count int
+}
+
+// dispatch starts each session once it is due and a slot is free, and returns how far it
+// got. Due times count from the origin, so a late start does not move later ones.
+func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int {
+	arrival := e.schedule(p.warmup)
+	for n := p.first; n < p.count; n++ {
+		s := &Session{host: e, index: e.Shard.nth(n), warmup: p.warmup}
+		due := p.origin
+		if arrival != nil {
+			if due = due.Add(arrival(s.index)); !clock.WaitUntil(due) {
+				return n
+			}
+		}
+		freed, ok := e.takeSlot()
+		if !ok {
+			return n
+		}
+		if arrival != nil || freed.After(due) {
+			s.free = latest(due, freed) // the opening burst has no earlier request to be late after
+		}
+		if arrival != nil && e.slots != nil && !p.warmup {
+			s.slotWait = s.free.Sub(due)
+			e.recorder.SlotWait.Record(s.slotWait)
+		}
+		s.firstRequest = e.nextRequest(p.warmup)
+		e.playing.Add(1)
+		go e.play(ctx, s)
+	}
+	return p.count
+}
+
+func (e *engine) takeSlot() (freed time.Time, ok bool) {
+	if e.slots != nil {
+		select {
+		case freed = <-e.slots:
+		case <-e.admitting.Done():
+		}
+	}
+	return freed, e.admitting.Err() == nil
+}
+
+// warmUp returns when measuring may start, with the number of measured sessions already playing.
+func (e *engine) warmUp(ctx context.Context, clock *alarm.Clock) int {
+	if e.plan.OwnWarmup {
+		for n := range e.streams() {
+			s := &Session{host: e, index: e.Shard.nth(n), firstRequest: -1}
+			s.warming.Store(true)
+			<-e.slots
+			e.warming.Add(1)
+			e.playing.Add(1)
+			go e.play(ctx, s)
+		}
+		e.warming.Wait()
+		return e.streams()
+	}
+
+	if e.dispatch(ctx, clock, phase{warmup: true, origin: time.Now(), count: e.Shard.share(e.Warmup)}) == 0 {
+		return 0
+	}
+	if e.drainsWarmup() {
+		e.playing.Wait()
+		return 0
+	}
+	<-e.oneEnded
+	if freed, ok := e.takeSlot(); ok && e.slots != nil {
+		e.slots <- freed // the first measured session can now start at once
+	}
+	return 0
+}
+
+func (e *engine) drainsWarmup() bool { return e.DrainWarmup || !e.StartAt.IsZero() }
+
+// startMeasuring reports false if the run ended first.
+func (e *engine) startMeasuring(clock *alarm.Clock) bool {
+	if e.admitting.Err() != nil {
+		return false
+	}
+	if !e.StartAt.IsZero() && !clock.WaitUntil(e.StartAt.Add(-reconnectLead-e.connectTook)) {
+		return false
+	}
+	if e.OnStart != nil {
+		e.OnStart()
+	}
+	if flowing := e.Warmup > 0 && !e.drainsWarmup(); flowing {
+		e.scraper.Mark()
+	} else {
+		e.scraper.MarkAndWait()
+		_ = e.connect(e.admitting) // if the server has gone, the first requests will say so
+	}
+	e.origin = time.Now()
+	if !e.StartAt.IsZero() {
+		early := e.StartAt.Sub(e.origin)
+		if -early > lateStart {
+			e.warnings = append(e.warnings, Warning{"late_start", fmt.Sprintf(
+				"measuring started %v after the set time: set a later one, or check this machine's clock", -early.Round(time.Millisecond))})
+		}
+		if e.origin = e.origin.Add(max(early, 0)); !clock.WaitUntil(e.origin) {
+			return false
+		}
+	}
+	e.watch.start(e.client)
+	close(e.measuring)
+	return true
+}
+
+// stopOnTime arms the run's duration and grace period, and returns what disarms them.
+func (e *engine) stopOnTime() (disarm func()) {
+	if e.Duration == 0 {
+		return func() {}
+	}
+	left := time.Until(e.origin.Add(e.Duration))
+	stop := time.AfterFunc(left, e.stopAdmitting)
+	if e.Grace == 0 {
+		return func() { stop.Stop() }
+	}
+	cut := time.AfterFunc(left+e.Grace, func() { e.abort(errGraceOver) })
+	return func() {
+		stop.Stop()
+		cut.Stop()
+	}
+}

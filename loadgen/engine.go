@@ -1,0 +1,174 @@
+package loadgen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/scrape"
+	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/internal/wire"
+)
+
+// An open loop with no limit starts with a second's worth of connections, up to this many.
+const maxSpareConnections = 1024
+
+// An engine plays one job's sessions against the server.
+type engine struct {
+	*job
+	client   *wire.Client
+	path     string
+	recorder *recorder
+	watch    *selfWatch
+	scraper  *scrape.Scraper
+
+	// admitting ends when no new request may start, and abort cuts off the open ones too.
+	admitting     context.Context
+	stopAdmitting context.CancelFunc
+	abort         context.CancelCauseFunc
+
+	// slots holds the time at which each unused unit of concurrency became free. Nil is no limit.
+	slots     chan time.Time
+	playing   sync.WaitGroup
+	warming   sync.WaitGroup // sessions whose own warm-up has not ended
+	oneEnded  chan struct{}  // has a value once any session has ended
+	measuring chan struct{}  // closed when measuring starts
+	origin    time.Time      // of the measured schedule; set before measuring is closed
+
+	warmupRequests, measuredRequests atomic.Int64 // numbers given out
+	sessionsEnded                    atomic.Int64 // measured ones
+	connectTook                      time.Duration
+	warnings                         []Warning // the dispatcher's
+	reporting                        sync.Mutex
+}
+
+func newEngine(j *job) (*engine, error) {
+	client, err := wire.NewClient(j.endpoint.options)
+	if err != nil {
+		return nil, err
+	}
+	e := &engine{
+		job: j, client: client, path: j.endpoint.path(), recorder: newRecorder(j), watch: newSelfWatch(),
+		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
+	}
+	return e, nil
+}
+
+// connect opens the connections that the first sessions will use, so that they need not dial.
+func (e *engine) connect(ctx context.Context) error {
+	count := e.streams()
+	if count == 0 {
+		count = int(min(math.Ceil(max(e.Rate, 1)/float64(e.Shard.stride())), maxSpareConnections))
+		if total := e.sessions(); total > 0 {
+			count = min(count, total)
+		}
+	}
+	began := time.Now()
+	err := e.client.Connect(ctx, count)
+	e.connectTook = time.Since(began)
+	return err
+}
+
+// run plays every session. Its error is the parent context's, if that cut the run short.
+func (e *engine) run(parent context.Context) (*Result, error) {
+	ctx, abort := context.WithCancelCause(parent)
+	defer abort(nil)
+	e.abort = abort
+	e.admitting, e.stopAdmitting = context.WithCancel(ctx)
+	defer e.stopAdmitting()
+
+	e.scraper = e.startScraping(parent)
+	stopProgress := e.startProgress()
+	e.drive(ctx)
+	stopProgress()
+
+	cause := context.Cause(ctx)
+	if stop, ok := errors.AsType[earlyStop](cause); ok {
+		return e.result(stop.Error()), nil
+	}
+	if cause != nil && !errors.Is(cause, errGraceOver) {
+		return e.result("interrupted before the end"), cause
+	}
+	return e.result(), nil
+}
+
+// An earlyStop is the engine's own reason for ending a run, which makes it invalid.
+type earlyStop string
+
+func (s earlyStop) Error() string { return "stopped early: " + string(s) }
+
+var errGraceOver = errors.New("the grace period is over")
+
+func (e *engine) result(reasons ...string) *Result {
+	res := e.recorder.result()
+	res.Version, res.Settings, res.Labels = version.String(), e.settings(), maps.Clone(e.Labels)
+	e.watch.report(&res.Client, e.client.Stats())
+	res.Server = e.server
+	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
+	res.InvalidReasons = reasons
+	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings, e.recorder.warnings(res), clientVerdict(res))
+	if e.plan.Finish != nil {
+		e.plan.Finish(res)
+	}
+	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
+	return res
+}
+
+// play runs one session's script, and frees its slot.
+func (e *engine) play(ctx context.Context, s *Session) {
+	defer e.playing.Done()
+	if err := e.plan.Script(ctx, s); err != nil && !errors.Is(err, errRunOver) {
+		e.failScript(err)
+	}
+	e.endWarming(s)
+	if !s.warmup {
+		e.sessionsEnded.Add(1)
+	}
+	if e.slots != nil {
+		e.slots <- s.freedAt()
+	}
+	select {
+	case e.oneEnded <- struct{}{}:
+	default:
+	}
+}
+
+func (e *engine) failScript(err error) {
+	e.abort(earlyStop(e.endpoint.secrets.hide(fmt.Sprint("the workload failed: ", err))))
+}
+
+// freedAt returns when an ended session stopped needing its slot.
+func (s *Session) freedAt() time.Time {
+	if s.lastEnd.IsZero() || s.thinks.Load() {
+		return time.Now()
+	}
+	return s.lastEnd
+}
+
+func (e *engine) endWarming(s *Session) {
+	if s.warming.Load() {
+		s.warmed.Do(e.warming.Done)
+	}
+}
+
+func (e *engine) ready(ctx context.Context, s *Session) error {
+	if !s.warming.Load() {
+		return nil
+	}
+	e.endWarming(s)
+	select {
+	case <-e.measuring:
+		s.warming.Store(false)
+		return nil
+	case <-ctx.Done():
+		return errRunOver
+	}
+}
+
+func (e *engine) stopping() <-chan struct{} { return e.admitting.Done() }

@@ -1,0 +1,120 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// A job is a Config with every default filled in and its workload prepared.
+type job struct {
+	Config
+	endpoint *endpoint
+	server   ServerStats
+	plan     Plan
+	body     *bodyWriter
+}
+
+// Describe returns the settings that [Run] would save for cfg, without sending load.
+// It prepares the workload, and asks the server for its model only if cfg names none.
+func Describe(ctx context.Context, cfg Config) (Settings, error) {
+	j, err := newJob(cfg)
+	if err != nil {
+		return Settings{}, err
+	}
+	if j.Model == "" {
+		err = j.meetServer(ctx)
+	}
+	if err == nil {
+		err = j.prepare(ctx)
+	}
+	if err != nil {
+		return Settings{}, j.endpoint.secrets.hideInError(err)
+	}
+	return j.settings(), nil
+}
+
+func newJob(cfg Config) (*job, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
+	}
+	cfg = cfg.withDefaults()
+	endpoint, err := newEndpoint(cfg)
+	if err != nil {
+		return nil, err
+	}
+	cfg.API = endpoint.api
+	return &job{Config: cfg, endpoint: endpoint}, nil
+}
+
+// prepare makes the plan, and fills in the defaults that depend on it.
+func (j *job) prepare(ctx context.Context) (err error) {
+	if j.body, err = newBodyWriter(j.Config); err != nil {
+		return err
+	}
+	setup := Setup{
+		Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
+		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup,
+	}
+	unbounded := j.Requests == 0 && j.Duration == 0
+	if unbounded {
+		setup.Requests = 10 * max(j.Concurrency, 1)
+	}
+	if j.plan, err = j.Workload.Prepare(ctx, setup); err != nil {
+		return err
+	}
+	switch {
+	case j.plan.Sessions > 0:
+		j.Requests = min(cmp.Or(j.Requests, math.MaxInt), j.plan.Sessions)
+	case unbounded && j.scheduled() && j.Concurrency == 0:
+		return errors.New("a rate with no concurrency limit needs an end: give a number of requests or a duration")
+	default:
+		j.Requests = setup.Requests
+	}
+	if j.Concurrency == 0 && !j.scheduled() {
+		j.Concurrency = 1
+	}
+	return j.checkPlan()
+}
+
+func (j *job) checkPlan() error {
+	switch {
+	case j.plan.Script == nil:
+		return errors.New("the workload's plan has no script")
+	case len(j.plan.Settings) > 0 && !json.Valid(j.plan.Settings):
+		return errors.New("the workload's settings are not JSON")
+	case j.plan.Arrival != nil && j.Rate > 0:
+		return errors.New("this workload has its own arrival times: give no rate")
+	case j.plan.OwnWarmup && (j.Warmup > 0 || j.scheduled()):
+		return errors.New("this workload warms up by itself, at fixed concurrency: give no warm-up count and no rate")
+	case j.Concurrency > 0 && j.Concurrency < j.Shard.Count:
+		return fmt.Errorf("%d shards cannot share a concurrency of %d: use fewer shards or more streams", j.Shard.Count, j.Concurrency)
+	case j.Requests > 0 && j.Requests < j.Shard.Count:
+		return fmt.Errorf("%d shards cannot share %d requests: use fewer shards or more requests", j.Shard.Count, j.Requests)
+	}
+	return nil
+}
+
+// scheduled reports whether the clock starts sessions, and not the end of other sessions.
+func (j *job) scheduled() bool { return j.Rate > 0 || j.plan.Arrival != nil }
+
+// sessions returns the number of measured sessions over all shards, or 0 if only time limits it.
+func (j *job) sessions() int {
+	if j.Rate > 0 && j.Duration > 0 {
+		due := max(int(min(math.Round(j.Rate*j.Duration.Seconds()), 1<<53)), 1)
+		return min(due, cmp.Or(j.Requests, due))
+	}
+	return j.Requests
+}
+
+// streams returns the most sessions that this shard has open at once, or 0 for no limit.
+func (j *job) streams() int {
+	limit := j.Concurrency
+	if total := j.sessions(); total > 0 {
+		limit = min(limit, total+j.Warmup)
+	}
+	return j.Shard.share(limit)
+}

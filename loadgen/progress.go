@@ -1,0 +1,91 @@
+package loadgen
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	progressEvery = 250 * time.Millisecond
+	// The token rate is taken over this many reports, since a batch's tokens come in bursts.
+	rateWindow = 8
+)
+
+// Progress is a glance at a run that is under way. Its figures are for watching only.
+type Progress struct {
+	Measuring bool          // false during warm-up, and while waiting for StartAt
+	Elapsed   time.Duration // since measuring started
+	Left      time.Duration // an estimate; zero if there is none yet
+
+	Warmed    int // warm-up requests that have ended
+	Completed int
+	Failed    int
+	Open      int // requests in flight
+	Sessions  int // measured sessions that this shard will play; zero if only time limits them
+
+	TokensPerSecond float64       // output, over the last two seconds
+	TTFT            time.Duration // the median so far; zero if there is none
+}
+
+func (e *engine) startProgress() (stop func()) {
+	if e.OnProgress == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var reporter sync.WaitGroup
+	reporter.Go(func() {
+		type sample struct {
+			at     time.Time
+			tokens float64
+		}
+		ticks := time.NewTicker(progressEvery)
+		defer ticks.Stop()
+		recent := []sample{{at: time.Now()}}
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticks.C:
+			}
+			p, tokens, tokensPerUnit := e.progress()
+			recent = append(recent[max(len(recent)-rateWindow, 0):], sample{time.Now(), tokens})
+			p.TokensPerSecond = (tokens - recent[0].tokens) * tokensPerUnit / time.Since(recent[0].at).Seconds()
+			e.OnProgress(p)
+		}
+	})
+	return func() {
+		close(done)
+		reporter.Wait()
+	}
+}
+
+// progress also returns the output so far, in a unit that grows as it arrives, and that unit's tokens.
+func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
+	r := e.recorder
+	r.mu.Lock()
+	p = Progress{Warmed: r.warmed, Completed: r.totals.Completed, Failed: r.totals.Failed, Open: r.open}
+	tokens, events := r.totals.OutputTokens, r.totals.Tokens.Events
+	r.mu.Unlock()
+	p.Sessions, p.TTFT = e.Shard.share(e.sessions()), r.TTFT.Quantile(0.5)
+
+	select {
+	case <-e.measuring:
+		p.Measuring, p.Elapsed = true, time.Since(e.origin)
+		p.Left = e.timeLeft(p)
+	default:
+	}
+	if e.NoStream {
+		return p, float64(tokens), 1
+	}
+	return p, float64(e.client.Stats().TokenEvents), float64(max(tokens, 1)) / float64(max(events, 1))
+}
+
+func (e *engine) timeLeft(p Progress) (left time.Duration) {
+	if ended := float64(e.sessionsEnded.Load()); ended > 0 && p.Sessions > 0 {
+		left = time.Duration(float64(p.Elapsed) * (float64(p.Sessions) - ended) / ended)
+	}
+	if byClock := max(e.Duration-p.Elapsed, 0); e.Duration > 0 && (left == 0 || byClock < left) {
+		return byClock
+	}
+	return left
+}

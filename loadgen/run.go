@@ -1,0 +1,53 @@
+package loadgen
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Run measures one point. A nil error means usable figures. With [ErrInvalid], and with
+// [ErrInterrupted] once load has been sent, the result comes too.
+//
+// Run prints nothing, reads no environment variable, changes no process-wide setting and
+// leaves no goroutine behind. Several runs can share a process.
+func Run(ctx context.Context, cfg Config) (*Result, error) {
+	j, err := newJob(cfg)
+	if err != nil {
+		return nil, err
+	}
+	res, err := j.run(ctx)
+	switch {
+	case ctx.Err() != nil && (res == nil || err != nil):
+		return res, &explainedError{ErrInterrupted.Error(), []error{ErrInterrupted, ctx.Err()}}
+	case err != nil:
+		return nil, j.endpoint.secrets.hideInError(err)
+	}
+	return res, res.invalid()
+}
+
+// run returns an error if it could not start, and a result with an error if ctx cut it short.
+func (j *job) run(ctx context.Context) (*Result, error) {
+	if err := j.meetServer(ctx); err != nil {
+		return nil, err
+	}
+	if err := j.prepare(ctx); err != nil {
+		return nil, err
+	}
+	e, err := newEngine(j)
+	if err != nil {
+		return nil, err
+	}
+	defer e.client.Close()
+	if err := e.connect(ctx); err != nil {
+		return nil, err
+	}
+	return e.run(ctx)
+}
+
+func (r *Result) invalid() error {
+	if r.Valid() {
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrInvalid, strings.Join(r.InvalidReasons, "; "))
+}

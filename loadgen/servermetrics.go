@@ -1,0 +1,91 @@
+package loadgen
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/scrape"
+	"github.com/goloadgen/go-loadgen/internal/wire"
+)
+
+// ServerMetrics are what the server's Prometheus pages showed while the run was measured.
+// They count other clients' requests too. A nil figure is one that no page gave.
+type ServerMetrics struct {
+	URLs  []string `json:"urls,omitempty"`  // the pages that answered
+	Notes []string `json:"notes,omitempty"` // what went wrong with any page
+
+	Running *Gauge `json:"running,omitzero"`  // requests in the batch
+	Queued  *Gauge `json:"queued,omitzero"`   // requests waiting for it
+	KVUsage *Gauge `json:"kv_usage,omitzero"` // from 0 to 1, of the fullest engine
+
+	Preemptions   *float64 `json:"preemptions,omitzero"`
+	PrefixHitRate *float64 `json:"prefix_hit_rate,omitzero"` // from 0 to 1
+	AcceptLength  *float64 `json:"accept_length,omitzero"`   // tokens per speculative step
+
+	Samples []ServerSample `json:"samples,omitempty"` // evenly thinned to a bounded number
+}
+
+// A Gauge sums up the samples of one value.
+type Gauge struct {
+	Mean    float64 `json:"mean"`
+	Max     float64 `json:"max"`
+	Samples int     `json:"samples"`
+}
+
+// A ServerSample is the server's gauges at one moment.
+type ServerSample struct {
+	UnixMilli int64    `json:"unix_ms"`
+	Running   *float64 `json:"running,omitzero"`
+	Queued    *float64 `json:"queued,omitzero"`
+	KVUsage   *float64 `json:"kv_usage,omitzero"`
+}
+
+func (j *job) startScraping(ctx context.Context) *scrape.Scraper {
+	pages := j.MetricsURLs
+	if j.NoMetrics {
+		pages = nil
+	} else if pages == nil {
+		for _, path := range scrape.Paths() {
+			pages = append(pages, j.endpoint.options.URL.String()+j.endpoint.root+path)
+		}
+	}
+	return scrape.Start(ctx, pages, j.endpoint.fetchPage, time.Second)
+}
+
+// fetchPage sends the server's credentials to no other address.
+func (e *endpoint) fetchPage(ctx context.Context, page string) ([]byte, error) {
+	address, err := parseURL(page, false)
+	if err != nil {
+		return nil, err
+	}
+	options := e.options
+	if address.Scheme != options.URL.Scheme || address.Host != options.URL.Host || address.User != nil {
+		options.URL = &url.URL{Scheme: address.Scheme, Host: address.Host}
+		if options.Header, err = commonHeader(Config{}, address.User); err != nil {
+			return nil, err
+		}
+	}
+	status, body, err := wire.Call(ctx, options, http.MethodGet, address.RequestURI(), nil)
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("HTTP %d", status)
+	}
+	return body, err
+}
+
+func (j *job) serverMetrics(summary scrape.Summary) ServerMetrics {
+	m := ServerMetrics{
+		URLs:    summary.URLs,
+		Running: (*Gauge)(summary.Running), Queued: (*Gauge)(summary.Queued), KVUsage: (*Gauge)(summary.KVUsage),
+		Preemptions: summary.Preemptions, PrefixHitRate: summary.PrefixHitRate, AcceptLength: summary.AcceptLength,
+	}
+	for _, note := range summary.Notes {
+		m.Notes = append(m.Notes, j.endpoint.secrets.hide(note))
+	}
+	for _, sample := range summary.Samples {
+		m.Samples = append(m.Samples, ServerSample(sample))
+	}
+	return m
+}

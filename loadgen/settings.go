@@ -1,0 +1,71 @@
+package loadgen
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// Settings are what a run was asked to do, with defaults filled in and secrets left out.
+// The fields mean what they do in [Config].
+type Settings struct {
+	URL       string          `json:"url"`
+	API       API             `json:"api"`
+	Model     string          `json:"model"`
+	Tokenizer string          `json:"tokenizer,omitzero"` // Plan.Tokenizer
+	Workload  json.RawMessage `json:"workload,omitempty"` // Plan.Settings
+
+	Concurrency int           `json:"concurrency,omitzero"` // zero: no limit
+	Requests    int           `json:"requests,omitzero"`
+	Duration    time.Duration `json:"duration_ns,omitzero"`
+	Grace       time.Duration `json:"grace_ns,omitzero"`
+	Warmup      int           `json:"warmup,omitzero"`
+	DrainWarmup bool          `json:"drain_warmup,omitzero"`
+	Rate        float64       `json:"rate,omitzero"`
+	Burstiness  float64       `json:"burstiness,omitzero"` // zero: even gaps
+	Seed        int64         `json:"seed"`
+	Salt        string        `json:"salt"`
+	Shard       Shard         `json:"shard,omitzero"`
+	StartAt     time.Time     `json:"start_at,omitzero"`
+
+	NoStream    bool            `json:"no_stream,omitzero"`
+	AllowEOS    bool            `json:"allow_eos,omitzero"`
+	Temperature float64         `json:"temperature"`
+	ExtraBody   json.RawMessage `json:"extra_body,omitempty"`
+	HeaderNames []string        `json:"header_names,omitempty"`
+	Proxy       string          `json:"proxy,omitzero"`
+	Timeout     time.Duration   `json:"timeout_ns"`
+	IdleTimeout time.Duration   `json:"idle_timeout_ns"`
+
+	Goodput       Limits    `json:"goodput,omitzero"`
+	Percentiles   []float64 `json:"percentiles,omitempty"`
+	MaxErrorRate  float64   `json:"max_error_rate"`
+	AllowOverflow bool      `json:"allow_overflow,omitzero"` // Plan.AllowOverflow
+	Strict        bool      `json:"strict,omitzero"`
+	GPUs          int       `json:"gpus,omitzero"`
+}
+
+func (j *job) settings() Settings {
+	s := Settings{
+		URL: j.endpoint.String(), API: j.API, Model: j.Model, Tokenizer: j.plan.Tokenizer, Workload: j.plan.Settings,
+		Concurrency: j.Concurrency, Requests: j.Requests, Duration: j.Duration, Grace: j.Grace,
+		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, Rate: j.Rate,
+		Seed: j.Seed, Salt: j.Salt, Shard: j.Shard, StartAt: j.StartAt.UTC(),
+		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature,
+		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,
+		Goodput: j.Goodput, Percentiles: j.Percentiles, MaxErrorRate: j.MaxErrorRate,
+		AllowOverflow: j.plan.AllowOverflow, Strict: j.Strict, GPUs: j.GPUs,
+	}
+	if !math.IsInf(j.Burstiness, 1) {
+		s.Burstiness = j.Burstiness
+	}
+	if j.Proxy != nil {
+		s.Proxy = j.Proxy.Host
+	}
+	if len(j.ExtraBody) > 0 {
+		s.ExtraBody = j.endpoint.secrets.hideInJSON(j.ExtraBody)
+	}
+	return s
+}

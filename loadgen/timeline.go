@@ -1,0 +1,189 @@
+package loadgen
+
+import (
+	"errors"
+	"math/bits"
+	"time"
+)
+
+const (
+	maxBuckets       = 128
+	minBucketWidth   = 8 * time.Millisecond
+	minSteadyBuckets = 4
+)
+
+// A Timeline shows a run over time, in at most 128 buckets. Their width is a power of two
+// milliseconds and they are aligned to Unix time, so timelines from many machines add up.
+type Timeline struct {
+	Start   time.Time     `json:"start,omitzero"` // of the first bucket
+	Width   time.Duration `json:"width_ns,omitzero"`
+	Buckets []Bucket      `json:"buckets,omitempty"`
+
+	// The steady window runs from when the load was fully on to when it began to drain.
+	// Both ends are zero if the run had none.
+	SteadyFrom time.Time `json:"steady_from,omitzero"`
+	SteadyTo   time.Time `json:"steady_to,omitzero"`
+}
+
+// A Bucket is one stretch of a [Timeline]. Latencies are sums: divide by their counts.
+type Bucket struct {
+	// OutputTokens arrived in this stretch. A reply that was not streamed is spread evenly.
+	OutputTokens int64 `json:"output_tokens,omitzero"`
+	// Busy is the time that requests were open. Busy / Width is the mean concurrency.
+	Busy time.Duration `json:"busy_ns,omitzero"`
+
+	// These are of the requests whose first token came in this stretch.
+	TTFTCount int           `json:"ttft_count,omitzero"`
+	TTFTSum   time.Duration `json:"ttft_sum_ns,omitzero"`
+
+	// These are of the requests that ended in this stretch.
+	Completed   int           `json:"completed,omitzero"`
+	Failed      int           `json:"failed,omitzero"`
+	InputTokens int64         `json:"input_tokens,omitzero"`
+	E2ELSum     time.Duration `json:"e2el_sum_ns,omitzero"`
+	TPOTCount   int           `json:"tpot_count,omitzero"`
+	TPOTSum     time.Duration `json:"tpot_sum_ns,omitzero"`
+}
+
+func (b *Bucket) add(other Bucket) {
+	b.OutputTokens += other.OutputTokens
+	b.Busy += other.Busy
+	b.TTFTCount += other.TTFTCount
+	b.TTFTSum += other.TTFTSum
+	b.Completed += other.Completed
+	b.Failed += other.Failed
+	b.InputTokens += other.InputTokens
+	b.E2ELSum += other.E2ELSum
+	b.TPOTCount += other.TPOTCount
+	b.TPOTSum += other.TPOTSum
+}
+
+// check refuses a timeline from a file if it could not be merged.
+func (t *Timeline) check() error {
+	const maxWidth = 365 * 24 * time.Hour
+	powerOfTwo := t.Width%time.Millisecond == 0 && bits.OnesCount64(uint64(t.Width.Milliseconds())) == 1
+	inRange := t.Start.Year() >= 1970 && t.Start.Year() < 2100 && t.Width > 0 && t.Width <= maxWidth
+	if len(t.Buckets) > 0 && (len(t.Buckets) > maxBuckets || !powerOfTwo || !inRange) {
+		return errors.New("its timeline has a start, a width or a length that no run gives")
+	}
+	return nil
+}
+
+// steadyThroughput returns output tokens per second over the whole buckets in the steady window.
+func (t *Timeline) steadyThroughput() (float64, bool) {
+	var tokens, buckets int64
+	for i, bucket := range t.Buckets {
+		if from := t.startOf(i); !from.Before(t.SteadyFrom) && !from.Add(t.Width).After(t.SteadyTo) {
+			tokens += bucket.OutputTokens
+			buckets++
+		}
+	}
+	return float64(tokens) / (float64(buckets) * t.Width.Seconds()), buckets >= minSteadyBuckets
+}
+
+func (t *Timeline) startOf(bucket int) time.Time { return t.Start.Add(time.Duration(bucket) * t.Width) }
+
+// cover grows the timeline to hold the instants from and to, in buckets at least width wide.
+func (t *Timeline) cover(from, to time.Time, width time.Duration) {
+	if len(t.Buckets) > 0 {
+		last := t.startOf(len(t.Buckets)).Add(-1)
+		if width <= t.Width && !from.Before(t.Start) && !to.After(last) {
+			return
+		}
+		from, to = earliest(from, t.Start), latest(to, last)
+	}
+	width = max(width, t.Width, minBucketWidth)
+	number := func(at time.Time) int64 { return at.UnixNano() / int64(width) }
+	for number(to)-number(from) >= maxBuckets {
+		width *= 2
+	}
+	old := *t
+	t.Start, t.Width = time.Unix(0, number(from)*int64(width)).UTC(), width
+	t.Buckets = make([]Bucket, number(to)-number(from)+1)
+	t.pour(&old)
+}
+
+// pour adds the buckets of a timeline that t covers.
+func (t *Timeline) pour(other *Timeline) {
+	for i, bucket := range other.Buckets {
+		t.at(other.startOf(i)).add(bucket)
+	}
+}
+
+func (t *Timeline) merge(other *Timeline) {
+	if len(other.Buckets) > 0 {
+		t.cover(other.Start, other.startOf(len(other.Buckets)-1), other.Width)
+		t.pour(other)
+	}
+}
+
+// at returns the bucket of an instant that t covers.
+func (t *Timeline) at(when time.Time) *Bucket { return &t.Buckets[when.Sub(t.Start)/t.Width] }
+
+// spread calls add for each bucket that the span touches, with the part of the span that
+// lies before the bucket and the part that lies in it.
+func (t *Timeline) spread(from time.Time, length time.Duration, add func(b *Bucket, before, within time.Duration)) {
+	offset := from.Sub(t.Start)
+	for before := time.Duration(0); before < length; {
+		within := min(length-before, t.Width-(offset+before)%t.Width)
+		add(&t.Buckets[(offset+before)/t.Width], before, within)
+		before += within
+	}
+}
+
+// addSuccess adds a request whose span t covers.
+func (t *Timeline) addSuccess(x *exchange, start time.Time) {
+	record := &x.record
+	tokens := int64(record.OutputTokens)
+	ended := Bucket{Completed: 1, InputTokens: int64(record.InputTokens), E2ELSum: record.E2EL}
+	if record.TPOT > 0 {
+		ended.TPOTCount, ended.TPOTSum = 1, record.TPOT
+	}
+	t.at(start.Add(record.E2EL)).add(ended)
+
+	if record.TTFT == 0 {
+		by := func(elapsed time.Duration) int64 {
+			return int64(float64(elapsed) / float64(record.E2EL) * float64(tokens))
+		}
+		t.spread(start, record.E2EL, func(b *Bucket, before, within time.Duration) {
+			b.OutputTokens += by(before+within) - by(before)
+		})
+		return
+	}
+
+	// The first event has its own count if the stream gave one. The others share the rest.
+	events := int64(max(record.Chunks, 1))
+	first := tokens / events
+	if known := int64(x.reply.FirstEventTokens); known > 0 && events > 1 {
+		first = min(known, tokens)
+	}
+	by := func(gaps int64) int64 { return (tokens - first) * gaps / max(events-1, 1) }
+	t.at(start.Add(record.TTFT)).add(Bucket{OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT})
+
+	at, end := start.Sub(t.Start)+record.TTFT, start.Sub(t.Start)+record.E2EL
+	bucket := at / t.Width
+	var gaps, placed int64
+	for gap := range x.reply.Gaps() {
+		if at = min(at+gap, end); at >= (bucket+1)*t.Width {
+			t.Buckets[bucket].OutputTokens += by(gaps) - placed
+			bucket, placed = at/t.Width, by(gaps)
+		}
+		gaps++
+	}
+	t.Buckets[bucket].OutputTokens += tokens - first - placed
+}
+
+// earliest returns the earlier of two instants. The zero time stands for none.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,101 @@
+package loadgen
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A Workload decides what a run sends. The engine owns pacing, stopping and recording.
+type Workload interface {
+	// Prepare is called once for each run, before any load is sent. Slow work belongs here.
+	Prepare(context.Context, Setup) (Plan, error)
+}
+
+// Setup is what a workload is told about a run. Counts are totals over all shards.
+type Setup struct {
+	Model string // empty in a dry run that names none
+	API   API
+	Seed  int64
+	Salt  string
+	Shard Shard
+
+	Concurrency int // as in Config, so zero if none was asked for
+	Requests    int // as in Config, or its default; zero if only time ends the run
+	Warmup      int
+}
+
+// A Plan is a workload made ready for one run. Only Script is required.
+type Plan struct {
+	// Script plays one session. It is called concurrently, and must not return while a
+	// call to the session's Do is open. An error ends the run and makes it invalid,
+	// except one that came from the session's own methods.
+	Script func(context.Context, *Session) error
+	// Sessions is how many sessions there are. Zero means as many as are asked for.
+	Sessions int
+	// Arrival gives a session's start, from the start of measuring. It must not decrease.
+	// Nil lets Config set the pace.
+	Arrival func(index int) time.Duration
+	// OwnWarmup says that scripts warm up by themselves. What the first Concurrency
+	// sessions send before they call [Session.Ready] is not measured.
+	OwnWarmup bool
+
+	// Settings is a JSON object that identifies the work. It is saved, and two runs are
+	// alike only if theirs are equal, so it holds no seed, salt or local path.
+	Settings json.RawMessage
+	// Tokenizer names what counted the prompts, for the result file.
+	Tokenizer string
+	// Warnings are added to the result's.
+	Warnings []Warning
+	// InputTolerance is the share by which the server's count of a prompt may differ from
+	// Request.InputTokens without a warning. Zero means that they must be equal.
+	InputTolerance float64
+	// AllowOverflow leaves context overflows out of the error rate.
+	AllowOverflow bool
+	// Finish, if set, is called after the last script has returned. It may add to the
+	// result's Findings, Warnings and InvalidReasons.
+	Finish func(*Result)
+}
+
+// A Request is one call to the server. Set one of Prompt, TokenIDs and Messages. On the
+// chat API, a Prompt is sent as one user message. Nothing in it is changed or kept by Do.
+type Request struct {
+	Prompt   Text
+	TokenIDs []int
+	Messages []Message
+	// RawPrompt is JSON that is sent as it is, in place of those three: one or more members
+	// of the body, such as `"messages":[…]` with tool calls or content parts.
+	RawPrompt Text
+
+	// InputTokens is the prompt's length as the server should count it. Zero means unknown.
+	InputTokens int
+	// OutputTokens is sent as max_tokens. Zero sends none.
+	OutputTokens int
+	// CachedTokens is how much of the prompt an ideal prefix cache would already hold.
+	// Hits beyond it draw a warning.
+	CachedTokens int
+
+	// Header is sent besides Config.Header.
+	Header http.Header
+	// ExtraBody is merged into the body as Config.ExtraBody is, and before it.
+	ExtraBody map[string]any
+	// OnGaps, if set, is given the gaps between a successful reply's token events before Do
+	// returns. They are valid only during the call.
+	OnGaps func(iter.Seq[time.Duration])
+}
+
+// A Message is one turn of a chat.
+type Message struct {
+	Role    string
+	Content Text
+}
+
+// Text is a string in pieces, each of which is whole UTF-8. Many prompts can share the
+// memory of one piece: it is sent from where it lies, unless JSON needs it escaped.
+type Text []string
+
+// String joins the pieces.
+func (t Text) String() string { return strings.Join(t, "") }
