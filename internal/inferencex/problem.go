@@ -1,0 +1,64 @@
+package inferencex
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Problem is something wrong at one place in a file.
+type Problem struct {
+	File    string
+	Line    int    // 0 when it concerns the whole file
+	Key     string // the config that it is in, if any
+	Message string
+	Warning bool // worth knowing, but no reason to fail
+}
+
+func (p Problem) String() string {
+	text := p.File
+	if p.Line > 0 {
+		text += fmt.Sprintf(":%d", p.Line)
+	}
+	if p.Warning {
+		text += ": warning"
+	}
+	if p.Key != "" {
+		text += ": " + p.Key
+	}
+	return text + ": " + p.Message
+}
+
+// Problems is an error that lists its causes, one a line.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	const most = 20
+	var lines []string
+	for _, p := range ps[:min(len(ps), most)] {
+		lines = append(lines, p.String())
+	}
+	if len(ps) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-most))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Errors returns the problems that are not warnings.
+func (ps Problems) Errors() Problems {
+	return slices.DeleteFunc(slices.Clone(ps), func(p Problem) bool { return p.Warning })
+}
+
+// err returns the problems that are not warnings, or nil if there are none.
+func (ps Problems) err() error {
+	if failures := ps.Errors(); len(failures) > 0 {
+		return failures
+	}
+	return nil
+}
+
+func (ps Problems) inLineOrder() Problems {
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return ps
+}
