@@ -1,0 +1,74 @@
+package sim
+
+import "slices"
+
+// blockTokens is the prefix cache's unit, as in vLLM.
+const blockTokens = 16
+
+// hashBlocks returns a hash for each whole block of a prompt, which stands for all the tokens
+// up to that block's end.
+func hashBlocks(prompt []int, salt string) []uint64 {
+	hash := hashText(salt)
+	blocks := make([]uint64, 0, len(prompt)/blockTokens)
+	for i, token := range prompt {
+		hash = (hash ^ uint64(token)) * 0x9e3779b97f4a7c15
+		hash ^= hash >> 32
+		if (i+1)%blockTokens == 0 {
+			blocks = append(blocks, hash)
+		}
+	}
+	return blocks
+}
+
+// A prefixCache holds the most recently used blocks.
+type prefixCache struct {
+	capacity int
+	index    map[uint64]int // into ring
+	ring     []entry        // a linked list: ring[0].older is the newest, and ring[0].newer the oldest
+}
+
+type entry struct {
+	block        uint64
+	newer, older int
+}
+
+func newPrefixCache(tokens int) *prefixCache {
+	return &prefixCache{capacity: max(0, tokens/blockTokens), index: map[uint64]int{}, ring: make([]entry, 1)}
+}
+
+// match returns how many leading blocks are cached.
+func (c *prefixCache) match(blocks []uint64) int {
+	for i, block := range blocks {
+		if _, ok := c.index[block]; !ok {
+			return i
+		}
+	}
+	return len(blocks)
+}
+
+// store makes a prompt's blocks the newest. It goes backwards, so that a prompt loses its
+// end before its start, without which the rest would be useless.
+func (c *prefixCache) store(blocks []uint64) {
+	for _, block := range slices.Backward(blocks[:min(len(blocks), c.capacity)]) {
+		i, ok := c.index[block]
+		switch {
+		case ok:
+			c.unlink(i)
+		case len(c.index) < c.capacity:
+			i, c.ring = len(c.ring), append(c.ring, entry{})
+		default:
+			i = c.ring[0].newer
+			c.unlink(i)
+			delete(c.index, c.ring[i].block)
+		}
+		c.index[block] = i
+		newest := c.ring[0].older
+		c.ring[i] = entry{block: block, older: newest}
+		c.ring[newest].newer, c.ring[0].older = i, i
+	}
+}
+
+func (c *prefixCache) unlink(i int) {
+	e := c.ring[i]
+	c.ring[e.newer].older, c.ring[e.older].newer = e.older, e.newer
+}

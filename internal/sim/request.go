@@ -1,0 +1,176 @@
+package sim
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// naturalLength is where the model stops when a request sets no limit.
+const naturalLength = 256
+
+// A job is a valid request to generate.
+type job struct {
+	model  string
+	chat   bool
+	prompt []int
+	salt   string
+	output int // tokens
+
+	stream, wantsUsage, continuousUsage bool
+	wantsSpeculation                    bool // SGLang's opt-in details
+}
+
+// object holds the top level of a request's body, without its nulls.
+type object map[string]gjson.Result
+
+func parseObject(body string) (object, *refusal) {
+	if !gjson.Valid(body) || !gjson.Parse(body).IsObject() {
+		return nil, refuse(http.StatusBadRequest, "The request's body is not a JSON object.")
+	}
+	fields := object{}
+	for key, value := range gjson.Parse(body).ForEach {
+		if value.Type != gjson.Null {
+			fields[key.Str] = value
+		}
+	}
+	return fields, nil
+}
+
+func (s *Server) parseJob(body string, chat bool) (*job, *refusal) {
+	fields, refused := parseObject(body)
+	if refused != nil {
+		return nil, refused
+	}
+	if refused = cmp.Or(s.checkFields(fields, chat), s.checkModel(fields["model"].Str)); refused != nil {
+		return nil, refused
+	}
+	options, d := fields["stream_options"], s.opts.Dialect
+	j := &job{
+		model: cmp.Or(s.opts.Model, fields["model"].Str, DefaultModel), chat: chat, salt: fields["cache_salt"].Str,
+		stream: fields["stream"].Bool(), wantsUsage: options.Get("include_usage").Bool(),
+		wantsSpeculation: fields["return_spec_tokens_details"].Bool(),
+	}
+	j.continuousUsage = j.wantsUsage && d != LlamaCpp && options.Get("continuous_usage_stats").Bool() || s.opts.has(ContinuousUsage)
+	if j.prompt, refused = s.parsePrompt(fields, chat); refused != nil {
+		return nil, refused
+	}
+	if len(j.prompt) == 0 {
+		return nil, refuse(http.StatusBadRequest, "The prompt cannot be empty.")
+	}
+	if j.output, refused = d.maxTokens(fields, chat); refused != nil {
+		return nil, refused
+	}
+	j.output, refused = d.fit(len(j.prompt), j.output, s.opts.ContextLength)
+	return j, refused
+}
+
+func (s *Server) checkFields(fields object, chat bool) *refusal {
+	d := s.opts.Dialect
+	for name := range fields {
+		if !d.knows(name, chat) {
+			return d.unknownField(name)
+		}
+	}
+	for name := range fields["stream_options"].Map() {
+		if d == TRTLLM && name != "include_usage" && name != "continuous_usage_stats" {
+			return d.unknownField("stream_options." + name)
+		}
+	}
+	switch {
+	case d == TRTLLM && fields["max_tokens"].Exists() && fields["max_completion_tokens"].Exists():
+		return d.unknownField("max_tokens") // one is an alias of the other
+	case d == VLLM && fields["stream_options"].Exists() && !fields["stream"].Bool():
+		return refuse(http.StatusBadRequest, "Stream options can only be defined when `stream=True`.")
+	case fields["n"].Int() > 1:
+		return refuse(http.StatusBadRequest, "The simulator generates one choice for each request: leave out n.")
+	}
+	return nil
+}
+
+func (s *Server) checkModel(name string) *refusal {
+	if s.opts.Model == "" || name == "" || name == s.opts.Model || s.opts.Dialect == LlamaCpp {
+		return nil
+	}
+	return refuse(http.StatusNotFound, "The model `%s` does not exist.", name)
+}
+
+func (d Dialect) maxTokens(fields object, chat bool) (int, *refusal) {
+	limit := fields["max_tokens"]
+	if newer := fields["max_completion_tokens"]; newer.Exists() && (chat || d == LlamaCpp) {
+		limit = newer
+	}
+	switch {
+	case !limit.Exists() && !chat && (d == VLLM || d == SGLang):
+		return 16, nil
+	case !limit.Exists():
+		return naturalLength, nil
+	case !isCount(limit) || limit.Num < 1:
+		return 0, refuse(http.StatusBadRequest, "max_tokens must be a whole number, at least 1.")
+	}
+	return int(limit.Num), nil
+}
+
+func isCount(value gjson.Result) bool {
+	return value.Type == gjson.Number && value.Num >= 0 && value.Num <= math.MaxInt32 && value.Num == math.Trunc(value.Num)
+}
+
+func (s *Server) parsePrompt(fields object, chat bool) ([]int, *refusal) {
+	if chat {
+		return s.parseMessages(fields["messages"])
+	}
+	prompt := fields["prompt"]
+	if first := prompt.Get("0"); prompt.IsArray() && first.Type != gjson.Number && prompt.Get("#").Int() == 1 {
+		prompt = first // a batch of one
+	}
+	if prompt.Type == gjson.String {
+		special := fields["add_special_tokens"]
+		optional := s.opts.Dialect == VLLM || s.opts.Dialect == TRTLLM
+		return s.opts.Tokenizer.encode(prompt.Str, !optional || special.Type != gjson.False), nil
+	}
+	if ids, ok := parseIDs(prompt); ok {
+		return ids, nil
+	}
+	return nil, refuse(http.StatusBadRequest, "prompt must be one text or one list of token ids.")
+}
+
+func parseIDs(list gjson.Result) (ids []int, ok bool) {
+	for _, id := range list.ForEach {
+		if !isCount(id) {
+			return nil, false
+		}
+		ids = append(ids, int(id.Num))
+	}
+	return ids, list.IsArray()
+}
+
+func (s *Server) parseMessages(list gjson.Result) ([]int, *refusal) {
+	var messages []Message
+	for _, message := range list.ForEach {
+		role := message.Get("role").Str
+		if !list.IsArray() || role == "" {
+			return nil, refuse(http.StatusBadRequest, "messages must be a list of objects, each with a role.")
+		}
+		messages = append(messages, Message{role, textOf(message.Get("content"))})
+	}
+	ids, err := s.opts.Tokenizer.encodeChat(messages)
+	if err != nil {
+		return nil, refuse(http.StatusBadRequest, "The chat template failed: %v", err)
+	}
+	return ids, nil
+}
+
+// textOf returns the text of a message's content, which is a string or a list of parts.
+func textOf(content gjson.Result) string {
+	if !content.IsArray() {
+		return content.Str
+	}
+	var parts []string
+	for _, part := range content.ForEach {
+		parts = append(parts, part.Get("text").Str)
+	}
+	return strings.Join(parts, "\n")
+}

@@ -1,0 +1,202 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/subtle"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	completionsRoute = "POST /v1/completions"
+	chatRoute        = "POST /v1/chat/completions"
+)
+
+// A route answers a request that generates nothing.
+type route struct {
+	answer      func(body string) (string, *refusal)
+	public      bool   // it needs no API key
+	contentType string // "" means JSON
+}
+
+func (s *Server) newRoutes() map[string]route {
+	fixed := func(text string) func(string) (string, *refusal) {
+		return func(string) (string, *refusal) { return text, nil }
+	}
+	var (
+		nothing    = route{answer: fixed("")}
+		tokenize   = route{answer: s.tokenize}
+		detokenize = route{answer: s.detokenize}
+		flush      = route{answer: func(string) (string, *refusal) { s.engine.flushCache(); return "", nil }}
+		metrics    = route{answer: s.metrics, public: true, contentType: "text/plain; version=0.0.4; charset=utf-8"}
+	)
+	routes := map[string]route{
+		"GET /v1/models": {answer: fixed(s.models())},
+		"GET /health":    {answer: fixed(""), public: true},
+		"GET /metrics":   metrics,
+	}
+	switch s.opts.Dialect {
+	case VLLM, SGLang:
+		routes["POST /tokenize"], routes["POST /detokenize"] = tokenize, detokenize
+		routes["POST /start_profile"], routes["POST /stop_profile"] = nothing, nothing
+		if s.opts.Dialect == VLLM {
+			routes["POST /reset_prefix_cache"] = flush
+			break
+		}
+		routes["GET /start_profile"], routes["GET /stop_profile"] = nothing, nothing
+		routes["GET /flush_cache"], routes["POST /flush_cache"] = flush, flush
+	case TRTLLM:
+		routes["GET /metrics"], routes["GET /prometheus/metrics"] = route{answer: fixed("[]"), public: true}, metrics
+	case Dynamo:
+		routes["GET /health"] = route{answer: fixed(`{"status":"healthy","endpoints":[],"instances":[]}`), public: true}
+	case LlamaCpp:
+		routes["GET /health"] = route{answer: fixed(`{"status":"ok"}`), public: true}
+		routes["POST /tokenize"], routes["POST /detokenize"] = tokenize, detokenize
+	}
+	return routes
+}
+
+func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	path, underPrefix := strings.CutPrefix(string(ctx.Path()), s.opts.Prefix)
+	name := string(ctx.Method()) + " " + path
+	if underPrefix && (name == completionsRoute || name == chatRoute) {
+		s.generate(ctx, name == chatRoute)
+		return
+	}
+	r, found := s.routes[name]
+	body, refused := s.receive(ctx, false)
+	if !found || !underPrefix {
+		refused = &refusal{status: http.StatusNotFound, body: `{"detail":"Not Found"}`}
+	}
+	if !r.public {
+		refused = cmp.Or(refused, s.authorize(ctx))
+	}
+	var answer string
+	if refused == nil {
+		answer, refused = r.answer(body)
+	}
+	if refused != nil {
+		ctx.SetStatusCode(refused.status)
+		answer = s.opts.Dialect.errorBody(refused)
+	}
+	ctx.SetContentType(cmp.Or(r.contentType, jsonType))
+	ctx.SetBodyString(answer)
+}
+
+// generate reads a request to generate, and leaves its reply for serve to send.
+func (s *Server) generate(ctx *fasthttp.RequestCtx, chat bool) {
+	c, number := ctx.Conn().(*conn), s.requests.Add(1)
+	r := &reply{server: s, opts: &s.opts, number: number, arrived: time.Now()}
+	r.out = writer{conn: c, opts: &s.opts, last: ctx.Request.Header.ConnectionClose()}
+	if number%int64(s.opts.FaultEvery) == 0 {
+		r.fault = s.opts.Fault
+	}
+	c.pending = r
+	ctx.HijackSetNoResponse(true)
+	ctx.Hijack(func(net.Conn) {})
+	if r.fault == EarlyReply {
+		return
+	}
+	body, refused := s.receive(ctx, true)
+	r.out.last = r.out.last || refused != nil // some of the body may be unread
+	if s.opts.Dialect == SGLang && !bytes.HasPrefix(ctx.Request.Header.ContentType(), []byte(jsonType)) {
+		refused = refuse(http.StatusBadRequest, "Unsupported Media Type: only 'application/json' is allowed")
+	}
+	if r.refused = cmp.Or(s.authorize(ctx), refused); r.refused == nil {
+		r.job, r.refused = s.parseJob(body, chat)
+	}
+}
+
+// receive reads a request's body, and shows the request to the hook.
+func (s *Server) receive(ctx *fasthttp.RequestCtx, generates bool) (string, *refusal) {
+	var body strings.Builder
+	if stream := ctx.RequestBodyStream(); stream != nil {
+		size := min(max(ctx.Request.Header.ContentLength(), 4<<10), 4<<20)
+		body.Grow(size)
+		if _, err := io.CopyBuffer(&body, io.LimitReader(stream, maxBody+1), make([]byte, min(size, 32<<10))); err != nil {
+			return "", refuse(http.StatusBadRequest, "The request's body broke off: %v", err)
+		}
+	}
+	if body.Len() > maxBody {
+		return "", refuse(http.StatusRequestEntityTooLarge, "The request's body is larger than %d MiB.", maxBody>>20)
+	}
+	if s.opts.OnRequest != nil {
+		header := http.Header{}
+		for name, value := range ctx.Request.Header.All() {
+			header.Add(string(name), string(value))
+		}
+		s.opts.OnRequest(Request{string(ctx.Method()), string(ctx.Path()), header, []byte(body.String()), ctx.Time(), generates})
+	}
+	return body.String(), nil
+}
+
+func (s *Server) authorize(ctx *fasthttp.RequestCtx) *refusal {
+	given := ctx.Request.Header.Peek("Authorization")
+	if s.opts.APIKey == "" || subtle.ConstantTimeCompare(given, []byte("Bearer "+s.opts.APIKey)) == 1 {
+		return nil
+	}
+	if s.opts.Dialect == VLLM || s.opts.Dialect == SGLang {
+		return &refusal{status: http.StatusUnauthorized, body: `{"error":"Unauthorized"}`}
+	}
+	return refuse(http.StatusUnauthorized, "Invalid API Key")
+}
+
+func (s *Server) models() string {
+	limit := ""
+	switch s.opts.Dialect {
+	case VLLM, SGLang:
+		limit = fmt.Sprintf(`,"max_model_len":%d`, s.opts.ContextLength)
+	case Dynamo:
+		limit = fmt.Sprintf(`,"context_window":%d`, s.opts.ContextLength)
+	case LlamaCpp:
+		limit = fmt.Sprintf(`,"meta":{"n_ctx":%d}`, s.opts.ContextLength)
+	case TRTLLM: // it does not say
+	}
+	return fmt.Sprintf(`{"object":"list","data":[{"id":%s,"object":"model","created":%d,"owned_by":%q%s}]}`,
+		quote(cmp.Or(s.opts.Model, DefaultModel)), time.Now().Unix(), Owner, limit)
+}
+
+func (s *Server) tokenize(body string) (string, *refusal) {
+	fields, refused := parseObject(body)
+	if refused != nil {
+		return "", refused
+	}
+	if s.opts.Dialect == LlamaCpp { // any other server's request gets an empty list
+		return `{"tokens":` + jsonList(s.opts.Tokenizer.encode(fields["content"].Str, fields["add_special"].Bool())) + `}`, nil
+	}
+	var ids []int
+	switch {
+	case fields["messages"].Exists():
+		ids, refused = s.parseMessages(fields["messages"])
+	case fields["prompt"].Type == gjson.String:
+		ids = s.opts.Tokenizer.encode(fields["prompt"].Str, fields["add_special_tokens"].Type != gjson.False)
+	default:
+		refused = refuse(http.StatusBadRequest, "The request needs a prompt or messages.")
+	}
+	answer := fmt.Sprintf(`{"count":%d,"max_model_len":%d,"tokens":%s}`, len(ids), s.opts.ContextLength, jsonList(ids))
+	return answer, cmp.Or(s.checkModel(fields["model"].Str), refused)
+}
+
+func (s *Server) detokenize(body string) (string, *refusal) {
+	fields, refused := parseObject(body)
+	ids, ok := parseIDs(fields["tokens"])
+	if !ok {
+		return "", cmp.Or(refused, refuse(http.StatusBadRequest, "tokens must be a list of token ids."))
+	}
+	key := map[Dialect]string{VLLM: "prompt", SGLang: "text", LlamaCpp: "content"}[s.opts.Dialect]
+	return fmt.Sprintf(`{%q:%s}`, key, quote(s.opts.Tokenizer.decode(ids))), nil
+}
+
+func jsonList(ids []int) string {
+	list, _ := json.Marshal(append([]int{}, ids...)) // never null, and never an error
+	return string(list)
+}

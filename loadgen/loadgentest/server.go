@@ -1,0 +1,78 @@
+// Package loadgentest helps to test and benchmark with loadgen: it has a simulated
+// OpenAI-compatible server, and reports a result as Go benchmark metrics.
+package loadgentest
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/sim"
+)
+
+// Options describe a simulated server. The zero value is a healthy one that speaks like vLLM
+// and batches like an engine, at some 3,000 tokens a second for a lone request.
+type Options struct {
+	Model  string // the only model served; "" lists "sim" and accepts any name
+	APIKey string // if set, requests need it as a bearer token
+
+	// Dialect is "vllm" (the default), "sglang", "trtllm", "dynamo" or "llamacpp".
+	Dialect string
+
+	// If either is set, latency no longer rises with load or with the length of a prompt: a
+	// token comes every ITL, and the first after TTFT. A TTFT below ITL is raised to it, and
+	// a request that joins others may wait up to one ITL more.
+	TTFT, ITL time.Duration
+
+	Speed         float64 // divides every time; 0 means 1, and +Inf no waiting at all
+	MaxBatch      int     // requests that run at once, while the rest queue; 0 means 256
+	ContextLength int     // prompt plus output tokens, where a word is a token; 0 means 1,048,576
+
+	// Fault names a way to fail, such as "503", "engine-error", "reset" or "stall".
+	// docs/simulator.md lists them all.
+	Fault      string
+	FaultEvery int // the fault strikes every Nth request; 0 means every one
+
+	// OnRequest sees each request to generate before it is answered, and may keep its
+	// arguments. Calls are concurrent.
+	OnRequest func(header http.Header, body []byte)
+}
+
+// A Server is a simulated server on a loopback port. It runs no model: results from it are
+// labelled simulated.
+type Server struct {
+	URL string // of the form http://127.0.0.1:port
+
+	sim *sim.Server
+}
+
+// NewServer starts a server that is closed when the test ends. Bad options fail the test.
+func NewServer(t testing.TB, opts Options) *Server {
+	t.Helper()
+	server, err := sim.Start(opts.internal())
+	if err != nil {
+		t.Fatalf("loadgentest: %v", err)
+	}
+	t.Cleanup(server.Close)
+	return &Server{URL: server.URL, sim: server}
+}
+
+// Close ends the server early and abruptly, as a crash would.
+func (s *Server) Close() { s.sim.Close() }
+
+func (o Options) internal() sim.Options {
+	opts := sim.Options{
+		Model: o.Model, APIKey: o.APIKey, Dialect: sim.Dialect(o.Dialect),
+		Timing: sim.Timing{Overhead: max(0, o.TTFT-o.ITL), Step: o.ITL}, Speed: o.Speed,
+		MaxBatch: o.MaxBatch, ContextLength: o.ContextLength,
+		Fault: sim.Fault(o.Fault), FaultEvery: o.FaultEvery,
+	}
+	if o.OnRequest != nil {
+		opts.OnRequest = func(r sim.Request) {
+			if r.Generates {
+				o.OnRequest(r.Header, r.Body)
+			}
+		}
+	}
+	return opts
+}
