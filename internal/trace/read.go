@@ -1,0 +1,156 @@
+package trace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/textfile"
+)
+
+// Limits, each far above the largest published corpus.
+const (
+	maxFile   = 64 << 30
+	maxObject = 256 << 20 // one trace or row, without its block ids
+	maxTokens = 1 << 24   // of one prompt or reply
+	maxTime   = 3e9 * time.Second
+)
+
+// Read reads files, or the JSON and JSON Lines files in folders, and tells the format by
+// content. Everything is checked: an error names the file, the line, the request and the field.
+func Read(ctx context.Context, paths ...string) (*Corpus, error) {
+	r := reader{files: map[string]string{}, arrivals: arrivals{sessions: map[string]int{}}}
+	for _, path := range paths {
+		files, err := filesAt(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			if err := r.readFile(ctx, file); err != nil {
+				return nil, err
+			}
+		}
+	}
+	c := &r.corpus
+	c.Arrivals, c.Timed, c.Digest = r.arrivals.inTimeOrder(), r.arrivals.timed, fmt.Sprintf("%016x", r.digest)
+	if len(c.Traces)+len(c.Arrivals) == 0 {
+		return nil, fmt.Errorf("%s: holds no requests", strings.Join(paths, ", "))
+	}
+	return c, nil
+}
+
+// IsTraceFile reports whether [Read] takes a file of this name from a folder.
+func IsTraceFile(name string) bool {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	return !strings.HasPrefix(filepath.Base(name), ".") && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
+}
+
+func filesAt(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var files []string
+	for _, entry := range entries {
+		if !entry.IsDir() && IsTraceFile(entry.Name()) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("%s: the folder holds no .json or .jsonl file", path)
+	}
+	return files, nil
+}
+
+type reader struct {
+	corpus       Corpus
+	digest       uint64
+	files        map[string]string // by trace id
+	arrivals     arrivals
+	mooncakeFile string
+}
+
+func (r *reader) readFile(ctx context.Context, file string) error {
+	text, err := textfile.Open(file, maxFile)
+	if err != nil {
+		return err
+	}
+	defer text.Close()
+	s := newScanner(text)
+	for count := 0; ctx.Err() == nil; count++ {
+		raw, line, err := s.next()
+		switch {
+		case errors.Is(err, io.EOF) && count == 0:
+			return fmt.Errorf("%s: holds no requests", file)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err == nil:
+			var o object
+			if o, line, err = parse(raw, line, s.lists); err == nil {
+				err = r.add(o, file, s.tree)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("%s: line %d: %w", file, line, err)
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (r *reader) add(o object, file string, ids prefixTree) error {
+	var err error
+	switch {
+	case slices.ContainsFunc([]string{"requests", "block_size", "hash_id_scope"}, o.has) && !o.has("input_length"):
+		err = r.addTrace(o, file)
+		clear(ids) // they mean nothing in the next trace
+	case r.mooncakeFile == file, slices.ContainsFunc([]string{"input_length", "output_length", "hash_ids", "text_input", "messages"}, o.has):
+		err = r.addRow(o, file)
+	default:
+		err = errors.New(`neither a Weka trace (with "id", "block_size" and "requests") nor a Mooncake row (with "input_length" and "output_length")`)
+	}
+	r.digest = Mix(r.digest, o.doc.digest)
+	return err
+}
+
+func (r *reader) addTrace(o object, file string) error {
+	if r.mooncakeFile != "" {
+		return fmt.Errorf("a Weka trace, but %s has Mooncake rows: replay them separately", r.mooncakeFile)
+	}
+	t := readWeka(o)
+	if first, twice := r.files[t.ID]; twice {
+		o.fail("id", "already used in %s", first)
+	}
+	switch {
+	case o.doc.err != nil && t.ID == "":
+		return o.doc.err
+	case o.doc.err != nil:
+		return fmt.Errorf("trace %.80q: %w", t.ID, o.doc.err)
+	case len(t.Main.Requests)+len(t.Subagents) == 0:
+		r.corpus.Empty++
+	default:
+		r.corpus.Traces = append(r.corpus.Traces, t)
+	}
+	r.files[t.ID] = file
+	return nil
+}
+
+func (r *reader) addRow(o object, file string) error {
+	switch {
+	case len(r.files) > 0:
+		return errors.New("a Mooncake row among Weka traces: replay them separately")
+	case r.mooncakeFile != "" && r.mooncakeFile != file:
+		return fmt.Errorf("a second Mooncake trace after %s: each has its own clock and ids, so replay one file at a time", r.mooncakeFile)
+	}
+	r.mooncakeFile = file
+	r.arrivals.add(o)
+	return o.doc.err
+}
