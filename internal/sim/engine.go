@@ -88,7 +88,7 @@ func (e *engine) run(ctx context.Context) {
 	defer alarm.close()
 	var clock time.Time
 	for ctx.Err() == nil {
-		start, w, busy := e.plan(clock)
+		end, busy := e.plan(clock)
 		if !busy {
 			select {
 			case <-e.arrivals:
@@ -96,14 +96,14 @@ func (e *engine) run(ctx context.Context) {
 			}
 			continue
 		}
-		clock = start.Add(e.scale(e.opts.Timing.cost(w)))
+		clock = end
 		alarm.sleepUntil(clock)
 		e.deliver()
 	}
 }
 
 // plan forms the batch of the next step, which starts at clock or, if the engine is idle, later.
-func (e *engine) plan(clock time.Time) (start time.Time, w work, busy bool) {
+func (e *engine) plan(clock time.Time) (end time.Time, busy bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.batch = slices.DeleteFunc(e.batch, func(seq *sequence) bool { return seq.cancelled.Load() })
@@ -120,6 +120,7 @@ func (e *engine) plan(clock time.Time) (start time.Time, w work, busy bool) {
 			e.batch = append(e.batch, next)
 		}
 	}
+	var w work
 	for _, seq := range e.batch {
 		if steps := int(seq.steps.Load()); steps > 0 {
 			w.decoding++
@@ -128,7 +129,7 @@ func (e *engine) plan(clock time.Time) (start time.Time, w work, busy bool) {
 			w.promptTokens += e.prefill(seq, prefillBudget-w.promptTokens)
 		}
 	}
-	return clock, w, len(e.batch) > 0
+	return clock.Add(e.scale(e.opts.Timing.cost(w))), len(e.batch) > 0
 }
 
 // prefill takes in up to budget tokens of seq's prompt, and returns how many.
