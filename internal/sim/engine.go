@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/alarm"
 )
 
 // A sequence is one request inside the engine.
@@ -84,8 +86,8 @@ func (e *engine) tokensAfter(seq *sequence, steps int) int {
 }
 
 func (e *engine) run(ctx context.Context) {
-	alarm := newAlarm(ctx)
-	defer alarm.close()
+	timer := alarm.New(ctx)
+	defer timer.Close()
 	var clock time.Time
 	for ctx.Err() == nil {
 		end, busy := e.plan(clock)
@@ -97,7 +99,7 @@ func (e *engine) run(ctx context.Context) {
 			continue
 		}
 		clock = end
-		alarm.sleepUntil(clock)
+		timer.WaitUntil(clock)
 		e.deliver()
 	}
 }
