@@ -80,6 +80,7 @@ not start; 130 interrupted.`,
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newSimCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false // commands add them in the order of their importance

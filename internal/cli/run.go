@@ -11,6 +11,7 @@ func newRunCommand() *cobra.Command {
 		cfg      loadgen.Config
 		workload workloadFlags
 		output   pointOutput
+		simulate bool
 	)
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -25,6 +26,13 @@ what was measured so far, marked invalid.`,
   loadgen run --concurrency 32 --slo 'p99_ttft<=500ms' --out point.json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if simulate {
+				server, err := simulateFor(cmd, &cfg)
+				if err != nil {
+					return err
+				}
+				defer server.Close()
+			}
 			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {
 				return err
 			}
@@ -33,6 +41,7 @@ what was measured so far, marked invalid.`,
 	}
 	flags := cmd.Flags()
 	addModelFlags(flags, &cfg)
+	flags.BoolVar(&simulate, "sim", false, "measure the built-in simulator, in place of a server")
 	addLoadFlags(flags, &cfg)
 	workload.addFlags(flags)
 	addSeedFlags(flags, &cfg)

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/sim"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// usualPort is the one in the default of --url.
+const usualPort = "8000"
+
+// simFlags describe a simulated server.
+type simFlags struct {
+	sim.Options
+	host, port string
+	certFile   string
+}
+
+func newSimCommand() *cobra.Command {
+	var f simFlags
+	cmd := &cobra.Command{
+		Use:   "sim",
+		Short: "Serve a simulated LLM server",
+		Long: `Serve a simulated OpenAI-compatible server, until interrupted. The first line of
+output is its URL.
+
+It batches like an inference engine, so latency rises with concurrency and with
+the length of prompts. It runs no model: its figures say nothing of any hardware.`,
+		Example: `  loadgen sim
+  loadgen sim --port 0 --dialect sglang --speed 0.1 --max-batch 64
+  loadgen sim --fault engine-error --fault-every 10
+  loadgen sweep --concurrency 4..64 --out-dir results/sim --serve 'loadgen sim'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
+	}
+	f.addServerFlags(cmd.Flags())
+	f.addEngineFlags(cmd.Flags())
+	f.addReplyFlags(cmd.Flags())
+	return cmd
+}
+
+func (f *simFlags) addServerFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.host, "host", "127.0.0.1", "the `ADDRESS` to listen on")
+	flags.StringVar(&f.port, "port", "", "the `PORT` to listen on; 0 takes a free one (default $PORT, or 8000 if that is free)")
+	flags.StringVar(&f.Model, "model", "", "serve only this `NAME` (default $MODEL, or list \"sim\" and accept any)")
+	flags.StringVar((*string)(&f.Dialect), "dialect", string(sim.VLLM), "the `SERVER` to imitate: "+sim.List(sim.Dialects()))
+	flags.StringVar(&f.APIKey, "api-key", "", "require this `KEY`")
+	flags.StringVar(&f.Prefix, "path-prefix", "", "put this `PATH` before every route")
+	flags.StringVar(&f.certFile, "tls", "", "serve HTTPS, and write the new certificate to `FILE` for --ca-cert")
+}
+
+func (f *simFlags) addEngineFlags(flags *pflag.FlagSet) {
+	f.Timing, f.MaxBatch, f.CacheTokens = sim.DefaultTiming(), sim.DefaultMaxBatch, sim.DefaultCacheTokens
+	bind(flags, &f.Speed, "speed", aNumber("a number above 0, or inf", func(x float64) bool { return x > 0 }),
+		"divide every time by this; inf never waits (default 1)")
+	bind(flags, &f.MaxBatch, "max-batch", aCount, "requests that run at once, while the rest queue")
+	bind(flags, &f.ContextLength, "context-length", aCount, "the most tokens in a prompt and its reply (default $MAX_MODEL_LEN, or 1024k)")
+	bind(flags, &f.CacheTokens, "cache-tokens", aCountOrZero, "the size of the prefix cache; 0 is none")
+	bind(flags, &f.AcceptLength, "accept-length", aPositive, "decode speculatively, with this many tokens in a mean step")
+	bind(flags, &f.Timing.Overhead, "overhead", aCost, "the time before a request can join the batch")
+	bind(flags, &f.Timing.Step, "step", aCost, "the least time that a step takes")
+	bind(flags, &f.Timing.PerSequence, "per-sequence", aCost, "what each decoding request adds to a step")
+	bind(flags, &f.Timing.PerContextToken, "per-context-token", aCost, "what each token that those requests hold adds")
+	bind(flags, &f.Timing.PerPromptToken, "per-prompt-token", aCost, "what each new prompt token adds")
+}
+
+func (f *simFlags) addReplyFlags(flags *pflag.FlagSet) {
+	bind(flags, &f.TokensPerEvent, "tokens-per-event", aCount, "after the first token, send this many at a time (default 1)")
+	bind(flags, &f.ReasoningTokens, "reasoning-tokens", aCountOrZero, "start each chat reply with this much reasoning")
+	flags.BoolVar(&f.ToolCalls, "tool-calls", false, "answer each chat request with a tool call")
+	flags.StringVar((*string)(&f.Fault), "fault", "", "fail in the way of this `NAME`, such as 503, engine-error, reset or stall")
+	bind(flags, &f.FaultEvery, "fault-every", aCount, "fail only every Nth request (default 1)")
+	bindFunc(flags, "quirk", "NAME", "behave oddly but legally, such as crlf, comments or no-usage; repeatable", func(text string) error {
+		for name := range strings.SplitSeq(text, ",") {
+			f.Quirks = append(f.Quirks, sim.Quirk(strings.TrimSpace(name)))
+		}
+		return nil
+	})
+}
+
+// aCost is a time that may be 0. It needs its unit, since these are far from a second.
+var aCost = kind[time.Duration]{"TIME", func(text string) (time.Duration, error) {
+	cost, err := time.ParseDuration(text)
+	if err != nil || cost < 0 || cost > time.Hour {
+		return 0, errors.New("give 0 or a time up to an hour, with its unit, such as 5ms or 20us")
+	}
+	return cost, nil
+}}
+
+func (f *simFlags) serve(cmd *cobra.Command) error {
+	if err := f.resolve(); err != nil {
+		return err
+	}
+	server, err := f.listen()
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	if f.TLS {
+		if err := atomicfile.Write(f.certFile, server.CertPEM); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintln(cmd.OutOrStdout(), server.URL)
+	select {
+	case <-cmd.Context().Done():
+		return nil
+	case <-server.Done():
+		return failuref("the simulator died, as --fault asked")
+	}
+}
+
+// resolve fills in the options that depend on other flags, or on the variables that sweep sets.
+func (f *simFlags) resolve() (err error) {
+	f.TLS, f.Unpaced = f.certFile != "", f.Timing == sim.Timing{}
+	f.CacheTokens = cmp.Or(f.CacheTokens, -1)
+	f.Model, f.port = cmp.Or(f.Model, os.Getenv("MODEL")), cmp.Or(f.port, os.Getenv("PORT"))
+	if _, err := strconv.ParseUint(f.port, 10, 16); err != nil && f.port != "" {
+		return fmt.Errorf("the port is %q: give --port or PORT a number from 0 to 65535", f.port)
+	}
+	if length := os.Getenv("MAX_MODEL_LEN"); length != "" && f.ContextLength == 0 {
+		if f.ContextLength, err = aCountOrZero.parse(length); err != nil {
+			return fmt.Errorf("MAX_MODEL_LEN is %q: %w", length, err)
+		}
+	}
+	return nil
+}
+
+func (f *simFlags) listen() (*sim.Server, error) {
+	start := func(port string) (*sim.Server, error) {
+		f.Addr = net.JoinHostPort(strings.Trim(f.host, "[]"), port)
+		return sim.Start(f.Options)
+	}
+	server, err := start(cmp.Or(f.port, usualPort))
+	if _, cannotListen := errors.AsType[*net.OpError](err); !cannotListen {
+		return server, err
+	}
+	if f.port == "" {
+		if server, err = start("0"); err == nil {
+			return server, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: give another --host or --port", err)
+}
+
+// simulateFor starts a simulator in this process, and points cfg at it.
+func simulateFor(cmd *cobra.Command, cfg *loadgen.Config) (*sim.Server, error) {
+	if cmd.Flags().Changed("url") {
+		return nil, errors.New("--sim measures the built-in simulator, and --url a server: give one of the two")
+	}
+	server, err := sim.Start(sim.Options{Model: cfg.Model})
+	if err != nil {
+		return nil, err
+	}
+	cfg.URL = server.URL
+	return server, nil
+}
