@@ -81,6 +81,8 @@ not start; 130 interrupted.`,
 	root.AddCommand(
 		newRunCommand(),
 		newSimCommand(),
+		newPlanCommand(),
+		newChangelogCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false // commands add them in the order of their importance

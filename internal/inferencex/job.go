@@ -47,7 +47,7 @@ type Job struct {
 	KVTransfer      string
 
 	// Fixed-length jobs only.
-	ISL, OSL int
+	Shape
 
 	// Agentic jobs only.
 	KVOffloading string // "none" or "dram"

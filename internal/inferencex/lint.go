@@ -15,9 +15,6 @@ var (
 	headerLine      = regexp.MustCompile(`^\s*(#.*|---|\[\])?\s*$`)
 )
 
-// Len returns the number of entries.
-func (c *Changelog) Len() int { return len(c.entries) }
-
 // Lint returns what is wrong in the changelog, in line order.
 //
 // With a base, an earlier revision, it checks only the new entries, and that the old ones

@@ -1,10 +1,8 @@
 package inferencex
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -103,7 +101,7 @@ func (m *Master) Jobs(patterns ...string) ([]Job, error) {
 	keys := m.keys
 	if len(patterns) > 0 {
 		var err error
-		if keys, err = m.match(patterns, strings.NewReplacer(`\*`, ".*", `\?`, ".")); err != nil {
+		if keys, err = match(m.keys, patterns, globs); err != nil {
 			return nil, err
 		}
 	}
@@ -111,37 +109,6 @@ func (m *Master) Jobs(patterns ...string) ([]Job, error) {
 }
 
 var allScenarios = []string{FixedLength, Agentic}
-
-// match returns each matching key once, in the patterns' order. Wildcards turns the
-// quoted form of a pattern into a regular expression.
-func (m *Master) match(patterns []string, wildcards *strings.Replacer) ([]string, error) {
-	var keys []string
-	seen := map[string]bool{}
-	for _, pattern := range patterns {
-		matcher, err := regexp.Compile("^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$")
-		if err != nil || !slices.ContainsFunc(m.keys, matcher.MatchString) {
-			return nil, fmt.Errorf("no config key matches %q%s", pattern, m.suggest(pattern))
-		}
-		for _, key := range m.keys {
-			if !seen[key] && matcher.MatchString(key) {
-				keys, seen[key] = append(keys, key), true
-			}
-		}
-	}
-	return keys, nil
-}
-
-// suggest names the keys that share the longest start with the pattern.
-func (m *Master) suggest(pattern string) string {
-	const most, longestKey = 5, 200
-	for n := min(len(pattern), longestKey); n >= 0; n-- {
-		near := slices.DeleteFunc(slices.Clone(m.keys), func(key string) bool { return !strings.HasPrefix(key, pattern[:n]) })
-		if len(near) > 0 {
-			return "; the nearest are " + strings.Join(near[:min(len(near), most)], ", ")
-		}
-	}
-	return ""
-}
 
 func (m *Master) expand(keys, scenarios []string) ([]Job, error) {
 	var jobs []Job

@@ -86,6 +86,14 @@ func (p Parallelism) spell(attention string) string {
 	return fmt.Sprintf("tp%d-pp%d-dcp%d-pcp%d-ep%d-%s%t", p.TP, p.PP, p.DCP, p.PCP, p.EP, attention, p.DPAttention)
 }
 
+// Work names what the job sends: its shape, or "agentic".
+func (j Job) Work() string {
+	if j.Scenario == Agentic {
+		return "agentic"
+	}
+	return j.Label()
+}
+
 // Topology describes the deployment briefly, leaving out what is at its default:
 // "tp8", "tp4-ep4-dpa-mtp-kvdram-lmcache", or "1xtp4+2xtp8-ep8" for prefill and decode workers.
 func (j Job) Topology() string {

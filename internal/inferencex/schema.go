@@ -182,19 +182,9 @@ func readConcurrencies(m *mapping) []int {
 	case first > last && last > 0:
 		start.fail("%d is above conc-end %d", first, last)
 	case first > 0:
-		return Doublings(first, last)
+		return Span{first, last}.Doublings()
 	}
 	return nil
-}
-
-// Doublings returns first, twice that, and so on, and always ends with last.
-// First must be positive.
-func Doublings(first, last int) []int {
-	var values []int
-	for value := first; value < last; value *= 2 {
-		values = append(values, value)
-	}
-	return append(values, last)
 }
 
 func readOffload(m *mapping, job *Job) {

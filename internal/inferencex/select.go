@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // ErrRefused marks a change that InferenceX's rules for its changelog do not allow.
@@ -116,7 +115,7 @@ func (c *Changelog) selections(added []entry, master *Master) ([]selection, erro
 	var all []selection
 	taken := map[string][]string{}
 	for _, e := range added {
-		keys, err := master.match(e.Keys, strings.NewReplacer(`\*`, ".*"))
+		keys, err := match(master.keys, e.Keys, stars)
 		if err != nil {
 			return nil, Problems{c.problem(e.line, "%v", err)}
 		}

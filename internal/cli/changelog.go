@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/inferencex"
+)
+
+func newChangelogCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "changelog",
+		Short: "Check InferenceX's perf-changelog.yaml",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("give a subcommand, as in: loadgen changelog lint perf-changelog.yaml")
+		},
+	}
+	cmd.AddCommand(newLintCommand())
+	return cmd
+}
+
+func newLintCommand() *cobra.Command {
+	var (
+		since string
+		pull  int
+		sort  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "lint FILE",
+		Short: "Report schema errors, bad links and duplicate entries",
+		Long: `Report a changelog's schema errors, placeholder or malformed links and duplicate
+entries, each with its line. Exits 1 if there is any; a warning does not count.`,
+		Example: `  loadgen changelog lint perf-changelog.yaml
+  loadgen changelog lint perf-changelog.yaml --since origin/main --pr 2647
+  loadgen changelog lint perf-changelog.yaml --sort > sorted.yaml`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			log, err := inferencex.ReadChangelog(args[0])
+			if err != nil {
+				return err
+			}
+			base, err := changelogAt(cmd.Context(), args[0], since)
+			if err != nil {
+				return err
+			}
+			findings := cmd.OutOrStdout()
+			if sort {
+				if _, err := io.WriteString(cmd.OutOrStdout(), log.Sorted()); err != nil {
+					return err
+				}
+				findings = cmd.ErrOrStderr()
+				fmt.Fprintln(findings, "warning: InferenceX's gate rejects a reordering, because it deletes lines: do not commit the sorted file there")
+			}
+			return printFindings(findings, args[0], log.Lint(base, pull))
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&since, "since", "", "check only the entries added after the git revision `REV`, and that the old ones are intact")
+	bind(flags, &pull, "pr", aCount, "new entries must link to this pull request, and a placeholder is only a warning")
+	flags.BoolVar(&sort, "sort", false, "print the file in order of pull request; findings go to standard error")
+	return cmd
+}
+
+// changelogAt returns nil if there is no revision.
+func changelogAt(ctx context.Context, path, revision string) (*inferencex.Changelog, error) {
+	if revision == "" {
+		return nil, nil
+	}
+	found, err := inferencex.FindRevision(ctx, path, revision)
+	if err != nil {
+		return nil, err
+	}
+	return found.Changelog(ctx, path)
+}
+
+func printFindings(out io.Writer, path string, problems inferencex.Problems) error {
+	for _, problem := range problems {
+		fmt.Fprintln(out, printable(problem.String()))
+	}
+	if n := len(problems.Errors()); n > 0 {
+		return failuref("%s has %s", path, counted(n, "problem"))
+	}
+	if len(problems) == 0 {
+		fmt.Fprintln(out, printable(path)+": ok")
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/inferencex"
+)
+
+func newPlanCommand() *cobra.Command {
+	var (
+		selection jobFlags
+		format    = "table"
+	)
+	cmd := &cobra.Command{
+		Use:   "plan CONFIG...",
+		Short: "Validate InferenceX configs and expand them into jobs",
+		Long: `Validate InferenceX master configs and expand them into jobs. Nothing is run.
+
+The JSON is the job list that InferenceX generates. With --since and --changelog
+there are only the jobs that the changelog's new entries select, each with its
+recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
+		Example: `  loadgen plan configs/nvidia-master.yaml --key 'qwen3.5-fp8-b200-*'
+  loadgen plan configs/*-master.yaml --format json
+  loadgen plan --since origin/main --changelog perf-changelog.yaml`,
+		RunE: func(cmd *cobra.Command, configs []string) error {
+			if len(configs) == 0 && selection.changelog == "" && selection.since == "" {
+				return errors.New("give a master config, such as configs/nvidia-master.yaml, or --since with --changelog")
+			}
+			jobs, err := selection.jobs(cmd.Context(), configs)
+			if err != nil {
+				return err
+			}
+			if len(jobs) == 0 && selection.since != "" {
+				fmt.Fprintln(cmd.ErrOrStderr(), printable("No entry added to "+selection.changelog+" since "+selection.since+" selects a throughput job."))
+			}
+			switch out := cmd.OutOrStdout(); format {
+			case "json":
+				return printJobsJSON(out, jobs, selection.since != "")
+			case "csv":
+				return printJobsCSV(out, jobs)
+			default:
+				return printJobsTable(out, jobs)
+			}
+		},
+	}
+	selection.addFlags(cmd.Flags())
+	bind(cmd.Flags(), &format, "format", aChoice("FORMAT", "table", "json", "csv"), "table, json (one object a job) or csv (one row a point)")
+	return cmd
+}
+
+func printJobsJSON(out io.Writer, jobs []inferencex.Job, fingerprints bool) error {
+	objects := make([]map[string]any, len(jobs))
+	for i, job := range jobs {
+		if objects[i] = job.Fields(); fingerprints {
+			objects[i]["recipe-fingerprint"] = job.Fingerprint()
+		}
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(objects)
+}
+
+func printJobsCSV(out io.Writer, jobs []inferencex.Job) error {
+	rows := [][]string{{"config_key", "scenario", "multinode", "isl", "osl", "conc", "gpus", "exp_name", "recipe_fingerprint"}}
+	length := func(tokens int) string { return onlyIf(tokens > 0, strconv.Itoa(tokens)) }
+	for _, job := range jobs {
+		for _, conc := range job.Conc {
+			rows = append(rows, []string{
+				asCell(job.Key), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
+				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), asCell(job.ExpName()), job.Fingerprint(),
+			})
+		}
+	}
+	return csv.NewWriter(out).WriteAll(rows)
+}
+
+// asCell keeps a spreadsheet from taking text for a formula.
+func asCell(text string) string {
+	text = printable(text)
+	return onlyIf(strings.IndexAny(text, "=+-@") == 0, "'") + text
+}
+
+func printJobsTable(out io.Writer, jobs []inferencex.Job) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	keys, points := map[string]bool{}, 0
+	for i, job := range jobs {
+		if i == 0 || job.Key != jobs[i-1].Key {
+			fmt.Fprintf(table, "%s\n  Name\tTopology\tGPUs\tConcurrency\tFingerprint\n", onlyIf(i > 0, "\n")+printable(job.Key+": "+job.Model+", "+job.Image))
+		}
+		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", printable(job.ExpName()), printable(job.Topology()), job.GPUs(), commaList(job.Conc), job.Fingerprint())
+		keys[job.Key], points = true, points+len(job.Conc)
+	}
+	fmt.Fprintf(table, "\n%s, %s, %s\n", counted(len(keys), "config"), counted(len(jobs), "job"), counted(points, "point"))
+	return table.Flush()
+}
+
+func commaList(values []int) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
+}
+
+func counted(n int, noun string) string { return count(n) + " " + noun + onlyIf(n != 1, "s") }
