@@ -26,6 +26,20 @@ type ServerMetrics struct {
 	AcceptLength  *float64 `json:"accept_length,omitzero"`   // tokens per speculative step
 
 	Samples []ServerSample `json:"samples,omitempty"` // evenly thinned to a bounded number
+	// Series is every metric on every page. It is too large for the result file, and is not saved.
+	Series []ServerSeries `json:"-"`
+}
+
+// A ServerSeries is one metric, with one set of labels, on one page.
+// A histogram is two counters: its _sum and its _count.
+type ServerSeries struct {
+	Name    string // as on the page, with any _total
+	Labels  map[string]string
+	URL     string
+	Counter bool
+	Total   float64 // a counter's growth
+	Avg     float64 // a gauge's mean
+	Max     float64
 }
 
 // A Gauge sums up the samples of one value.
@@ -86,6 +100,9 @@ func (j *job) serverMetrics(summary scrape.Summary) ServerMetrics {
 	}
 	for _, sample := range summary.Samples {
 		m.Samples = append(m.Samples, ServerSample(sample))
+	}
+	for _, series := range summary.Series {
+		m.Series = append(m.Series, ServerSeries(series))
 	}
 	return m
 }
