@@ -6,7 +6,11 @@ import (
 )
 
 // RandomState is numpy.random.RandomState, the generator behind numpy.random.seed.
-type RandomState struct{ mt mt19937 }
+type RandomState struct {
+	mt       mt19937
+	spare    float64 // the second of a pair of normal values
+	hasSpare bool
+}
 
 // NewRandomState is RandomState(seed).
 func NewRandomState(seed uint32) *RandomState {

@@ -1,4 +1,4 @@
-// Package numpy draws the same random numbers as numpy and Python do from the same seed.
+// Package numpy draws the same random numbers as numpy, Python and PyTorch do from the same seed.
 // A workload needs that to send what a Python client would have sent.
 //
 // No generator is safe for concurrent use. Each is a plain value, so a copy forks its stream.
@@ -62,6 +62,12 @@ func (m *mt19937) uint32() uint32 {
 	y ^= y << 7 & 0x9d2c5680
 	y ^= y << 15 & 0xefc60000
 	return y ^ y>>18
+}
+
+// float returns a value in [0, 1) with 53 random bits.
+func (m *mt19937) float() float64 {
+	high, low := uint64(m.uint32()>>5), uint64(m.uint32()>>6)
+	return float64(high<<26|low) / (1 << 53)
 }
 
 // words splits n into as few 32-bit words as hold it, lowest first, as Python does with a seed.

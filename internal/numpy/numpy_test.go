@@ -13,6 +13,7 @@ import (
 type draws struct {
 	Seed                              uint64
 	Legacy, Derived, Modern, Shuffled []int
+	GammaMillionths                   []int
 	Uniform                           []float64
 }
 
@@ -25,6 +26,11 @@ func drawAll(seed uint64, n int) draws {
 		d.Legacy = append(d.Legacy, legacy.Ints(r[0], r[1], n)...)
 		d.Modern = append(d.Modern, modern.Ints(r[0], r[1], n)...)
 		d.Uniform = append(d.Uniform, modern.Uniform(0.25, 0.75))
+	}
+	for _, shape := range []float64{0.2, 1, 1.1, 50} {
+		for range n {
+			d.GammaMillionths = append(d.GammaMillionths, int(legacy.Gamma(shape)*1e6))
+		}
 	}
 	for i := range 3 * n {
 		d.Shuffled = append(d.Shuffled, i)

@@ -19,6 +19,8 @@ def draw_all(seed: int, n: int) -> dict[str, object]:
         calls["legacy"] += legacy.randint(low, high, size=n).tolist()
         calls["modern"] += modern.integers(low, high, size=n).tolist()
         calls["uniform"].append(modern.uniform(0.25, 0.75))
+    gammas = [legacy.gamma(shape) for shape in (0.2, 1, 1.1, 50) for _ in range(n)]
+    calls["gammaMillionths"] = [int(value * 1e6) for value in gammas]
     shuffled = list(range(3 * n))
     random.Random(seed).shuffle(shuffled)
     return {"seed": seed, **calls, "shuffled": shuffled}
