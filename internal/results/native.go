@@ -1,0 +1,98 @@
+package results
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/metrics"
+)
+
+// tracedPercents are enough to draw a distribution once its histogram is gone.
+var tracedPercents = []float64{0, 1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 95, 98, 99, 99.9, 100}
+
+// incidental are the workload settings that vary between runs of the same work.
+var incidental = []string{"seed", "salt", "path"}
+
+func (r *Run) readNative(object gjson.Result) error {
+	result, err := decodeNative(object)
+	if err != nil {
+		return err
+	}
+	s := &result.Settings
+	r.Source, r.GPUs, r.shard, r.salt = Native, s.GPUs, s.Shard, s.Salt
+	r.Pace = newPace(s.Concurrency, s.Rate, s.Burstiness)
+	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
+	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
+	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
+	r.Timeline, r.Server, r.Simulated = result.Timeline, result.Server.Metrics, result.Warned("simulated")
+	for key, value := range result.Labels {
+		r.setLabel(key, value)
+	}
+	for _, reason := range result.InvalidReasons {
+		r.Invalid = append(r.Invalid, printable(reason))
+	}
+	for _, w := range result.Warnings {
+		r.Warnings = append(r.Warnings, loadgen.Warning{Code: printable(w.Code), Message: printable(w.Message)})
+	}
+	r.readWork(s)
+	r.readDistributions(result)
+	r.readFigures(object)
+	return nil
+}
+
+func (r *Run) readWork(s *loadgen.Settings) {
+	r.flatten("", gjson.ParseBytes(s.Workload))
+	r.flatten("extra_body", gjson.ParseBytes(s.ExtraBody))
+	r.Work["model"] = printable(s.Model)
+	r.Work["api"] = printable(string(s.API))
+	r.Work["stream"] = strconv.FormatBool(!s.NoStream)
+	r.Work["ignore_eos"] = strconv.FormatBool(!s.AllowEOS)
+	r.Work["temperature"] = fmt.Sprint(s.Temperature)
+	r.Work["simulated"] = strconv.FormatBool(r.Simulated)
+}
+
+// flatten adds settings to Work, under names such as "extra_body.top_p".
+func (r *Run) flatten(name string, value gjson.Result) {
+	switch {
+	case value.IsObject():
+		if name != "" {
+			name += "."
+		}
+		for key, member := range value.ForEach {
+			if !slices.Contains(incidental, key.Str) {
+				r.flatten(name+key.Str, member)
+			}
+		}
+	case value.IsArray():
+		r.Work[printable(name)] = printable(value.Get("@ugly").Raw)
+	case value.Type != gjson.Null:
+		r.Work[printable(name)] = printable(value.String())
+	}
+}
+
+func (r *Run) readDistributions(result *loadgen.Result) {
+	for name, h := range map[string]*metrics.Histogram[time.Duration]{
+		"ttft": result.TTFT, "tpot": result.TPOT, "itl": result.ITL, "e2el": result.E2EL,
+	} {
+		if h.Count() == 0 {
+			continue
+		}
+		for _, percent := range tracedPercents {
+			millis := h.Quantile(percent/100).Seconds() * 1000
+			r.Percentiles[name] = append(r.Percentiles[name], Percentile{percent, millis})
+			if percent >= 90 && percent < 100 {
+				r.setFigure(fmt.Sprintf("p%g_%s_ms", percent, name), millis)
+			}
+		}
+	}
+	for _, name := range []string{"steady_output_throughput", "cache_hit_rate", "accept_length"} {
+		if value, ok := result.Figure(name); ok {
+			r.Figures[name] = value
+		}
+	}
+}

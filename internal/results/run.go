@@ -1,0 +1,149 @@
+package results
+
+import (
+	"fmt"
+	"hash/crc32"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// A Source is the kind of file that a run came from.
+type Source string
+
+// The kinds of file, from the one that says most to those that say least.
+const (
+	Native  Source = "loadgen"
+	Serving Source = "benchmark_serving.py"
+	Agentic Source = "InferenceX agentic"
+	Row     Source = "InferenceX row"
+)
+
+// Latencies names the latencies that every kind of file may have.
+var Latencies = []string{"ttft", "tpot", "itl", "e2el"}
+
+// A Run is one measurement, in the same terms whatever wrote it. It is far smaller than a
+// [loadgen.Result]. Its text is printable and short. A zero field is one that the file lacks.
+type Run struct {
+	Path   string // the file
+	Root   string // the path given to Load that led to it
+	Source Source
+
+	Pace Pace
+	// Work is what was asked of the server: model, api, isl, osl and so on. For a Native
+	// run it is complete. For the others, a setting that is absent is unknown.
+	Work map[string]string
+	// Labels describe the deployment. They include "gpus" if GPUs is known.
+	Labels map[string]string
+	GPUs   int
+
+	Start             time.Time
+	Duration          time.Duration
+	Completed, Failed int
+	Input, Output     Length
+
+	// Figures has the result file's names and units, such as output_throughput and p99_ttft_ms.
+	Figures map[string]float64
+	// Percentiles traces the distribution of each of the Latencies.
+	Percentiles map[string][]Percentile
+	Timeline    loadgen.Timeline
+	Server      loadgen.ServerMetrics
+
+	Invalid   []string // why the figures must not be used
+	Warnings  []loadgen.Warning
+	Simulated bool
+
+	shard loadgen.Shard
+	salt  string
+}
+
+// A Pace is how hard a run pushed.
+type Pace struct {
+	Concurrency int     // zero: no limit
+	Rate        float64 // arrivals per second; zero: closed loop
+	Burstiness  float64 // of the arrivals; zero: even gaps
+}
+
+// String returns a short description, such as "conc 64" or "10 req/s".
+func (p Pace) String() string {
+	var parts []string
+	if p.Concurrency > 0 {
+		parts = append(parts, "conc "+strconv.Itoa(p.Concurrency))
+	}
+	switch {
+	case p.Rate > 0 && p.Burstiness == 1:
+		parts = append(parts, fmt.Sprintf("%g req/s", p.Rate))
+	case p.Rate > 0 && p.Burstiness == 0:
+		parts = append(parts, fmt.Sprintf("%g req/s even", p.Rate))
+	case p.Rate > 0:
+		parts = append(parts, fmt.Sprintf("%g req/s burstiness %g", p.Rate, p.Burstiness))
+	case p.Concurrency == 0:
+		return "unlimited"
+	}
+	return strings.Join(parts, " ")
+}
+
+// A Length is the tokens that requests really had.
+type Length struct{ Mean, StdDev float64 }
+
+// A Percentile is the latency that Percent of the samples were within.
+type Percentile struct{ Percent, Millis float64 }
+
+// Valid reports whether the figures may be used.
+func (r *Run) Valid() bool { return len(r.Invalid) == 0 }
+
+// MeanConcurrency returns the mean number of open requests, or the limit if that is all
+// that is known.
+func (r *Run) MeanConcurrency() float64 {
+	if e2el := r.Figures["mean_e2el_ms"]; e2el > 0 && r.Duration > 0 && r.Completed > 0 {
+		return float64(r.Completed) * e2el / 1000 / r.Duration.Seconds()
+	}
+	return float64(r.Pace.Concurrency)
+}
+
+// setFigure keeps a plausible value. Other clients write 0 for what they did not measure.
+func (r *Run) setFigure(name string, value float64) {
+	if value > 1e-15 && value < 1e15 {
+		r.Figures[name] = value
+	}
+}
+
+// judgeFailures applies the rule of the pipeline that a file without a verdict came from.
+func (r *Run) judgeFailures(allowed float64) {
+	message := fmt.Sprintf("%d of %d requests failed", r.Failed, r.Completed+r.Failed)
+	switch {
+	case float64(r.Failed) > allowed*float64(r.Completed+r.Failed):
+		r.Invalid = append(r.Invalid, message)
+	case r.Completed == 0:
+		r.Invalid = append(r.Invalid, "no request succeeded")
+	case r.Failed > 0:
+		r.Warnings = append(r.Warnings, loadgen.Warning{Code: "failures", Message: message})
+	}
+}
+
+func seconds(s float64) time.Duration {
+	return time.Duration(min(max(s, 0), math.MaxInt32) * float64(time.Second))
+}
+
+// printable makes text from a file safe for a terminal. Long text is cut, and ends in a
+// checksum so that different texts stay different.
+func printable(text string) string {
+	const limit = 400
+	runes := []rune(strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case !unicode.IsPrint(r):
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text))
+	if len(runes) <= limit {
+		return string(runes)
+	}
+	return fmt.Sprintf("%s…%08x", string(runes[:limit]), crc32.ChecksumIEEE([]byte(text)))
+}
