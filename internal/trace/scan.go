@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 )
 
@@ -159,8 +160,12 @@ func (p *idParser) parse(chunk []byte) int {
 	for i := 0; i < len(chunk); i++ {
 		if !p.spaced {
 			id, start := p.id, i
-			for ; i < len(chunk) && chunk[i]-'0' <= 9 && id <= maxBeforeDigit; i++ {
-				id = id*10 + uint64(chunk[i]-'0')
+			for ; i < len(chunk); i++ {
+				digit := uint64(chunk[i] - '0')
+				if digit > 9 || id >= math.MaxUint64/10 && id > (math.MaxUint64-digit)/10 {
+					break
+				}
+				id = id*10 + digit
 			}
 			p.id, p.digits = id, p.digits+i-start
 			if i == len(chunk) {
@@ -188,8 +193,6 @@ func (p *idParser) parse(chunk []byte) int {
 	}
 	return len(chunk)
 }
-
-const maxBeforeDigit = (1<<64 - 1) / 10
 
 func (p *idParser) endID() {
 	if p.negative {
