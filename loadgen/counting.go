@@ -36,7 +36,10 @@ func newCounting(tok *tokenizer.Tokenizer, server *ServerTokenizer, render bool,
 }
 
 func (c counting) validate() error {
+	_, byServer := c.counter.(serverCounter)
 	switch {
+	case byServer && (c.options.Template != "" || c.options.Format != ""):
+		return errors.New("the server renders only its own chat template: give a local tokenizer to use another")
 	case c.template == prompt.OnClient && c.counter == nil:
 		return errors.New("rendering the chat template needs a tokenizer: give --tokenizer, or let the server render it with --api chat")
 	case c.template == prompt.NoTemplate && len(c.options.Args) > 0:

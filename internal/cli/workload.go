@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/textfile"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -102,16 +101,14 @@ func (w flagWorkload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen
 	w.chatTemplate = w.chatTemplate || w.chatOptions.Template != ""
 	need := tokenizerNeed{
 		template: (onChat || w.chatTemplate) && w.chatOptions.Template == "",
-		noServer: w.chatOptions.Template != "" && !onChat || w.dataset != "" && (onChat || !w.chatTemplate),
+		noServer: w.chatOptions.Template != "" || w.dataset != "" && (onChat || !w.chatTemplate),
 		quiet:    w.dataset != "",
 	}
 	if w.dataset == "" {
 		// A server that can tokenize may still be unable to render, or count in a way of its own.
 		need.tryServer = func(server *loadgen.ServerTokenizer) error {
-			_, err := w.synthetic(foundTokenizer{server: server}).Prepare(ctx, setup)
-			if errors.Is(err, prompt.ErrTooShort) {
-				return nil // no other tokenizer would help
-			}
+			trial := loadgen.Synthetic{Server: server, ISL: 8192, ChatTemplate: w.chatTemplate}
+			_, err := trial.Prepare(ctx, setup)
 			return err
 		}
 	}
@@ -128,16 +125,12 @@ func (w flagWorkload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen
 }
 
 func (w flagWorkload) with(found foundTokenizer) loadgen.Workload {
-	if w.dataset == "" {
-		return w.synthetic(found)
+	if w.dataset != "" {
+		return loadgen.Dataset{
+			Path: w.dataset, OSL: w.osl, Tokenizer: found.local, Server: found.server,
+			ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
+		}
 	}
-	return loadgen.Dataset{
-		Path: w.dataset, OSL: w.osl, Tokenizer: found.local, Server: found.server,
-		ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
-	}
-}
-
-func (w flagWorkload) synthetic(found foundTokenizer) loadgen.Synthetic {
 	return loadgen.Synthetic{
 		Tokenizer: found.local, Server: found.server, ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio,
 		ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions, TokenIDs: w.tokenIDs,

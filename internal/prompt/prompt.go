@@ -17,9 +17,6 @@ import (
 // Name identifies the generator in saved results. It changes when the prompts do.
 const Name = "words/1"
 
-// ErrTooShort means that the input length has no room for what every prompt must hold.
-var ErrTooShort = errors.New("too short")
-
 // A Spec says which prompts to generate. Lengths are in tokens.
 type Spec struct {
 	ISL, OSL   int     // the longest input and output; at least 1
@@ -149,8 +146,8 @@ func (g *Generator) setLengths(ctx context.Context) error {
 	if spec.PrefixLen > 0 {
 		parts = append(parts, fmt.Sprintf("the shared prefix takes %d", spec.PrefixLen))
 	}
-	return fmt.Errorf("an ISL of %d is %w: it counts the whole prompt, and %s tokens, so ask for %d or more",
-		spec.ISL, ErrTooShort, strings.Join(parts, " and "), fixed+1)
+	return fmt.Errorf("an ISL of %d is too short: it counts the whole prompt, and %s tokens, so ask for %d or more",
+		spec.ISL, strings.Join(parts, " and "), fixed+1)
 }
 
 // verify counts a short and a long prompt, to catch a tokenizer whose tokens span words.
