@@ -26,9 +26,11 @@ type frame struct {
 	openIDs, closeIDs []int // nil if the counter cannot tell
 }
 
-func newFrame(ctx context.Context, counter Counter, template Template) (*frame, error) {
+// newFrame measures the frame around the sieve's landmark.
+func newFrame(ctx context.Context, s sieve, template Template) (*frame, error) {
+	counter, landmark := s.counter, s.landmark()
 	f := &frame{counter: counter, template: template}
-	count, err := f.findText(ctx)
+	count, err := f.findText(ctx, landmark)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +47,7 @@ func newFrame(ctx context.Context, counter Counter, template Template) (*frame, 
 	}
 
 	// The template may repeat a token too, so the content is where a shorter one differs.
-	shorter, err := counter.Encode(ctx, f.open+plainWord+divider+f.close)
+	shorter, err := counter.Encode(ctx, f.open+letter+s.divider+f.close)
 	if same := commonPrefix(ids, shorter); same >= 2 && same < len(ids) {
 		f.openIDs, f.closeIDs = ids[:same-2], ids[same+1:]
 	}
@@ -53,7 +55,7 @@ func newFrame(ctx context.Context, counter Counter, template Template) (*frame, 
 }
 
 // findText sets open and close. On the chat API, it returns the landmark's length as a prompt.
-func (f *frame) findText(ctx context.Context) (count int, err error) {
+func (f *frame) findText(ctx context.Context, landmark string) (count int, err error) {
 	if f.template == NoTemplate {
 		return 0, nil
 	}
@@ -93,7 +95,7 @@ func WithoutBOS(ctx context.Context, counter Counter, text string) (string, erro
 	if err != nil || len(ids) < 2 || ids[0] != ids[1] {
 		return text, err
 	}
-	plain, err := counter.Encode(ctx, plainWord)
+	plain, err := counter.Encode(ctx, letter)
 	if err != nil || len(plain) < 2 || plain[0] != ids[0] {
 		return text, err
 	}

@@ -74,9 +74,12 @@ type Pool struct {
 // NewPool returns n words, each of which the counter takes for one token. With a nil counter
 // they are common words.
 func NewPool(ctx context.Context, counter Counter, n int, seed uint64) (*Pool, error) {
-	words, err := findVocabulary(ctx, counter, "")
-	if err != nil {
-		return nil, err
+	words := commonVocabulary()
+	if counter != nil {
+		var err error
+		if words.words, err = newSieve(counter).words(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return newPool(spellText(words).words, n, seed), nil
 }

@@ -70,29 +70,31 @@ func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err err
 	g = &Generator{spec: spec, frame: &frame{}, seed: mix(uint64(spec.Seed), 0)}
 	// Leads count up and down from here, and never wrap.
 	g.firstLead = 1<<62 + mix(mix(g.seed, hashText(spec.Salt)), uint64(spec.ISL))>>2
-	if counter != nil {
-		if g.frame, err = newFrame(ctx, counter, spec.Template); err != nil {
-			return nil, err
-		}
+	if counter == nil {
+		g.use(spellText(commonVocabulary()))
+		return g, g.setLengths(ctx)
+	}
+
+	sieve := newSieve(counter)
+	if g.frame, err = newFrame(ctx, sieve, spec.Template); err != nil {
+		return nil, err
 	}
 	if err := g.setLengths(ctx); err != nil {
 		return nil, err
 	}
-	words, err := findVocabulary(ctx, counter, g.frame.open)
+	words, err := sieve.vocabulary(ctx, g.frame)
 	if err != nil {
 		return nil, err
 	}
 	g.use(spellText(words))
-	if counter != nil {
-		if err := g.verify(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if spec.Template == OnClient {
-		g.open, g.close = g.frame.open, g.frame.close
+	if err := g.verify(ctx); err != nil {
+		return nil, err
 	}
 	if spec.IDs {
 		return g, g.useIDs(words)
+	}
+	if spec.Template == OnClient {
+		g.open, g.close = g.frame.open, g.frame.close
 	}
 	return g, nil
 }

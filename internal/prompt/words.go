@@ -14,14 +14,8 @@ import (
 var commonWords string
 
 const (
-	// The divider's token separates candidates in one long text, so that a single call
-	// tells how each of them is tokenized.
-	divider = " of"
-	// plainWord stands for any word. It is one token, with or without a space before it.
-	plainWord = "time"
-	// landmark can be found among token ids: it holds the only two dividers in a row.
-	landmark = plainWord + divider + divider
-
+	// letter is one token in any vocabulary, with no space before it.
+	letter   = "a"
 	minWords = 16
 )
 
@@ -37,9 +31,14 @@ type word struct {
 type vocabulary struct {
 	// words are one token each after a space. Any sequence of them has as many tokens as words.
 	words []word
-	// openers are one token each at the start of the content, where there is no space:
-	// some templates would trim it, and some tokenizers add their own.
+	// openers are one token each at the start of the content. Most have no space before
+	// them: some templates would trim it, and some tokenizers add their own.
 	openers []word
+}
+
+func commonVocabulary() vocabulary {
+	words := unchecked(strings.Fields(commonWords))
+	return vocabulary{words, words}
 }
 
 func unchecked(texts []string) []word {
@@ -50,28 +49,57 @@ func unchecked(texts []string) []word {
 	return words
 }
 
-// findVocabulary picks the candidates that suit content which follows opening.
-func findVocabulary(ctx context.Context, counter Counter, opening string) (v vocabulary, err error) {
-	if counter == nil {
-		words := unchecked(strings.Fields(commonWords))
-		return vocabulary{words, words}, nil
+// A sieve finds out which of many words are one token, with a single call to its counter.
+// It puts a divider after each, and splits the ids at the divider's.
+type sieve struct {
+	counter    Counter
+	candidates []string
+	// Both are one token, and start with a space.
+	divider, plain string
+}
+
+func newSieve(counter Counter) sieve {
+	texts := counter.Candidates()
+	if len(texts) < minWords {
+		texts = append([]string{"of", "the"}, strings.Fields(commonWords)...)
 	}
-	candidates := counter.Candidates()
-	if len(candidates) < minWords {
-		candidates = strings.Fields(commonWords)
-	}
+	divider, plain := texts[0], texts[1]
 	// A word that starts as the divider does might start with its token.
-	candidates = slices.DeleteFunc(candidates, func(text string) bool { return strings.HasPrefix(text, divider[1:]) })
-	if v.words, err = singleTokens(ctx, counter, " ", unchecked(candidates)); err != nil {
+	texts = slices.DeleteFunc(texts[2:], func(text string) bool { return strings.HasPrefix(text, divider) })
+	return sieve{counter, texts, " " + divider, " " + plain}
+}
+
+// landmark returns three tokens that can be found among ids, since two of them are equal.
+func (s sieve) landmark() string { return letter + s.divider + s.divider }
+
+func (s sieve) words(ctx context.Context) ([]word, error) {
+	words, err := s.keep(ctx, " ", s.plain[1:], unchecked(s.candidates))
+	if err == nil && len(words) < minWords {
+		err = errFewWords
+	}
+	return words, err
+}
+
+// vocabulary picks the words that suit the frame.
+func (s sieve) vocabulary(ctx context.Context, f *frame) (v vocabulary, err error) {
+	if v.words, err = s.words(ctx); err != nil {
 		return v, err
 	}
-	if v.openers, err = singleTokens(ctx, counter, "\n"+lastStretch(opening), v.words); err != nil {
+	v.openers, err = s.keep(ctx, "\n"+lastStretch(f.open), letter, v.words)
+	if err != nil || len(v.openers) >= max(len(v.words)/16, minWords) {
 		return v, err
 	}
-	if len(v.openers) < minWords {
-		return v, errFewWords
+
+	// A small vocabulary has its words only with a space, which serves if the frame keeps it.
+	v.openers = nil
+	for _, w := range v.words {
+		v.openers = append(v.openers, word{" " + w.text, w.id})
 	}
-	return v, nil
+	tokens, err := f.count(ctx, v.openers[len(v.openers)-1].text)
+	if tokens != f.tokens+1 {
+		v.openers = unchecked(strings.Split("abcdefghijklmnopqrstuvwxyz", ""))
+	}
+	return v, err
 }
 
 // lastStretch returns the end of text that could change how the next word is tokenized.
@@ -81,14 +109,14 @@ func lastStretch(text string) string {
 	return text[strings.LastIndexByte(strings.TrimRight(text, " "), ' ')+1:]
 }
 
-// singleTokens returns the candidates that, after the text before, are as short as plainWord.
-func singleTokens(ctx context.Context, counter Counter, before string, candidates []word) ([]word, error) {
+// keep returns the candidates that, after the text before, take as many tokens as model does.
+func (s sieve) keep(ctx context.Context, before, model string, candidates []word) (kept []word, err error) {
 	var text strings.Builder
-	text.WriteString(landmark + before + plainWord + divider)
+	text.WriteString(s.landmark() + before + model + s.divider)
 	for _, candidate := range candidates {
-		text.WriteString(before + candidate.text + divider)
+		text.WriteString(before + candidate.text + s.divider)
 	}
-	ids, err := counter.Encode(ctx, text.String())
+	ids, err := s.counter.Encode(ctx, text.String())
 	if err != nil {
 		return nil, err
 	}
@@ -96,34 +124,24 @@ func singleTokens(ctx context.Context, counter Counter, before string, candidate
 	if len(groups) != 1+len(candidates) {
 		return candidates, nil // these ids say nothing; counting whole prompts will show if that matters
 	}
-	var single []word
 	for i, group := range groups[1:] {
 		if len(group) == len(groups[0]) && len(group) > 0 {
-			single = append(single, word{candidates[i].text, group[len(group)-1]})
+			kept = append(kept, word{candidates[i].text, group[len(group)-1]})
 		}
 	}
-	return single, nil
-}
-
-// findLandmark returns the position of the landmark's first token, or -1.
-func findLandmark(ids []int) int {
-	for i := range len(ids) - 2 {
-		if ids[i+1] == ids[i+2] {
-			return i
-		}
-	}
-	return -1
+	return kept, nil
 }
 
 // afterLandmark returns each run of ids that a divider ends.
 func afterLandmark(ids []int) (groups [][]int) {
-	start := findLandmark(ids)
-	if start < 0 {
+	for len(ids) >= 2 && ids[0] != ids[1] {
+		ids = ids[1:]
+	}
+	if len(ids) < 2 {
 		return nil
 	}
-	dividerID, rest := ids[start+1], ids[start+3:]
-	for {
-		end := slices.Index(rest, dividerID)
+	for divider, rest := ids[0], ids[2:]; ; {
+		end := slices.Index(rest, divider)
 		if end < 0 {
 			return groups
 		}
