@@ -247,3 +247,22 @@ func TestPromptsShareTheirMemory(t *testing.T) {
 		t.Errorf("a prompt takes %v allocations, want only its lead and its list of pieces", allocs)
 	}
 }
+
+func BenchmarkPrompt(b *testing.B) {
+	g, err := New(b.Context(), nil, Spec{ISL: 8192, OSL: 1024, RangeRatio: 0.8})
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.ReportAllocs()
+	for i := 0; b.Loop(); i++ {
+		g.Prompt(i, false)
+	}
+}
+
+func BenchmarkNewWithNoTokenizer(b *testing.B) {
+	for b.Loop() {
+		if _, err := New(b.Context(), nil, Spec{ISL: 8192, OSL: 1024, RangeRatio: 0.8}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
