@@ -80,7 +80,6 @@ not start; 130 interrupted.`,
 	})
 	root.AddCommand(
 		newRunCommand(),
-		newPromptsCommand(),
 		newSimCommand(),
 		newPlanCommand(),
 		newChangelogCommand(),
