@@ -30,6 +30,7 @@ const contextMargin = 256
 // Copies share their slices and pointers, which nothing changes.
 type Job struct {
 	Key      string // the config that it comes from; not part of its JSON
+	Variant  int    // above 0 if an earlier row of the config looks the same; nor is this
 	Scenario string // FixedLength or Agentic
 
 	Image, Model, ModelPrefix    string

@@ -37,7 +37,7 @@ func readConfig(key string, v value) []row {
 	}
 	rows := readScenarios(m.required("scenarios"), job, multinode)
 	m.refuseOthers()
-	return rows
+	return numberVariants(rows)
 }
 
 func readScenarios(v value, job Job, multinode bool) []row {

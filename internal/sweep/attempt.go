@@ -1,0 +1,85 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// attempt measures and saves one point. A server that fails to start is noted in serverErr,
+// and is not started again for its batch.
+func (s *Sweep) attempt(ctx context.Context, p Point, batch Batch, serverErr *error) Outcome {
+	outcome := Outcome{Point: p}
+	cfg := p.Config
+	if cfg.Salt != "" {
+		cfg.Salt += "-" + digest(p.Name) // an empty one is new for each run anyway
+	}
+	switch {
+	case *serverErr != nil:
+		outcome.Err = fmt.Errorf("%w: its server did not start", ErrNotRun)
+	case s.server != nil:
+		*serverErr = s.ensureServer(ctx, p, batch, &cfg)
+		outcome.Err = *serverErr
+	}
+	if outcome.Err == nil {
+		outcome.Result, outcome.Err = s.measure(ctx, p, cfg)
+	}
+	s.opts.OnOutcome(outcome)
+	return outcome
+}
+
+// ensureServer starts the batch's server unless it is running well, and points cfg at it.
+func (s *Sweep) ensureServer(ctx context.Context, p Point, batch Batch, cfg *loadgen.Config) (err error) {
+	if !s.server.healthy(ctx) {
+		if s.seen, err = s.server.start(ctx, p, batch.Env); err != nil {
+			return err
+		}
+		for _, old := range s.reused {
+			if differences := s.seen.differences(old); len(differences) > 0 {
+				return fatalError{s.conflict([]mismatch{{old.Name, differences}}, "")}
+			}
+		}
+		cfg.Salt = cmp.Or(cfg.Salt, Unsalted)
+	}
+	cfg.URL = s.server.url
+	return nil
+}
+
+func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*loadgen.Result, error) {
+	asked, err := s.order(ctx, p)
+	if err != nil {
+		return nil, fatalError{err}
+	}
+	var row func(*loadgen.Result) map[string]any
+	if p.Collect != nil {
+		row = p.Collect(&cfg)
+	}
+	res, err := s.whileServerLives(ctx, cfg)
+	if res == nil {
+		return nil, err
+	}
+	if saveErr := s.folder.save(p, res, asked, row); saveErr != nil {
+		return res, fatalError{errors.Join(err, saveErr)}
+	}
+	return res, err
+}
+
+// whileServerLives ends the run if a server that the sweep started exits under it.
+func (s *Sweep) whileServerLives(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
+	if s.server == nil {
+		return s.opts.Measure(ctx, cfg)
+	}
+	alive, release := s.server.lifetime(ctx)
+	defer release()
+	res, err := s.opts.Measure(alive, cfg)
+	if ctx.Err() != nil || err == nil && res.Failed == 0 || !s.server.exitsSoon() {
+		return res, err
+	}
+	if res != nil {
+		res.InvalidReasons = append(res.InvalidReasons, "the server exited during the run")
+	}
+	return res, s.server.exitError("during the run")
+}
