@@ -53,9 +53,11 @@ func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*load
 	if err != nil {
 		return nil, fatalError{err}
 	}
-	var row func(*loadgen.Result) map[string]any
-	if p.Collect != nil {
-		row = p.Collect(&cfg)
+	var row RowFunc
+	if p.Setup != nil {
+		if row, err = p.Setup(&cfg); err != nil {
+			return nil, fatalError{err}
+		}
 	}
 	res, err := s.whileServerLives(ctx, cfg)
 	if res == nil {

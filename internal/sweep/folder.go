@@ -63,7 +63,7 @@ func (f *folder) read(p Point) (*loadgen.Result, error) {
 
 // save keeps what the point had before. A row that was collected goes first, since it
 // cannot be made again; any other follows the result, from which a later sweep can make it.
-func (f *folder) save(p Point, res *loadgen.Result, asked order, collected func(*loadgen.Result) map[string]any) error {
+func (f *folder) save(p Point, res *loadgen.Result, asked order, collected RowFunc) error {
 	if err := addFinding(res, "sweep", asked); err != nil {
 		return err
 	}

@@ -28,10 +28,13 @@ type Point struct {
 
 	// Job, if set, gives the point a per-GPU row.
 	Job *inferencex.Job
-	// Collect is for a row that needs more than the result. It is called before the run,
-	// and may change its Config.
-	Collect func(*loadgen.Config) (row func(*loadgen.Result) map[string]any)
+	// Setup, if set, completes the Config just before the run, when its URL is final.
+	// It returns a RowFunc if the row needs more than the result, as an agentic one does.
+	Setup func(*loadgen.Config) (RowFunc, error)
 }
+
+// A RowFunc makes a per-GPU row from a result and from what was collected during its run.
+type RowFunc func(*loadgen.Result) map[string]any
 
 // A Batch is the points that share one start of the server.
 type Batch struct {
