@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/numpy"
@@ -53,6 +54,21 @@ func TestDrawsMatchRecordedOnes(t *testing.T) {
 	for _, want := range all {
 		if got := drawAll(want.Seed, 3); !reflect.DeepEqual(got, want) {
 			t.Errorf("got  %v\nwant %v", got, want)
+		}
+	}
+}
+
+// The values are from PyTorch 2.13. A range of one value still uses up a draw.
+func TestTorchMatchesRecordedDraws(t *testing.T) {
+	for seed, want := range map[uint32][]int{
+		0:         {5, 5, 5, 1133, 981, 831, 10608180},
+		7:         {5, 5, 5, 889, 839, 1153, 14281835},
+		1<<32 - 1: {5, 5, 5, 832, 946, 1162, 9928408},
+	} {
+		random := numpy.NewTorch(seed)
+		got := slices.Concat(random.Ints(5, 6, 3), random.Ints(800, 1201, 3), random.Ints(0, 1<<24+1, 4)[3:])
+		if !slices.Equal(got, want) {
+			t.Errorf("seed %d: got %v, want %v", seed, got, want)
 		}
 	}
 }
