@@ -60,6 +60,8 @@ func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
 		body = append(appendMessages(append(body, `"messages":[`), req.Messages), `]}`)
 	case req.Messages != nil:
 		return nil, errors.New("messages can be sent only to the chat API")
+	case req.idText != nil:
+		body = append(append(append(body, `"prompt":[`), req.idText...), `]}`)
 	case req.TokenIDs != nil:
 		body = append(body, `"prompt":[`, joinIDs(req.TokenIDs), `]}`)
 	default:

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"math"
+
+	"github.com/goloadgen/go-loadgen/internal/prompt"
 )
 
 // Requests yields what [Run] would send for cfg, warm-up first, and contacts no server.
@@ -81,6 +83,9 @@ func (d *dryRun) play(ctx context.Context) error {
 func (d *dryRun) do(ctx context.Context, s *Session, req *Request) (Record, error) {
 	if _, err := d.body.appendBody(nil, req); err != nil {
 		return Record{}, err
+	}
+	if req.idText != nil {
+		req.TokenIDs, req.idText = prompt.ParseIDs(req.idText), nil
 	}
 	select {
 	case d.requests <- *req:

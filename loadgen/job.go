@@ -61,7 +61,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	}
 	unbounded := j.Requests == 0 && j.Duration == 0
 	if unbounded {
-		setup.Requests = 10 * max(j.Concurrency, 1)
+		setup.Requests, setup.defaultRequests = 10*max(j.Concurrency, 1), true
 	}
 	if j.plan, err = j.Workload.Prepare(ctx, setup); err != nil {
 		return err

@@ -26,6 +26,8 @@ type Setup struct {
 	Concurrency int // as in Config, so zero if none was asked for
 	Requests    int // as in Config, or its default; zero if only time ends the run
 	Warmup      int
+
+	defaultRequests bool // Config gave neither a count nor a duration
 }
 
 // A Plan is a workload made ready for one run. Only Script is required.
@@ -85,6 +87,8 @@ type Request struct {
 	// OnGaps, if set, is given the gaps between a successful reply's token events before Do
 	// returns. They are valid only during the call.
 	OnGaps func(iter.Seq[time.Duration])
+
+	idText Text // TokenIDs already spelled as JSON, in pieces that requests share
 }
 
 // A Message is one turn of a chat.

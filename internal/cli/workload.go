@@ -1,26 +1,139 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/textfile"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
-// workloadFlags say what a point sends.
+const maxTemplateFile = 1 << 20
+
+// workloadFlags say what a point sends. A zero length was not given, and means 1024.
 type workloadFlags struct {
-	isl, osl int
+	isl, osl            int
+	rangeRatio          float64
+	prefixLen, prefixes int
+	tokenIDs            bool
+	dataset             string
+
+	tokenizer    tokenizerFlag
+	chatTemplate bool
+	chatOptions  tokenizer.ChatOptions
 }
 
 func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
-	w.isl, w.osl = 1024, 1024
-	bind(flags, &w.isl, "isl", aCount, "input tokens; 8k is 8192")
-	bind(flags, &w.osl, "osl", aCount, "output tokens")
+	bind(flags, &w.isl, "isl", aCount, "input tokens, the chat template included; 8k is 8192 (default 1024)")
+	bind(flags, &w.osl, "osl", aCount, "output tokens (default 1024)")
+	w.addContentFlags(flags)
 }
 
-// workload returns what the flags ask for. The model's name is known only in Prepare.
-func (w *workloadFlags) workload(*cobra.Command, loadgen.Config) (loadgen.Workload, error) {
-	return nil, errors.New("there is no workload yet")
+// addContentFlags adds all but the lengths, for commands that vary them.
+func (w *workloadFlags) addContentFlags(flags *pflag.FlagSet) {
+	bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
+	w.tokenizer.addFlag(flags)
+	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
+	bindFunc(flags, "chat-template-kwargs", "JSON", `the template's arguments, such as '{"enable_thinking": false}'`, func(text string) (err error) {
+		w.chatOptions.Args, err = parseJSONObject(text)
+		return err
+	})
+	bindFunc(flags, "chat-template-file", "FILE", "a Jinja template to use in place of the tokenizer's", func(path string) error {
+		template, err := textfile.Read(path, maxTemplateFile)
+		if w.chatOptions.Template = string(template); err == nil && len(template) == 0 {
+			return errors.New("the file is empty")
+		}
+		return err
+	})
+	flags.BoolVar(&w.tokenIDs, "token-ids", w.tokenIDs, "send token ids in place of text")
+	bind(flags, &w.prefixLen, "prefix-len", aCountOrZero, "tokens of each prompt that are a shared prefix")
+	bind(flags, &w.prefixes, "prefixes", aCount, "the number of shared prefixes (default 1)")
+	flags.StringVar(&w.dataset, "dataset", w.dataset, "send the prompts in `FILE`: JSON Lines of prompt or messages, or ShareGPT")
+}
+
+var aRangeRatio = aNumber("a number above 0 and at most 1, such as 0.8; 1 means fixed lengths", func(f float64) bool { return f > 0 && f <= 1 })
+
+// workload returns what the flags ask for now. It finds the tokenizer when it is prepared,
+// since only then is the model known, and keeps it for later workloads.
+func (w *workloadFlags) workload(cmd *cobra.Command, cfg loadgen.Config) (loadgen.Workload, error) {
+	if w.dataset != "" {
+		for _, name := range []string{"isl", "range-ratio", "prefix-len", "prefixes", "token-ids"} {
+			if cmd.Flags().Changed(name) {
+				return nil, fmt.Errorf("--%s shapes generated prompts, and --dataset sends a file's as they are: drop one of the two", name)
+			}
+		}
+		if _, err := os.Stat(w.dataset); err != nil {
+			return nil, fmt.Errorf("--dataset: %w", err)
+		}
+	} else if cmd.Flags().Changed("dataset") {
+		return nil, errors.New("--dataset is empty: give a file")
+	}
+	if err := readEnvironment(&cfg); err != nil {
+		return nil, err
+	}
+	return flagWorkload{*w, &w.tokenizer, cmd, cfg}, w.tokenizer.check(cmd)
+}
+
+type flagWorkload struct {
+	workloadFlags
+	finder *tokenizerFlag // the original, which remembers what it has found
+	cmd    *cobra.Command
+	cfg    loadgen.Config
+}
+
+func (w flagWorkload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	w.cfg.Model = setup.Model
+	onChat := setup.API == loadgen.Chat
+	if args, ok := w.cfg.ExtraBody["chat_template_kwargs"].(map[string]any); ok && onChat {
+		merged := map[string]any{}
+		maps.Copy(merged, w.chatOptions.Args)
+		maps.Copy(merged, args)
+		w.chatOptions.Args = merged // the server will use them, so the count must
+	}
+	w.chatTemplate = w.chatTemplate || w.chatOptions.Template != ""
+	need := tokenizerNeed{
+		template: (onChat || w.chatTemplate) && w.chatOptions.Template == "",
+		noServer: w.chatOptions.Template != "" || w.dataset != "" && (onChat || !w.chatTemplate),
+		quiet:    w.dataset != "",
+	}
+	if w.dataset == "" {
+		// A server that can tokenize may still be unable to render, or count in a way of its own.
+		need.tryServer = func(server *loadgen.ServerTokenizer) error {
+			trial := loadgen.Synthetic{Server: server, ISL: 8192, ChatTemplate: w.chatTemplate}
+			_, err := trial.Prepare(ctx, setup)
+			return err
+		}
+	}
+	found, err := w.finder.find(ctx, w.cmd, w.cfg, need)
+	if err != nil {
+		return loadgen.Plan{}, err
+	}
+	plan, err := w.with(found).Prepare(ctx, setup)
+	if errors.Is(err, tokenizer.ErrNoTemplate) {
+		err = fmt.Errorf("%s: %w: give one with --chat-template-file, or use the server's with --tokenizer server", found.name, tokenizer.ErrNoTemplate)
+	}
+	plan.Tokenizer = cmp.Or(found.name, plan.Tokenizer)
+	return plan, err
+}
+
+func (w flagWorkload) with(found foundTokenizer) loadgen.Workload {
+	if w.dataset != "" {
+		return loadgen.Dataset{
+			Path: w.dataset, OSL: w.osl, Tokenizer: found.local, Server: found.server,
+			ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
+		}
+	}
+	return loadgen.Synthetic{
+		Tokenizer: found.local, Server: found.server, ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio,
+		ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions, TokenIDs: w.tokenIDs,
+		PrefixLen: w.prefixLen, Prefixes: w.prefixes,
+	}
 }

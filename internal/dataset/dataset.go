@@ -127,10 +127,10 @@ func first(fields map[string]gjson.Result, names ...string) (string, gjson.Resul
 
 func length(fields map[string]gjson.Result, names ...string) (int, error) {
 	name, value := first(fields, names...)
-	if value.Type == gjson.String {
+	if value.Type == gjson.String && gjson.Valid(value.Str) {
 		value = gjson.Parse(value.Str) // a table's text column
 	}
-	if name != "" && (!isWhole(value) || value.Num == 0 || !gjson.Valid(value.Raw)) {
+	if name != "" && (!isWhole(value) || value.Num == 0) {
 		return 0, fmt.Errorf("%q must be a whole number above 0", name)
 	}
 	return int(value.Num), nil

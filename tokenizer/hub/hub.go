@@ -29,7 +29,7 @@ var (
 
 const (
 	defaultEndpoint = "https://huggingface.co"
-	defaultTimeout  = 15 * time.Second
+	defaultTimeout  = 10 * time.Second
 
 	maxTokenizerFile = 512 << 20
 	maxTokenFile     = 64 << 10
@@ -40,7 +40,7 @@ const (
 var (
 	// A tokenizer needs the first of these that the repository has.
 	vocabularyFiles = []string{"tokenizer.json", "tiktoken.model"}
-	optionalFiles   = []string{configFile, "chat_template.jinja", "special_tokens_map.json"}
+	optionalFiles   = []string{configFile, "chat_template.jinja", "chat_template.json", "special_tokens_map.json"}
 )
 
 // A Client reads the cache and the hub. It is safe for concurrent use, and several
@@ -55,7 +55,7 @@ type Client struct {
 	// template left out of a partial download. Otherwise a usable copy is used as it is.
 	Complete bool
 
-	// Timeout is the longest silence allowed, before a reply or within one. Zero means 15 s.
+	// Timeout is the longest silence allowed, before a reply or within one. Zero means 10 s.
 	Timeout time.Duration
 
 	// Transport makes the requests. Nil means [http.DefaultTransport], which honours

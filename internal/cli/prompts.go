@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+func newPromptsCommand() *cobra.Command {
+	var (
+		cfg      loadgen.Config
+		workload workloadFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "prompts",
+		Short: "Print what run would send",
+		Long: `Print what run would send, as JSON Lines: prompt, input_tokens, output_tokens.
+
+It needs no server, and asks one about its model and tokenizer only if given --url or
+--tokenizer server. Give --salt to get the same prompts twice. run --dataset reads the output.`,
+		Example: `  loadgen prompts --tokenizer Qwen/Qwen3-8B --isl 8k --chat-template --requests 100 > prompts.jsonl
+  loadgen prompts --tokenizer server --url http://127.0.0.1:8000 --api chat --isl 64`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			workload.tokenizer.noServer = !cmd.Flags().Changed("url")
+			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {
+				return err
+			}
+			if cfg.Model == "" && cmd.Flags().Changed("url") && workload.tokenizer.value == autoTokenizer {
+				cfg.Model = servedModel(cmd.Context(), cfg)
+			}
+			cfg.Workload = announcing{cfg.Workload, cmd}
+			return printPrompts(cmd, cfg)
+		},
+	}
+	flags := cmd.Flags()
+	workload.addFlags(flags)
+	bind(flags, &cfg.Requests, "requests", aCount, "prompts to print (default 10 × concurrency, or all of a dataset)")
+	bind(flags, &cfg.Concurrency, "concurrency", aCount, "the run's concurrency, which sets the default of --requests")
+	bind(flags, &cfg.Warmup, "warmup", aCountOrZero, "warm-up prompts to print first")
+	addSeedFlags(flags, &cfg)
+	addModelFlags(flags, &cfg)
+	addConnectionFlags(flags, &cfg)
+	return cmd
+}
+
+// servedModel returns the server's only model, or "" if it does not say.
+func servedModel(ctx context.Context, cfg loadgen.Config) string {
+	cfg.Workload = loadgen.Synthetic{}
+	envErr := readEnvironment(&cfg)
+	settings, err := loadgen.Describe(ctx, cfg)
+	if errors.Join(envErr, err) != nil {
+		return "" // the search for a tokenizer will meet the same error, and show it
+	}
+	return settings.Model
+}
+
+// announcing prints a workload's warnings, which a dry run has no result to carry.
+type announcing struct {
+	loadgen.Workload
+	cmd *cobra.Command
+}
+
+func (a announcing) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	plan, err := a.Workload.Prepare(ctx, setup)
+	printWarnings(a.cmd.ErrOrStderr(), &loadgen.Result{Warnings: plan.Warnings})
+	return plan, err
+}
+
+type promptLine struct {
+	Prompt       any                 `json:"prompt,omitempty"`
+	Messages     []tokenizer.Message `json:"messages,omitempty"`
+	InputTokens  int                 `json:"input_tokens,omitzero"`
+	OutputTokens int                 `json:"output_tokens"`
+	Warmup       bool                `json:"warmup,omitzero"`
+}
+
+func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	printed := 0
+	for req, err := range loadgen.Requests(cmd.Context(), cfg) {
+		if err != nil {
+			_ = out.Flush()
+			return err
+		}
+		line := newPromptLine(req)
+		line.Warmup = printed < cfg.Warmup
+		if printed++; encoder.Encode(line) != nil {
+			break // Flush has the error
+		}
+	}
+	if err := out.Flush(); err != nil {
+		return failure{fmt.Errorf("cannot write the prompts: %w", err)}
+	}
+	return nil
+}
+
+// newPromptLine gives a lone user message as the prompt, which is how --api chat takes it.
+func newPromptLine(req loadgen.Request) promptLine {
+	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens}
+	switch {
+	case req.TokenIDs != nil:
+		line.Prompt = req.TokenIDs
+	case req.Messages == nil:
+		line.Prompt = req.Prompt.String()
+	case len(req.Messages) == 1 && req.Messages[0].Role == "user":
+		line.Prompt = req.Messages[0].Content.String()
+	default:
+		for _, message := range req.Messages {
+			line.Messages = append(line.Messages, tokenizer.Message{Role: message.Role, Content: message.Content.String()})
+		}
+	}
+	return line
+}

@@ -1,0 +1,73 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+// requests renders and counts each entry now, so that none of that happens during the run.
+func (d Dataset) requests(ctx context.Context, count counting, entries []datasetEntry) ([]Request, error) {
+	requests := make([]Request, len(entries))
+	extraBody := count.extraBody()
+	for i, entry := range entries {
+		req, err := count.input(ctx, entry)
+		if req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL); err == nil && req.OutputTokens == 0 {
+			req.OutputTokens, err = count.replyLength(ctx, entry.reply)
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, d.lineError(entry, err)
+		}
+		req.ExtraBody = extraBody
+		requests[i] = req
+	}
+	return requests, nil
+}
+
+// input returns a request with the entry's prompt and, if it is known, its length.
+func (c counting) input(ctx context.Context, entry datasetEntry) (req Request, err error) {
+	messages := make([]tokenizer.Message, len(entry.Messages))
+	for i, message := range entry.Messages {
+		messages[i] = tokenizer.Message{Role: message.Role, Content: message.Content}
+	}
+	text := entry.Text
+	switch {
+	case entry.IDs != nil:
+		return Request{TokenIDs: entry.IDs, InputTokens: len(entry.IDs)}, nil
+	case c.template == prompt.OnServer:
+		req.InputTokens = entry.InputTokens
+		for _, message := range messages {
+			req.Messages = append(req.Messages, Message{message.Role, Text{message.Content}})
+		}
+		if c.counter != nil {
+			req.InputTokens, err = c.counter.CountChat(ctx, messages)
+		}
+		return req, err
+	case c.counter == nil:
+		return Request{Prompt: Text{text}, InputTokens: entry.InputTokens}, nil
+	case c.template == prompt.OnClient:
+		if text, err = c.counter.Render(ctx, messages); err != nil {
+			return req, err
+		}
+	}
+	if text, err = prompt.WithoutBOS(ctx, c.counter, text); err != nil {
+		return req, err
+	}
+	ids, err := c.counter.Encode(ctx, text)
+	return Request{Prompt: Text{text}, InputTokens: len(ids)}, err
+}
+
+func (c counting) replyLength(ctx context.Context, reply string) (int, error) {
+	const bytesPerToken = 4
+	if reply == "" {
+		return defaultLength, nil
+	}
+	if c.counter == nil {
+		return (len(reply) + bytesPerToken - 1) / bytesPerToken, nil
+	}
+	special, _ := c.counter.Encode(ctx, "") // a server that refuses it costs a token of accuracy
+	ids, err := c.counter.Encode(ctx, reply)
+	return max(len(ids)-len(special), 1), err
+}

@@ -1,0 +1,174 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+const (
+	tokenizeTimeout = 10 * time.Second
+	maxKeptReplies  = 256
+	templateArgsKey = "chat_template_kwargs"
+)
+
+// A ServerTokenizer counts tokens through a server's own tokenize route, as vLLM, SGLang and
+// llama.cpp have. It is safe for concurrent use, and remembers replies, so one serves many
+// runs against the same model.
+type ServerTokenizer struct {
+	endpoint *endpoint
+	model    string
+	llamaCpp bool
+
+	mu      sync.Mutex
+	replies map[string]gjson.Result // by route and body
+}
+
+// NewServerTokenizer finds out how the server in cfg tokenizes, and fails if it cannot.
+// It uses cfg's URL, model and connection settings, and asks the server to generate nothing.
+func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, error) {
+	cfg.Workload = Synthetic{}
+	j, err := newJob(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if j.Model == "" {
+		if err := j.meetServer(ctx); err != nil {
+			return nil, j.endpoint.secrets.hideInError(err)
+		}
+	}
+	t := &ServerTokenizer{endpoint: j.endpoint, model: j.Model, replies: map[string]gjson.Result{}}
+	// llama.cpp answers the other dialect with no tokens, not with an error.
+	var refusal error
+	for _, t.llamaCpp = range []bool{false, true} {
+		ids, err := serverCounter{server: t}.Encode(ctx, "hello")
+		if len(ids) > 0 {
+			return t, nil
+		}
+		if refusal = cmp.Or(refusal, err); err != nil && !isRefusal(err) {
+			break
+		}
+	}
+	return nil, cmp.Or(refusal, fmt.Errorf("%s gave no tokens", t.address("/tokenize")))
+}
+
+// A refusalError is a reply with a status other than 200.
+type refusalError struct{ error }
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[refusalError](err)
+	return ok
+}
+
+func (t *ServerTokenizer) address(route string) string {
+	return t.endpoint.options.URL.String() + t.endpoint.root + route
+}
+
+func (t *ServerTokenizer) call(ctx context.Context, route string, fields map[string]any) (gjson.Result, error) {
+	fields["model"] = t.model
+	body, err := json.Marshal(fields)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	reply, known := t.replies[route+string(body)]
+	if !known {
+		if reply, err = t.post(ctx, route, body); err == nil && len(t.replies) < maxKeptReplies {
+			t.replies[route+string(body)] = reply
+		}
+	}
+	return reply, err
+}
+
+func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (gjson.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, tokenizeTimeout)
+	defer cancel()
+	e := t.endpoint
+	status, reply, err := wire.Call(ctx, e.options, http.MethodPost, e.root+route+e.query, body)
+	switch {
+	case err != nil:
+		return gjson.Result{}, e.secrets.hideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
+	case status != http.StatusOK:
+		said := cmp.Or(gjson.GetBytes(reply, "error.message").Str, gjson.GetBytes(reply, "message").Str, http.StatusText(status))
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %d %.200q", t.address(route), status, e.secrets.hide(said))}
+	case !gjson.ValidBytes(reply):
+		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.address(route))
+	}
+	return gjson.ParseBytes(reply), nil
+}
+
+// A serverCounter is a ServerTokenizer with a workload's template arguments.
+type serverCounter struct {
+	server *ServerTokenizer
+	args   map[string]any
+}
+
+func (serverCounter) Candidates() []string { return nil }
+
+func (c serverCounter) Encode(ctx context.Context, text string) ([]int, error) {
+	if c.server.llamaCpp {
+		return c.tokenize(ctx, map[string]any{"content": text, "add_special": true})
+	}
+	return c.tokenize(ctx, map[string]any{"prompt": text, "add_special_tokens": true})
+}
+
+func (c serverCounter) tokenize(ctx context.Context, fields map[string]any) (ids []int, err error) {
+	reply, err := c.server.call(ctx, "/tokenize", fields)
+	for _, id := range reply.Get("tokens").Array() {
+		ids = append(ids, int(id.Int()))
+	}
+	return ids, err
+}
+
+func (c serverCounter) Decode(ctx context.Context, ids []int) (string, error) {
+	reply, err := c.server.call(ctx, "/detokenize", map[string]any{"tokens": ids, "skip_special_tokens": false})
+	return cmp.Or(reply.Get("prompt").Str, reply.Get("text").Str, reply.Get("content").Str), err
+}
+
+func (c serverCounter) Render(ctx context.Context, messages []tokenizer.Message) (string, error) {
+	if c.server.llamaCpp {
+		reply, err := c.server.call(ctx, "/apply-template", c.chat(messages))
+		return reply.Get("prompt").Str, err
+	}
+	ids, err := c.tokenize(ctx, c.chat(messages))
+	if err != nil {
+		return "", err
+	}
+	return c.Decode(ctx, ids)
+}
+
+func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Message) (int, error) {
+	if !c.server.llamaCpp {
+		ids, err := c.tokenize(ctx, c.chat(messages))
+		return len(ids), err
+	}
+	text, err := c.Render(ctx, messages)
+	if err != nil {
+		return 0, err
+	}
+	ids, err := c.Encode(ctx, text) // llama.cpp adds its BOS on the chat API too
+	return len(ids), err
+}
+
+func (c serverCounter) chat(messages []tokenizer.Message) map[string]any {
+	list := make([]map[string]string, len(messages))
+	for i, message := range messages {
+		list[i] = map[string]string{"role": message.Role, "content": message.Content}
+	}
+	fields := map[string]any{"messages": list, "add_generation_prompt": true, "add_special_tokens": false}
+	if len(c.args) > 0 {
+		fields[templateArgsKey] = c.args
+	}
+	return fields
+}

@@ -1,0 +1,141 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+const (
+	defaultLength = 1024
+	maxISL        = 1 << 24
+)
+
+// Synthetic is a workload of random words, in prompts of an exact number of tokens.
+//
+// A session's request depends only on the seed, the salt, its index and whether it is
+// warm-up. Prompts differ from their first words on, unless PrefixLen says otherwise.
+type Synthetic struct {
+	// Tokenizer is the served model's. With neither it nor Server, each word is taken for one
+	// token and the result has the warning "no_tokenizer".
+	Tokenizer *tokenizer.Tokenizer
+	// Server counts tokens when Tokenizer is nil. It is called a few times, before the run.
+	Server *ServerTokenizer
+
+	// ISL is the length of the whole prompt as the model sees it, with the chat template, a BOS
+	// that the server adds and the shared prefix. Zero means 1024.
+	ISL int
+	// OSL is the number of tokens to ask for. Zero means 1024.
+	OSL int
+	// RangeRatio makes both lengths uniform from RangeRatio × length to length. Zero means 1.
+	RangeRatio float64
+
+	// ChatTemplate renders each prompt as a user's message before it goes to the completions
+	// API. On the chat API the server always does that.
+	ChatTemplate bool
+	// ChatOptions are for the template. On the chat API, their arguments go to the server too.
+	ChatOptions tokenizer.ChatOptions
+	// TokenIDs sends ids in place of text, to the completions API.
+	TokenIDs bool
+
+	// PrefixLen is the number of tokens that prompts share at the start of their content.
+	PrefixLen int
+	// Prefixes is the number of such prefixes, which sessions take in turn. Zero means 1.
+	Prefixes int
+}
+
+type syntheticSettings struct {
+	Generator  string  `json:"generator"`
+	ISL        int     `json:"isl"`
+	OSL        int     `json:"osl"`
+	RangeRatio float64 `json:"range_ratio"`
+	MinISL     int     `json:"min_isl"`
+	MinOSL     int     `json:"min_osl"`
+	Exact      bool    `json:"exact"`
+	TokenIDs   bool    `json:"token_ids,omitzero"`
+	PrefixLen  int     `json:"prefix_len,omitzero"`
+	Prefixes   int     `json:"prefixes,omitzero"`
+	templateSettings
+}
+
+// Prepare finds the words to use, and confirms that prompts made of them count exactly.
+func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
+	count := newCounting(s.Tokenizer, s.Server, s.ChatTemplate, s.ChatOptions, setup.API)
+	if err := s.validate(count); err != nil {
+		return Plan{}, err
+	}
+	spec := prompt.Spec{
+		ISL: cmp.Or(s.ISL, defaultLength), OSL: cmp.Or(s.OSL, defaultLength), RangeRatio: cmp.Or(s.RangeRatio, 1),
+		PrefixLen: s.PrefixLen, Template: count.template, IDs: s.TokenIDs, Seed: setup.Seed, Salt: setup.Salt,
+	}
+	if s.PrefixLen > 0 {
+		spec.Prefixes = max(s.Prefixes, 1)
+	}
+	generator, err := prompt.New(ctx, count.counter, spec)
+	if err != nil {
+		return Plan{}, err
+	}
+	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
+	plan := Plan{Script: script.play, Tokenizer: count.name}
+	if count.counter == nil {
+		plan.InputTolerance = math.Inf(1)
+		plan.Warnings = []Warning{{"no_tokenizer",
+			"with no tokenizer, each word of a prompt is taken for one token, so its length may differ from the ISL; the figures use the server's count"}}
+	}
+	plan.Settings, err = json.Marshal(syntheticSettings{
+		Generator: prompt.Name, ISL: spec.ISL, OSL: spec.OSL, RangeRatio: spec.RangeRatio,
+		MinISL: generator.Input.Min, MinOSL: generator.Output.Min, Exact: count.counter != nil,
+		TokenIDs: spec.IDs, PrefixLen: spec.PrefixLen, Prefixes: spec.Prefixes, templateSettings: count.settings(),
+	})
+	return plan, err
+}
+
+func (s Synthetic) validate(count counting) error {
+	switch {
+	case min(s.ISL, s.OSL, s.PrefixLen, s.Prefixes) < 0:
+		return errors.New("ISL, OSL, PrefixLen and Prefixes must not be negative")
+	case max(s.ISL, s.PrefixLen) > maxISL:
+		return fmt.Errorf("a prompt of %d tokens is above the limit of %d", max(s.ISL, s.PrefixLen), maxISL)
+	case !(s.RangeRatio >= 0 && s.RangeRatio <= 1):
+		return fmt.Errorf("a range ratio of %g is not above 0 and at most 1", s.RangeRatio)
+	case s.Prefixes > 1 && s.PrefixLen == 0:
+		return errors.New("shared prefixes need a length: give --prefix-len (Synthetic.PrefixLen in Go)")
+	case s.TokenIDs && count.template == prompt.OnServer:
+		return errors.New("token ids can be sent only to the completions API: use it with --chat-template")
+	case s.TokenIDs && count.counter == nil:
+		return errors.New("token ids need a tokenizer: give --tokenizer (Synthetic.Tokenizer in Go)")
+	}
+	return count.validate()
+}
+
+type syntheticScript struct {
+	generator *prompt.Generator
+	spec      prompt.Spec
+	extraBody map[string]any
+	warmups   int
+}
+
+func (s *syntheticScript) play(ctx context.Context, session *Session) error {
+	_, err := session.Do(ctx, s.request(session.Index(), session.Warmup()))
+	return err
+}
+
+func (s *syntheticScript) request(index int, warmup bool) Request {
+	p := s.generator.Prompt(index, warmup)
+	req := Request{InputTokens: p.Input, OutputTokens: p.Output, CachedTokens: s.generator.Opening(), ExtraBody: s.extraBody}
+	if s.spec.IDs {
+		req.idText = p.Pieces
+	} else {
+		req.Prompt = p.Pieces
+	}
+	if prefixWasSent := index >= s.spec.Prefixes || !warmup && index < s.warmups; prefixWasSent {
+		req.CachedTokens += s.spec.PrefixLen
+	}
+	return req
+}
