@@ -110,7 +110,10 @@ func countInPython(t *testing.T, dir string, prompts []printedPrompt) []gjson.Re
 	python := exec.CommandContext(t.Context(), fixture.Python(t), "testdata/count_tokens.py", dir)
 	python.Stdin, python.Stderr = &lines, t.Output()
 	out, err := python.Output()
-	answers := gjson.GetBytes(out, "..@this").Array()
+	var answers []gjson.Result
+	for line := range bytes.Lines(out) {
+		answers = append(answers, gjson.ParseBytes(line))
+	}
 	if err != nil || len(answers) != len(prompts) {
 		t.Fatalf("%d answers for %d prompts: %v", len(answers), len(prompts), err)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
@@ -53,7 +54,7 @@ func (c Client) DatasetFiles(ctx context.Context, dataset string) ([]string, err
 }
 
 func (r *repo) list(ctx context.Context) ([]string, error) {
-	reply, err := r.get(ctx, "/api/"+string(r.kind)+"/"+r.name+"/revision/"+url.PathEscape(r.version()))
+	reply, err := r.ask(ctx, http.MethodGet, "/api/"+string(r.kind)+"/"+r.name+"/revision/"+url.PathEscape(r.version()))
 	if errors.Is(err, errNoFile) {
 		return nil, r.missing()
 	} else if err != nil {

@@ -14,7 +14,10 @@ import (
 	"time"
 )
 
-const maxRedirects = 10
+const (
+	maxRedirects = 10
+	commitHeader = "X-Repo-Commit"
+)
 
 var (
 	errNoFile       = errors.New("no such file")
@@ -33,12 +36,12 @@ func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
 	if r.kind == datasets {
 		path = "/datasets" + path
 	}
-	reply, err := r.get(ctx, path)
+	reply, err := r.ask(ctx, http.MethodGet, path)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
-	if err := r.save(file, reply, limit); err != nil {
+	if err := r.save(file, reply, r.commitOf(ctx, reply, path), limit); err != nil {
 		if _, local := errors.AsType[*fs.PathError](err); local {
 			err = fmt.Errorf("%w; set HF_HUB_CACHE to a folder that can hold it", err)
 		}
@@ -47,12 +50,25 @@ func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
 	return nil
 }
 
-func (r *repo) save(file string, reply *http.Response, limit int64) error {
+// commitOf returns the commit that a file came from, or "". Some mirrors say it only in
+// reply to HEAD, which is how huggingface_hub asks.
+func (r *repo) commitOf(ctx context.Context, reply *http.Response, path string) string {
+	if commit := cmp.Or(r.commit, header(reply, commitHeader)); commit != "" {
+		return commit
+	}
+	head, err := r.ask(ctx, http.MethodHead, path)
+	if err != nil {
+		return ""
+	}
+	defer head.Body.Close()
+	return header(head, commitHeader)
+}
+
+func (r *repo) save(file string, reply *http.Response, commit string, limit int64) error {
 	tooLarge := fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	if reply.ContentLength > limit {
 		return tooLarge
 	}
-	commit := header(reply, "X-Repo-Commit")
 	if commit == "" && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html") {
 		return errors.New("the reply is a web page; check HF_ENDPOINT and the proxy")
 	}
@@ -80,8 +96,8 @@ func header(reply *http.Response, name string) string {
 	return ""
 }
 
-// get returns only a reply with status 200.
-func (r *repo) get(ctx context.Context, path string) (*http.Response, error) {
+// ask returns only a reply with status 200.
+func (r *repo) ask(ctx context.Context, method, path string) (*http.Response, error) {
 	if r.client.Offline {
 		return nil, fmt.Errorf("%s: %w at %s, and HF_HUB_OFFLINE forbids a download", r, ErrOffline, r.client.Cache)
 	}
@@ -90,7 +106,7 @@ func (r *repo) get(ctx context.Context, path string) (*http.Response, error) {
 		return nil, errors.New("HF_ENDPOINT must be a URL such as " + defaultEndpoint)
 	}
 	watch := newWatchdog(ctx, target.Host, cmp.Or(r.client.Timeout, defaultTimeout))
-	request := (&http.Request{URL: target, Header: http.Header{"User-Agent": {"loadgen"}}}).WithContext(watch.ctx)
+	request := (&http.Request{Method: method, URL: target, Header: http.Header{"User-Agent": {"loadgen"}}}).WithContext(watch.ctx)
 	if r.client.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.client.Token)
 	}

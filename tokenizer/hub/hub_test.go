@@ -161,6 +161,21 @@ func TestRevisionAndTiktoken(t *testing.T) {
 	}
 }
 
+func TestMirrorsThatSayLess(t *testing.T) {
+	for _, snapshot := range []string{commit, "main"} {
+		client := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodHead && snapshot == commit {
+				w.Header().Set("X-Repo-Commit", commit)
+			}
+			fmt.Fprint(w, "{}")
+		}))
+		dir := mustFind(t, client, "owner/model")
+		if client.Offline = true; filepath.Base(dir) != snapshot || mustFind(t, client, "owner/model") != dir {
+			t.Errorf("the files are in %s, want snapshot %s", dir, snapshot)
+		}
+	}
+}
+
 func TestFailures(t *testing.T) {
 	refuse := func(status int, code string) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
