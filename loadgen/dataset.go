@@ -91,7 +91,9 @@ func (d Dataset) read(ctx context.Context, count counting) (entries []datasetEnt
 		}
 		entry := datasetEntry{Entry: next}
 		if entry.Kind == dataset.ShareGPT {
-			if entry.Messages, entry.reply = entry.Opening(); entry.Messages == nil {
+			if entry.Messages, entry.reply, err = entry.Opening(); err != nil {
+				return nil, "", d.lineError(entry, err)
+			} else if entry.Messages == nil {
 				continue // the published files have conversations in which the user never speaks
 			}
 		}

@@ -63,18 +63,21 @@ var errStop = errors.New("the caller has read enough")
 
 // Opening returns a conversation's first user turn, after the system messages that precede
 // it, and the text of the reply that it got. The turns are nil if the user never speaks.
-func (e Entry) Opening() (turns []Message, reply string) {
+func (e Entry) Opening() (turns []Message, reply string, err error) {
 	for i, turn := range e.Messages {
-		if turn.Role == "system" {
+		switch {
+		case turn.Role == "system":
 			turns = append(turns, turn)
-		} else if turn.Role == "user" && strings.TrimSpace(turn.Content) != "" {
+		case turn.Role != "user" && turn.Role != "assistant":
+			return nil, "", fmt.Errorf("message %d is from %.40q, which is not human, gpt or system", i+1, turn.Role)
+		case turn.Role == "user" && strings.TrimSpace(turn.Content) != "":
 			if i+1 < len(e.Messages) && e.Messages[i+1].Role == "assistant" {
 				reply = e.Messages[i+1].Content
 			}
-			return append(turns, turn), reply
+			return append(turns, turn), reply, nil
 		}
 	}
-	return nil, ""
+	return nil, "", nil
 }
 
 func parse(value gjson.Result) (entry Entry, err error) {
@@ -154,7 +157,7 @@ func tokenIDs(list gjson.Result) (ids []int, err error) {
 }
 
 var speakers = map[string]string{
-	"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant",
+	"human": "user", "gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant", "model": "assistant",
 }
 
 func messages(list gjson.Result) (turns []Message, err error) {
@@ -182,7 +185,7 @@ func message(fields map[string]gjson.Result) (Message, error) {
 	case content.Type != gjson.String && !content.IsArray():
 		return Message{}, errors.New(`has no text under "content"`)
 	}
-	turn := Message{Role: strings.Clone(role.Str), Content: strings.Clone(content.Str)}
+	turn := Message{Role: strings.Clone(strings.ToLower(strings.TrimSpace(role.Str))), Content: strings.Clone(content.Str)}
 	if renamed, ok := speakers[turn.Role]; ok {
 		turn.Role = renamed
 	}

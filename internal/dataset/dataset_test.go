@@ -40,7 +40,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		`{"prompt": "café \"1\"\n", "input_tokens": 5, "output_tokens": 7.0, "messages": null}`,
 		`{"prompt": [0, 12], "max_tokens": "3"}`,
 		`{"messages": [{"role": "system", "content": ""}, {"role": "user", "content": [{"type": "text", "text": "a"}, {"text": "b"}]}]}`,
-		`{"id": "x", "conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}`,
+		`{"id": "x", "conversations": [{"from": "Human ", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]}`,
 		`{"conversations": []}`,
 	}
 	want := []Entry{
@@ -124,11 +124,14 @@ func TestDamagedFiles(t *testing.T) {
 
 func TestOpening(t *testing.T) {
 	entry := Entry{Messages: []Message{{"system", "Be brief"}, {"assistant", "…"}, {"user", "Hi"}, {"assistant", "Hello"}, {"user", "Bye"}}}
-	if turns, reply := entry.Opening(); !reflect.DeepEqual(turns, []Message{{"system", "Be brief"}, {"user", "Hi"}}) || reply != "Hello" {
+	if turns, reply, _ := entry.Opening(); !reflect.DeepEqual(turns, []Message{{"system", "Be brief"}, {"user", "Hi"}}) || reply != "Hello" {
 		t.Errorf("got %v and %q", turns, reply)
 	}
-	if turns, _ := (Entry{Messages: entry.Messages[:2]}).Opening(); turns != nil {
-		t.Errorf("with no user turn, got %v", turns)
+	if turns, _, err := (Entry{Messages: entry.Messages[:2]}).Opening(); turns != nil || err != nil {
+		t.Errorf("with no user turn, got %v, %v", turns, err)
+	}
+	if _, _, err := (Entry{Messages: []Message{{"humano", "Hola"}}}).Opening(); err == nil {
+		t.Error("an unknown speaker was passed over in silence")
 	}
 }
 
