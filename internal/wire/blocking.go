@@ -1,0 +1,200 @@
+package wire
+
+import (
+	"errors"
+	"io"
+	"net"
+	"runtime"
+	"sync"
+)
+
+const (
+	ownBuffer    = 1 << 10 // holds a token event, and is all that a waiting connection keeps
+	sharedBuffer = 32 << 10
+)
+
+var sharedBuffers = sync.Pool{New: func() any { return new([sharedBuffer]byte) }}
+
+// A blockingConn is read by a goroutine of its own. Each request is written by another, so
+// that a reply is seen even while the server is not reading.
+type blockingConn struct {
+	exchange
+	watcher *watcher
+	socket  *socket
+	stream  net.Conn // the socket, or TLS over it
+
+	mu      sync.Mutex // guards the exchange while it is open, and these:
+	open    bool
+	serial  int  // counts requests, so that a writer can tell that its own is over
+	writing bool // a write has not returned
+	log     readLog
+}
+
+func (c *blockingConn) start() {
+	// A few requests start at a time and then yield. If a burst of thousands were all
+	// runnable, every reader would have to queue behind them.
+	c.watcher.starting <- struct{}{}
+	defer func() { <-c.watcher.starting }()
+	if c.begin() {
+		runtime.Gosched()
+	}
+}
+
+func (c *blockingConn) begin() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed.Load() {
+		c.lose(nil)
+		c.finish(now())
+		return false
+	}
+	c.open = true
+	c.serial++
+	serial := c.serial
+	c.watcher.opened()
+	c.watcher.running.Go(func() { c.write(serial) })
+	return true
+}
+
+func (c *blockingConn) write(serial int) {
+	buf, _ := sharedBuffers.Get().(*[sharedBuffer]byte)
+	defer sharedBuffers.Put(buf)
+	for next := c.nextWindow(buf[:], serial); next != nil; next = c.nextWindow(buf[:], serial) {
+		if _, err := c.stream.Write(next); err != nil {
+			return // the reader gets the server's answer, or the same error
+		}
+	}
+}
+
+// nextWindow returns what to write next, or nil.
+func (c *blockingConn) nextWindow(buf []byte, serial int) (next []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.open || c.serial != serial {
+		return nil
+	}
+	if c.writing = !c.written; !c.writing {
+		return nil
+	}
+	next, c.written = c.client.heads.window(buf, c.request, c.sent)
+	c.sent += len(next)
+	if c.started == 0 {
+		c.started = now()
+		c.watcher.due(c.deadline())
+	}
+	return next
+}
+
+func (c *blockingConn) read() {
+	defer c.watcher.forget(c)
+	own := make([]byte, ownBuffer)
+	for !c.closed.Load() {
+		if c.readInto(own) == ownBuffer {
+			c.readBurst()
+		}
+	}
+}
+
+// readBurst borrows a large buffer for as long as reads need it.
+func (c *blockingConn) readBurst() {
+	large, _ := sharedBuffers.Get().(*[sharedBuffer]byte)
+	defer sharedBuffers.Put(large)
+	for n := ownBuffer; n >= ownBuffer && !c.closed.Load(); {
+		n = c.readInto(large[:])
+	}
+}
+
+func (c *blockingConn) readInto(buf []byte) int {
+	n, err := c.stream.Read(buf)
+	c.deliver(buf[:n], err)
+	return n
+}
+
+func (c *blockingConn) deliver(p []byte, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.open || c.started == 0 {
+		if c.overhear(p) || err != nil {
+			c.drop()
+		}
+		return
+	}
+	if len(p) > 0 {
+		when := c.socket.latest
+		c.log.add(when, c.receive(p, when.at))
+		c.log.flush(&c.client.meter)
+		c.watcher.due(c.deadline())
+	}
+	if err != nil {
+		c.lose(cause(err))
+	}
+	c.settle()
+}
+
+// cause strips an error of the addresses, and returns nil for an orderly close.
+func cause(err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// drop gives up a connection that spoke or ended before it was asked anything.
+func (c *blockingConn) drop() {
+	c.shut()
+	if c.open {
+		c.lose(nil)
+		c.settle()
+	}
+}
+
+// settle hands the exchange back if it is over.
+func (c *blockingConn) settle() {
+	if !c.over {
+		return
+	}
+	if c.writing && c.kind != "" {
+		c.written = false // the server answered without reading, and the write may never end
+	}
+	if !c.reusable() {
+		c.shut()
+	}
+	c.open = false
+	c.watcher.openCount.Add(-1)
+	c.finish(now())
+}
+
+// check ends a request that is out of time, and otherwise returns its deadline.
+func (c *blockingConn) check(t instant) instant {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.open {
+		return never
+	}
+	if deadline := c.deadline(); deadline > t {
+		return deadline
+	}
+	c.expire()
+	c.settle()
+	return never
+}
+
+func (c *blockingConn) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shut()
+	if c.open {
+		c.cancel()
+		c.settle()
+	}
+}
+
+// shut closes the socket and not the TLS over it, which would wait to send a last record.
+func (c *blockingConn) shut() {
+	if !c.closed.Swap(true) {
+		_ = c.socket.Close()
+	}
+}

@@ -1,0 +1,227 @@
+package wire
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
+
+// An event is what matters in a streamed chunk or a whole reply, on either API and from any
+// server. Its slices point into the input.
+type event struct {
+	hasChoice bool
+	answer    bool // visible text or a tool call
+	reasoning bool
+	blank     bool // a text field that is there, and empty
+	delta     bool // a chat delta, whatever is in it
+	role      bool
+	progress  bool // llama.cpp reporting on the prompt
+	failed    bool
+	finish    []byte
+
+	usage        Usage
+	tokenIDs     int // how many the choice lists
+	timings      timings
+	acceptLength float64
+}
+
+// timings are llama.cpp's counts. All but cached are 0 when absent.
+type timings struct{ cached, predicted, drafted, accepted int }
+
+// parse fills a zero event, and reports whether data is one JSON object of the right shape.
+func (e *event) parse(data []byte) bool {
+	e.usage, e.timings.cached = noUsage, -1
+	s := scanner{in: data}
+	if s.peek() != '{' {
+		return false
+	}
+	for key := range s.members {
+		switch string(key) {
+		case "choices":
+			for range s.elements {
+				e.parseChoice(&s)
+			}
+		case "usage":
+			e.parseUsage(&s)
+		case "object":
+			e.failed = string(s.skip()) == `"error"` || e.failed
+		case "error":
+			e.failed = !isUnset(s.skip()) || e.failed
+		case "timings":
+			e.timings.parse(&s)
+		case "prompt_progress":
+			e.progress = !isUnset(s.skip())
+		case "sglext":
+			e.parseAcceptance(s.skip(), "spec_tokens_details")
+		case "metrics":
+			e.parseAcceptance(s.skip(), "speculative_decoding")
+		default:
+			s.skip()
+		}
+	}
+	return s.finish()
+}
+
+func (e *event) parseChoice(s *scanner) {
+	for key := range s.members {
+		e.hasChoice = true
+		switch string(key) {
+		case "text":
+			e.parseContent(s)
+		case "delta", "message":
+			e.parseDelta(s)
+		case "finish_reason":
+			if reason := s.text(); len(reason) > 0 && !isAbort(string(e.finish)) {
+				e.finish = reason
+			}
+		case "error":
+			e.failed = !isUnset(s.skip()) || e.failed
+		case "token_ids":
+			for range s.elements {
+				s.skip()
+				e.tokenIDs++
+			}
+		case "avg_decoded_tokens_per_iter":
+			if length, ok := s.number(); ok {
+				e.acceptLength = cmp.Or(e.acceptLength, length)
+			}
+		case "speculative_decoding":
+			e.parseAcceptance(s.skip(), "@this")
+		default:
+			s.skip()
+		}
+	}
+}
+
+func (e *event) parseDelta(s *scanner) {
+	e.delta = true
+	for key := range s.members {
+		switch string(key) {
+		case "content":
+			e.parseContent(s)
+		case "reasoning", "reasoning_content":
+			e.reasoning = !isUnset(s.skip()) || e.reasoning
+		case "role":
+			e.role = len(s.text()) > 0
+		case "refusal":
+			e.answer = !isUnset(s.skip()) || e.answer
+		case "tool_calls":
+			for range s.elements {
+				e.parseToolCall(s)
+			}
+		case "function_call":
+			e.parseFunction(s)
+		default:
+			s.skip()
+		}
+	}
+}
+
+func (e *event) parseContent(s *scanner) {
+	if s.peek() == '[' { // a list of parts
+		e.answer = !isUnset(s.skip()) || e.answer
+		return
+	}
+	switch text := s.text(); {
+	case len(text) > 0:
+		e.answer = true
+	case text != nil:
+		e.blank = true
+	}
+}
+
+func (e *event) parseToolCall(s *scanner) {
+	for key := range s.members {
+		if string(key) == "function" {
+			e.parseFunction(s)
+		} else {
+			s.skip()
+		}
+	}
+}
+
+func (e *event) parseFunction(s *scanner) {
+	for key := range s.members {
+		value := s.skip()
+		if string(key) == "name" || string(key) == "arguments" {
+			e.answer = e.answer || !isUnset(value)
+		}
+	}
+}
+
+func (e *event) parseUsage(s *scanner) {
+	if !s.object() {
+		return
+	}
+	for key := range s.members {
+		switch string(key) {
+		case "prompt_tokens":
+			s.count(&e.usage.Prompt)
+		case "completion_tokens":
+			s.count(&e.usage.Completion)
+		case "reasoning_tokens":
+			s.count(&e.usage.Reasoning)
+		case "prompt_tokens_details":
+			parseDetail(s, "cached_tokens", &e.usage.Cached)
+		case "completion_tokens_details":
+			parseDetail(s, "reasoning_tokens", &e.usage.Reasoning)
+		default:
+			s.skip()
+		}
+	}
+}
+
+func parseDetail(s *scanner, name string, n *int) {
+	if !s.object() {
+		return
+	}
+	for key := range s.members {
+		if string(key) == name {
+			s.count(n)
+		} else {
+			s.skip()
+		}
+	}
+}
+
+func (t *timings) parse(s *scanner) {
+	if !s.object() {
+		return
+	}
+	for key := range s.members {
+		switch string(key) {
+		case "cache_n":
+			s.count(&t.cached)
+		case "predicted_n":
+			s.count(&t.predicted)
+		case "draft_n":
+			s.count(&t.drafted)
+		case "draft_n_accepted":
+			s.count(&t.accepted)
+		default:
+			s.skip()
+		}
+	}
+}
+
+// acceptLength is tokens per step, where each step gives one token that was not drafted.
+func (t timings) acceptLength() float64 {
+	if steps := t.predicted - t.accepted; t.drafted > 0 && steps > 0 {
+		return float64(t.predicted) / float64(steps)
+	}
+	return 0
+}
+
+// parseAcceptance reads a report on speculative decoding, which a reply has at most once.
+func (e *event) parseAcceptance(raw []byte, path string) {
+	if isUnset(raw) {
+		return
+	}
+	report := gjson.GetBytes(raw, path)
+	length := cmp.Or(report.Get("spec_accept_length").Num, report.Get("mean_acceptance_length").Num)
+	accepted := cmp.Or(report.Get("total_accepted_draft_tokens").Num, report.Get("num_accepted_draft_tokens").Num)
+	if steps := report.Get("num_spec_steps").Num; length == 0 && steps > 0 {
+		length = 1 + accepted/steps
+	}
+	e.acceptLength = cmp.Or(length, e.acceptLength)
+}

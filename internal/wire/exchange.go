@@ -1,0 +1,183 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+const (
+	// tick is the longest that a reader waits while requests are open. Waking later than that
+	// shows a pause, even one during which nothing was due.
+	tick = 10 * time.Millisecond
+
+	// After [DONE], a server has doneGrace to end the body before its connection is given up.
+	doneGrace = 250 * time.Millisecond
+	// The body of an error reply may pause for pageGrace before it is quoted as it is.
+	pageGrace = time.Second
+)
+
+// A conn is a connection, which carries one request at a time.
+type conn interface {
+	state() *exchange
+	// start sends the exchange's request, and signals its done channel when it is over.
+	start()
+	// close closes the connection, and cancels a request on it. It does not wait.
+	close()
+}
+
+// An exchange is the part of a connection that both read paths share. From start until done
+// is signalled it belongs to the connection's reader, and otherwise to whoever holds the
+// connection.
+type exchange struct {
+	decoder
+	client    *Client
+	request   *Request // nil between requests
+	started   instant  // 0 until the first write
+	ended     instant
+	sent      int
+	written   bool // the whole request has gone
+	cancelled bool
+	died      bool // the connection ended before any byte of the reply
+	done      chan struct{}
+
+	closed    atomic.Bool
+	unasked   []byte  // what the server said first, such as a 503 to every new connection
+	used      bool    // the connection has carried a request
+	idleSince instant // when it was opened, or its last request ended
+}
+
+func (x *exchange) init(client *Client) {
+	x.client, x.done, x.idleSince = client, make(chan struct{}, 1), now()
+}
+
+func (x *exchange) state() *exchange { return x }
+
+// prepare readies the exchange for a request, and lends it the reply's buffer.
+func (x *exchange) prepare(req *Request, reply *Reply) {
+	x.reset(req.Stream, gapList{deltas: reply.gaps.deltas[:0]}, &x.client.held)
+	x.request, x.started, x.sent = req, 0, 0
+	x.written, x.cancelled, x.died = false, false, false
+}
+
+// receive takes bytes that arrived at the given time, and returns how many token events
+// they completed.
+func (x *exchange) receive(p []byte, at instant) int {
+	before := x.count
+	x.push(p, max(at, x.started))
+	if x.sawDone {
+		x.drain()
+	}
+	return x.count - before
+}
+
+// drain decides whether to wait for the end of the body after [DONE]. Waiting saves the
+// connection, but a server that never ends its bodies would delay every next request.
+func (x *exchange) drain() {
+	switch c := x.client; {
+	case x.over && !x.spent:
+		c.endsBodies.Store(true)
+	case c.leavesBodiesOpen.Load() && !c.endsBodies.Load():
+		x.cut("", "")
+	}
+}
+
+// lose handles the end of the connection. A nil error is an orderly close.
+func (x *exchange) lose(err error) {
+	x.died = x.at == 0
+	if x.unasked != nil {
+		x.push(x.unasked, now())
+		if x.status == fasthttp.StatusOK {
+			x.kind, x.message = KindMalformed, "the server replied before it was sent a request"
+			x.stop()
+		}
+	}
+	x.hangUp(err)
+	x.spent = true
+}
+
+func (x *exchange) cancel() {
+	x.cancelled = !x.over && !x.sawDone
+	x.cut("", "")
+}
+
+// deadline returns when the request runs out of time, if no more bytes come.
+func (x *exchange) deadline() instant {
+	opts := &x.client.opts
+	whole := after(x.started, opts.Timeout)
+	switch {
+	case x.started == 0:
+		return never
+	case x.sawDone:
+		return min(whole, x.doneAt+doneGrace)
+	case x.settled():
+		return min(whole, x.at+pageGrace)
+	case x.count > 0:
+		return min(whole, after(x.at, opts.IdleTimeout))
+	}
+	return whole
+}
+
+// expire ends a request whose deadline has passed.
+func (x *exchange) expire() {
+	opts := &x.client.opts
+	if x.sawDone {
+		x.client.leavesBodiesOpen.Store(true)
+	}
+	switch {
+	case x.deadline() < after(x.started, opts.Timeout):
+		x.cut(KindTimeout, fmt.Sprintf("the server was silent for %v, the idle timeout, %s", opts.IdleTimeout, x.progress()))
+	case x.at == 0 && !x.written:
+		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, before the server had read it", opts.Timeout))
+	default:
+		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, %s", opts.Timeout, x.progress()))
+	}
+}
+
+func (x *exchange) reusable() bool { return x.written && !x.spent }
+
+// finish hands the exchange back to the caller of Do.
+func (x *exchange) finish(at instant) {
+	x.request, x.ended = nil, at
+	x.done <- struct{}{}
+}
+
+// stale reports whether the connection was probably closed for being idle, so that the
+// server never saw the request. One that has carried nothing must have lain idle for a while:
+// otherwise a server that drops every request would have its failures retried.
+func (x *exchange) stale() bool {
+	return x.died && (x.used || x.started-x.idleSince > time.Second)
+}
+
+// report fills in the reply, and gives its buffer back.
+func (x *exchange) report(r *Reply) {
+	end := x.lastEnd
+	if x.kind != "" || x.cancelled {
+		end = max(x.ended, x.at)
+	}
+	if x.started == 0 {
+		x.started = end
+	}
+	r.Start, r.End, r.Closed = timeOf(x.started), timeOf(end), timeOf(x.at)
+	r.FirstToken, r.FirstAnswer = timeOf(x.firstToken), timeOf(x.firstAnswer)
+	r.Events, r.FirstEventTokens = x.count, x.firstCount
+	r.Usage, r.AcceptLength, r.FinishReason = x.usage, x.acceptLength, x.finishReason
+	r.Status, r.Kind, r.Message, r.Cancelled = x.status, x.kind, x.message, x.cancelled
+	if x.cancelled {
+		r.Kind, r.Message = "", ""
+	}
+	r.gaps, x.gaps = x.gaps, gapList{}
+}
+
+// overhear takes bytes that came before any request, and reports whether they end the
+// connection, as anything but a stray line break does.
+func (x *exchange) overhear(p []byte) bool {
+	if len(bytes.TrimSpace(p)) == 0 {
+		return false
+	}
+	x.unasked = bytes.Clone(p[:min(len(p), 2*maxMessage)])
+	return true
+}

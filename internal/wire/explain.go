@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"html"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+)
+
+// Explain words an error reply to a [Call] as one printable line, free of the secrets in opts.
+func Explain(opts Options, status int, body []byte) string {
+	_, message := explainPage(status, "", body[:min(len(body), maxPage)])
+	return secretsOf(&opts).clean(message)
+}
+
+// explainPage names a body that is no completion.
+func explainPage(status int, location string, body []byte) (kind, message string) {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte(bom)))
+	text := errorText(body)
+	isHTML := bytes.HasPrefix(body, []byte("<"))
+	if isHTML {
+		text = "an HTML page, perhaps from a proxy: " + pageTitle(body)
+	}
+	switch {
+	case status != fasthttp.StatusOK:
+	case isHTML:
+		return KindMalformed, "the reply is " + text
+	case bytes.HasPrefix(body, []byte("data:")):
+		return KindMalformed, "the server sent an event stream in reply to a request that asked for none: turn streaming on"
+	default:
+		return KindMalformed, "the reply is not JSON: " + text
+	}
+
+	message = fmt.Sprintf("HTTP %d", status)
+	if name := fasthttp.StatusMessage(status); !strings.HasPrefix(name, "Unknown") {
+		message += " " + name
+	}
+	if location != "" {
+		message += " to " + excerpt([]byte(location))
+	}
+	if len(body) > 0 {
+		message += ": " + text
+	}
+	if status == fasthttp.StatusTooManyRequests {
+		return KindHTTPStatus, message // a quota of tokens can read much like a context limit
+	}
+	return errorKind(body, KindHTTPStatus), message
+}
+
+// errorText finds the message in any server's error, or else quotes it.
+func errorText(body []byte) string {
+	if len(body) == 0 {
+		return "the server sent an error with no message"
+	}
+	if body[0] == '{' {
+		for _, path := range []string{"error.message", "error", "message", "detail", "detail.0.msg", "choices.0.error.message"} {
+			if text := gjson.GetBytes(body, path).Str; text != "" {
+				return excerpt([]byte(text))
+			}
+		}
+	}
+	return excerpt(body)
+}
+
+// overflowSigns are what servers say, in lower case, when a request does not fit the context.
+var overflowSigns = []string{
+	"maximum context length",             // vLLM, Dynamo
+	"maximum model length",               // vLLM's engine
+	"model's context length",             // SGLang
+	"requested token count exceeds",      // SGLang
+	"exceeds the maximum allowed length", // SGLang's scheduler
+	"default_max_tokens",                 // TensorRT-LLM
+	"should not exceed max_num_tokens",   // TensorRT-LLM
+	"exceeds maximum input length",       // TensorRT-LLM's executor
+	"exceed_context_size_error",          // llama.cpp
+	"exceeds the available context size", // llama.cpp
+	"context_length_exceeded",            // OpenAI's code, which gateways copy
+}
+
+// errorKind tells a context overflow from other errors.
+func errorKind(body []byte, otherwise string) string {
+	// The text is there unescaped too, for servers that escape an apostrophe.
+	text := strings.ToLower(string(body[:min(len(body), maxPage)]) + errorText(body))
+	if slices.ContainsFunc(overflowSigns, func(sign string) bool { return strings.Contains(text, sign) }) {
+		return KindContextOverflow
+	}
+	return otherwise
+}
+
+var htmlPatterns = sync.OnceValues(func() (title, markup *regexp.Regexp) {
+	return regexp.MustCompile(`(?is)<title[^>]*>(.*?)</title>`),
+		regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+})
+
+// pageTitle returns an HTML page's title, or else the start of its text.
+func pageTitle(body []byte) string {
+	title, markup := htmlPatterns()
+	if match := title.FindSubmatch(body); match != nil {
+		body = match[1]
+	}
+	text := html.UnescapeString(string(markup.ReplaceAll(body, []byte(" "))))
+	return cmp.Or(excerpt(bytes.TrimSpace([]byte(text))), "(no text)")
+}
+
+// excerpt copies enough of a server's text to fill a message.
+func excerpt(text []byte) string { return string(text[:min(len(text), 2*maxMessage)]) }

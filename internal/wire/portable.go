@@ -1,0 +1,24 @@
+//go:build !linux
+
+package wire
+
+import (
+	"errors"
+	"net"
+)
+
+// Only Linux gives a TCP stream's times of arrival. Elsewhere there is neither a stamper nor a
+// poller, and a goroutine reads each connection.
+
+const kernelClock = false
+
+type stamper struct{}
+
+func newStamper(*net.TCPConn) *stamper             { return nil }
+func (*stamper) read([]byte) (int, arrival, error) { return 0, arrival{}, errors.ErrUnsupported }
+
+type poller struct{}
+
+func newPoller(*Client) *poller                  { return nil }
+func (*poller) adopt(*net.TCPConn) (conn, error) { return nil, errors.ErrUnsupported }
+func (*poller) close()                           {}

@@ -1,0 +1,282 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+)
+
+const maxDepth = 64
+
+// A scanner walks JSON once, validating every byte whether it is read or skipped, and
+// allocates nothing. To validate with gjson and then query would take several passes over
+// each token's event.
+//
+// After the first fault it is bad and sits at the end of its input, so loops over it end and
+// the caller need check only once.
+type scanner struct {
+	in    []byte
+	pos   int
+	depth int
+	bad   bool
+}
+
+func (s *scanner) reject() { s.pos, s.bad = len(s.in), true }
+
+// peek returns the next byte that is not white space, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.pos < len(s.in); s.pos++ {
+		if b := s.in[s.pos]; b > ' ' || !isSpace(b) {
+			return b
+		}
+	}
+	return 0
+}
+
+// finish reports whether the input was one valid value.
+func (s *scanner) finish() bool {
+	s.peek()
+	return !s.bad && s.pos == len(s.in)
+}
+
+// enter steps into the object or array that open and end delimit, and reports whether it has
+// a first item. It takes null for an empty one, and rejects any other value.
+func (s *scanner) enter(open, end byte) bool {
+	if s.peek() != open {
+		s.literal("null")
+		return false
+	}
+	if s.pos++; s.peek() == end {
+		s.pos++
+		return false
+	}
+	if s.depth++; s.depth > maxDepth {
+		s.reject()
+	}
+	return !s.bad
+}
+
+// next follows an item, and reports whether there is another.
+func (s *scanner) next(end byte) bool {
+	switch s.peek() {
+	case ',':
+		s.pos++
+		return true
+	case end:
+		s.pos++
+		s.depth--
+	default:
+		s.reject()
+	}
+	return false
+}
+
+// members yields an object's keys. The caller must consume each one's value.
+func (s *scanner) members(yield func(key []byte) bool) {
+	for more := s.enter('{', '}'); more && yield(s.key()); {
+		more = s.next('}')
+	}
+}
+
+// elements yields once for each of an array's values, which the caller must consume.
+func (s *scanner) elements(yield func() bool) {
+	for more := s.enter('[', ']'); more && yield(); {
+		more = s.next(']')
+	}
+}
+
+func (s *scanner) key() []byte {
+	key, escaped := s.quoted()
+	if s.peek() != ':' {
+		s.reject()
+		return nil
+	}
+	s.pos++
+	if escaped {
+		return []byte(unescape(key))
+	}
+	return key
+}
+
+// quoted reads a string, and returns what stands between the quotes.
+func (s *scanner) quoted() (raw []byte, escaped bool) {
+	if s.peek() == '"' {
+		start := s.pos + 1
+		for i := plainEnd(s.in, start); i < len(s.in); i = plainEnd(s.in, i) {
+			if s.in[i] == '"' {
+				s.pos = i + 1
+				return s.in[start:i], escaped
+			}
+			n := escapeLen(s.in[i:])
+			if n == 0 {
+				break
+			}
+			i, escaped = i+n, true
+		}
+	}
+	s.reject()
+	return nil, false
+}
+
+// plainEnd returns the index of the first quote, backslash or control character from i on,
+// or len(in). It tests eight bytes at a time.
+func plainEnd(in []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(in); i += 8 {
+		word := binary.LittleEndian.Uint64(in[i:])
+		// Flipping bit 1 moves the quote next to the control characters, so one test finds both.
+		quoteOrControl := (word ^ ones*2) - ones*0x21
+		backslash := (word ^ ones*'\\') - ones
+		if found := (quoteOrControl | backslash) &^ word & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(in) && in[i] >= ' ' && in[i] != '"' && in[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// escapeLen returns the length of the escape sequence that starts p, or 0 if none does.
+func escapeLen(p []byte) int {
+	if len(p) < 2 || p[0] != '\\' {
+		return 0
+	}
+	switch p[1] {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return 2
+	case 'u':
+		for i := 2; i < len(p); i++ {
+			if _, ok := hexDigit(p[i]); !ok {
+				break
+			}
+			if i == 5 {
+				return 6
+			}
+		}
+	}
+	return 0
+}
+
+func unescape(raw []byte) string { return gjson.Parse(`"` + string(raw) + `"`).Str }
+
+// text reads a string or null. It returns the string with its escapes as they are, or nil.
+func (s *scanner) text() []byte {
+	if s.peek() != '"' {
+		s.literal("null")
+		return nil
+	}
+	raw, _ := s.quoted()
+	return raw
+}
+
+// skip reads any value, and returns its bytes.
+func (s *scanner) skip() []byte {
+	first := s.peek()
+	start := s.pos
+	switch first {
+	case '"':
+		s.quoted()
+	case '{':
+		for range s.members {
+			s.skip()
+		}
+	case '[':
+		for range s.elements {
+			s.skip()
+		}
+	case 'n':
+		s.literal("null")
+	case 't':
+		s.literal("true")
+	case 'f':
+		s.literal("false")
+	default:
+		s.skipNumber()
+	}
+	return s.in[start:s.pos]
+}
+
+func (s *scanner) literal(word string) {
+	if rest := s.in[s.pos:]; len(rest) >= len(word) && string(rest[:len(word)]) == word {
+		s.pos += len(word)
+	} else {
+		s.reject()
+	}
+}
+
+func (s *scanner) skipNumber() {
+	s.take('-')
+	if !s.take('0') {
+		s.digits()
+	}
+	if s.take('.') {
+		s.digits()
+	}
+	if s.take('e') || s.take('E') {
+		_ = s.take('+') || s.take('-')
+		s.digits()
+	}
+}
+
+func (s *scanner) take(b byte) bool {
+	if s.pos < len(s.in) && s.in[s.pos] == b {
+		s.pos++
+		return true
+	}
+	return false
+}
+
+func (s *scanner) digits() {
+	i := s.pos
+	for i < len(s.in) && isDigit(s.in[i]) {
+		i++
+	}
+	if i == s.pos {
+		s.reject()
+		return
+	}
+	s.pos = i
+}
+
+// number reads any value, and reports whether it is a finite number that is not negative.
+func (s *scanner) number() (float64, bool) {
+	raw := s.skip()
+	if s.bad || !isDigit(raw[0]) {
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(string(raw), 64)
+	return value, err == nil
+}
+
+// count reads any value, and stores it in n if it can be a number of tokens.
+func (s *scanner) count(n *int) {
+	if value, ok := s.number(); ok && value <= math.MaxInt32 && value == math.Trunc(value) {
+		*n = int(value)
+	}
+}
+
+// object reports whether an object comes next. If not, it skips the value that does.
+func (s *scanner) object() bool {
+	if s.peek() == '{' {
+		return true
+	}
+	s.skip()
+	return false
+}
+
+func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\r' || b == '\t' }
+func isDigit(b byte) bool { return b-'0' < 10 }
+
+// isUnset reports whether a JSON value is one of the ways in which servers write "none".
+func isUnset(raw []byte) bool {
+	switch string(bytes.TrimSpace(raw)) {
+	case "null", "false", `""`, "{}", "[]":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,30 @@
+package wire
+
+import "net"
+
+// A socket is a connection that knows when the bytes of its latest read arrived. TLS reads
+// from it only when it has no whole record, so that is when the record it returns arrived.
+type socket struct {
+	net.Conn
+	stamper *stamper // nil without kernel timestamps
+	latest  arrival
+}
+
+func newSocket(conn net.Conn) *socket {
+	s := &socket{Conn: conn}
+	// A type that wraps a TCP connection may have a Read of its own, which must not be bypassed.
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		s.stamper = newStamper(tcp)
+	}
+	return s
+}
+
+func (s *socket) Read(p []byte) (n int, err error) {
+	if s.stamper != nil {
+		n, s.latest, err = s.stamper.read(p)
+		return n, err
+	}
+	n, err = s.Conn.Read(p)
+	s.latest = unstamped()
+	return n, err
+}
