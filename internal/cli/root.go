@@ -81,6 +81,7 @@ not start; 130 interrupted.`,
 	root.AddCommand(
 		newRunCommand(),
 		newPromptsCommand(),
+		newMergeCommand(),
 		newSimCommand(),
 		newPlanCommand(),
 		newChangelogCommand(),

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+func newMergeCommand() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "merge PATH… --out FILE",
+		Short: "Add up the results of a run's shards",
+		Long: `Add up the results of a run's shards into one ordinary result.
+
+Each path is a shard's file, or a folder of them. A missing, repeated or foreign
+shard is an error.`,
+		Example: "  loadgen merge shards/ --out point.json",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 || out == "" {
+				return errors.New("give the shards' files or folder, and --out FILE")
+			}
+			shards, err := readShards(paths, out)
+			if err != nil {
+				return err
+			}
+			merged, invalid := loadgen.Merge(shards)
+			if merged == nil {
+				return invalid
+			}
+			return errors.Join(present(cmd, merged, out), invalid)
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "write the result to `FILE`, or - for standard output")
+	return cmd
+}
+
+// readShards passes over an earlier merge at out, so that the same command can be run again.
+func readShards(paths []string, out string) (map[string]*loadgen.Result, error) {
+	shards := map[string]*loadgen.Result{}
+	for _, path := range paths {
+		files, err := results.Whole(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			switch shard := file.Result.Settings.Shard; {
+			case sameFile(file.Path, out) && shard.Count > 0:
+				return nil, fmt.Errorf("--out would overwrite shard %v: choose another file", shard)
+			case sameFile(file.Path, out):
+			case shards[file.Path] != nil:
+				return nil, fmt.Errorf("shard %v is repeated: %s is given twice", shard, file.Path)
+			default:
+				shards[file.Path] = file.Result
+			}
+		}
+	}
+	return shards, nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
