@@ -85,6 +85,7 @@ not start; 130 interrupted.`,
 		newSimCommand(),
 		newPlanCommand(),
 		newChangelogCommand(),
+		newCompatCommand(),
 	)
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false // commands add them in the order of their importance

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/compat"
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+func newCompatCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compat",
+		Short: "Stand in for another benchmark client",
+		Long: `Stand in for another benchmark client: take its flags, send its requests and
+give its output. The clients share flag names but not their meanings, so each
+has its own command. Time and failure are as loadgen defines them.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		newInferenceXCommand(),
+		newTRTLLMCommand(),
+		newVLLMCommand(),
+	)
+	return cmd
+}
+
+// run measures what the flags ask for, saves the result and prints the summary.
+func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer) compat.Dataset) error {
+	if err := f.resolve(cmd); err != nil {
+		return err
+	}
+	tok, err := loadTokenizer(cmd, f.Tokenizer)
+	if err != nil {
+		return err
+	}
+	f.Dataset = dataset(tok)
+	report, runErr := f.Run(cmd.Context(), func(cfg loadgen.Config) (*loadgen.Result, error) {
+		if f.noProgress {
+			return loadgen.Run(cmd.Context(), cfg)
+		}
+		return measure(cmd, cfg)
+	})
+	if errors.Is(runErr, compat.ErrTestRequest) {
+		return failure{runErr}
+	} else if report == nil {
+		return runErr
+	}
+
+	// Only InferenceX's client fails for its requests. The others leave that to their callers.
+	tolerated := errors.Is(runErr, loadgen.ErrInvalid) && f.Client != compat.InferenceX
+	saved, saveErr := f.save(report, runErr == nil || tolerated)
+	fmt.Fprint(cmd.OutOrStdout(), report.Summary())
+	printWarnings(f.Log, report.Result)
+	if tolerated {
+		fmt.Fprintln(f.Log, printable("warning: "+runErr.Error()))
+		runErr = nil
+	}
+	if saveErr != nil {
+		return failure{errors.Join(runErr, saveErr)}
+	} else if saved != "" {
+		fmt.Fprintln(f.Log, "Saved", printable(saved))
+	}
+	return runErr
+}
+
+// resolve fills in what follows from other flags, and finds every mistake that it can before the slow work.
+func (f *compatFlags) resolve(cmd *cobra.Command) error {
+	f.Log, f.BaseURL = cmd.ErrOrStderr(), f.serverURL()
+	f.Config.URL = f.BaseURL
+	if err := cmp.Or(f.Check(), readEnvironment(&f.Config), f.resolveBody()); err != nil {
+		return err
+	}
+	if f.Model == "" && f.Client != compat.VLLM {
+		return errors.New("--model is required")
+	} else if f.Model == "" {
+		if err := f.FindModel(cmd.Context()); err != nil {
+			return err
+		}
+	}
+	f.Tokenizer = cmp.Or(f.Tokenizer, f.Model)
+	for _, note := range f.notes {
+		fmt.Fprintln(f.Log, "warning:", note)
+	}
+	if !f.saves() {
+		return nil
+	}
+	if f.Detailed {
+		fmt.Fprintln(f.Log, "warning: the result will have no generated_texts: loadgen does not keep the text of replies")
+	}
+	if err := atomicfile.Check(f.resultPath(time.Now())); err != nil {
+		return fmt.Errorf("%w (check --result-dir and --result-filename)", err)
+	}
+	return nil
+}
+
+func (f *compatFlags) saves() bool { return f.saveResult || f.appendResult }
+
+func (f *compatFlags) resultPath(now time.Time) string {
+	if filepath.IsAbs(f.resultName) {
+		return f.resultName
+	}
+	return filepath.Join(f.resultDir, cmp.Or(f.resultName, f.FileName(now)))
+}
+
+// save writes the result, if one was asked for, and says where. Pipelines publish any file that
+// they find at the path, so a result that must not be published goes beside it.
+func (f *compatFlags) save(report *compat.Report, publish bool) (path string, err error) {
+	if !f.saves() {
+		return "", nil
+	}
+	now := time.Now()
+	data, err := report.File(now)
+	if err != nil {
+		return "", err
+	}
+	switch path = f.resultPath(now); {
+	case publish && f.appendResult:
+		err = appendLine(path, data)
+	case publish:
+		err = atomicfile.Write(path, data)
+	default:
+		earlier := path
+		path += ".invalid"
+		if err = atomicfile.Write(path, data); !f.appendResult {
+			err = errors.Join(err, setAside(earlier))
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w; %s", err, rescue(data, f.Log))
+	}
+	return path, nil
+}
+
+// setAside renames an earlier run's result, which would otherwise be taken for this run's.
+func setAside(path string) error {
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+		return nil
+	}
+	return os.Rename(path, path+".previous")
+}
+
+// appendLine adds a result to a file that has one on each line, with no newline after the last.
+func appendLine(path string, data []byte) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return atomicfile.Write(path, data)
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append([]byte("\n"), data...))
+	return errors.Join(err, file.Close())
+}

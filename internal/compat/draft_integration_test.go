@@ -1,0 +1,90 @@
+//go:build integration
+
+package compat
+
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
+	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+func sharedTokenizer(t testing.TB, name string) *tokenizer.Tokenizer {
+	return loadTokenizer(t, fixture.Shared(t, "data", "tokenizers", name))
+}
+
+// Prompts cover each whole vocabulary, with its byte tokens, its rare scripts and its wrap-around.
+func TestIntegrationSharedBlocksWithRealTokenizers(t *testing.T) {
+	const length = 3000
+	for _, name := range []string{
+		"qwen3", "qwen3.5-derived", "deepseek-v4", "gpt-oss", "kimi-k2", "mistral-nemo", "phi3", "metaspace-derived",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			tok := sharedTokenizer(t, name)
+			size := tok.VocabSize()
+			c := trial{tok: tok, count: length}
+			c.prefix = newPool(tok, numpy.NewRandomState(0).Ints(0, size, 200), alwaysWorthIt)
+			c.run = newPool(tok, layout{inputs: []int{length}}.cycle(upTo(size)), alwaysWorthIt)
+			if c.render = chatTemplate(tok, name == "deepseek-v4"); name == "metaspace-derived" {
+				c.render = nil
+			}
+			shared := 0
+			for c.start = 0; c.start < size; c.start += length - 7 {
+				shared += c.check(t)
+			}
+			if shared < size {
+				t.Errorf("prompts of %d tokens in all shared only %d bytes", size, shared)
+			}
+		})
+	}
+}
+
+func TestIntegrationLengthsAreInferenceXs(t *testing.T) {
+	data, err := os.ReadFile(fixture.Shared(t, "data", "compat", "lengths.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var cases []struct {
+		Seed     uint32
+		ISL      int     `json:"random_input_len"`
+		OSL      int     `json:"random_output_len"`
+		Ratio    float64 `json:"random_range_ratio"`
+		Prefix   int     `json:"random_prefix_len"`
+		Template bool    `json:"use_chat_template"`
+		Inputs   []int   `json:"input_lens"`
+		Outputs  []int   `json:"output_lens"`
+	}
+	if err := json.Unmarshal(data, &cases); err != nil || len(cases) == 0 {
+		t.Fatalf("read %d cases: %v", len(cases), err)
+	}
+	tok := sharedTokenizer(t, "qwen3")
+	for i, c := range cases {
+		random := InferenceXRandom{Tokenizer: tok, ISL: c.ISL, OSL: c.OSL, RangeRatio: c.Ratio, PrefixLen: c.Prefix, ChatTemplate: c.Template}
+		drawn, err := random.draw(t.Context(), c.Seed, len(c.Inputs))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var inputs, outputs []int
+		for _, s := range drawn.samples {
+			inputs, outputs = append(inputs, s.input), append(outputs, s.output)
+		}
+		if !slices.Equal(inputs, c.Inputs) || !slices.Equal(outputs, c.Outputs) {
+			t.Errorf("case %d: got %v and %v\nwant %v and %v", i, inputs, outputs, c.Inputs, c.Outputs)
+		}
+	}
+}
+
+// BenchmarkInferenceXPrompts builds the 640 prompts of an 8k1k point at concurrency 64.
+func BenchmarkInferenceXPrompts(b *testing.B) {
+	random := InferenceXRandom{Tokenizer: sharedTokenizer(b, "qwen3"), ISL: 8192, OSL: 1024, RangeRatio: 0.8}
+	for b.Loop() {
+		if _, err := random.draw(b.Context(), 0, 640); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

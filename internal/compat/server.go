@@ -1,0 +1,172 @@
+package compat
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/scrape"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const (
+	lookupTimeout = 10 * time.Second
+	// stopTimeout bounds the wait for the profiler after an interrupt.
+	stopTimeout = 2 * time.Second
+	maxReply    = 64 << 20
+)
+
+// call makes a request that is not load, with the run's credentials, and fails unless it gets status 200.
+func (b *Benchmark) call(ctx context.Context, timeout time.Duration, method, path string, body []byte) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, b.BaseURL+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("the server's address is not a URL")
+	}
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if key := strings.TrimSpace(b.Config.APIKey); key != "" {
+		req.Header.Set("Authorization", "Bearer "+key)
+	}
+	maps.Copy(req.Header, b.Config.Header)
+	client := http.Client{
+		Transport:     &http.Transport{TLSClientConfig: b.Config.TLS, Proxy: http.ProxyURL(b.Config.Proxy), DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       timeout,
+	}
+	reply, err := client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failed.Err // without the URL, which may hold a secret
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("HTTP %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
+	}
+	return io.ReadAll(io.LimitReader(reply.Body, maxReply))
+}
+
+// FindModel takes the first model that the server lists, as vLLM's client does when it is given none.
+func (b *Benchmark) FindModel(ctx context.Context) error {
+	list, err := b.call(ctx, lookupTimeout, http.MethodGet, "/v1/models", nil)
+	first := gjson.GetBytes(list, "data.0")
+	if b.ServedModel = first.Get("id").Str; b.ServedModel == "" {
+		return fmt.Errorf("no model from /v1/models (%w): check that the server is running, or give --model", cmp.Or(err, errors.New("it lists none")))
+	}
+	b.Model = cmp.Or(first.Get("root").Str, b.ServedModel)
+	return nil
+}
+
+// watchServer starts what the client has the server do or count during the run.
+// The function that it returns ends that, and adds the findings to a report.
+func (b *Benchmark) watchServer(ctx context.Context, drawn *batch) func(*Report) {
+	if b.Profile {
+		b.callProfiler(ctx, requestTimeout, "/start_profile", drawn)
+	}
+	read := func(*Report) {}
+	switch b.Client {
+	case TRTLLM:
+		read = b.watchEnergy(ctx)
+	case VLLM:
+		read = b.watchSpeculation(ctx)
+	}
+	return func(r *Report) {
+		read(r)
+		switch {
+		case !b.Profile:
+		case ctx.Err() != nil: // a profiler left running would slow the server for good
+			b.callProfiler(context.WithoutCancel(ctx), stopTimeout, "/stop_profile", drawn)
+		default:
+			b.callProfiler(ctx, requestTimeout, "/stop_profile", drawn)
+		}
+	}
+}
+
+// callProfiler only warns of a failure, since the originals go on too.
+func (b *Benchmark) callProfiler(ctx context.Context, timeout time.Duration, path string, drawn *batch) {
+	b.logf("Profiler: POST %s", path)
+	if _, err := b.call(ctx, timeout, http.MethodPost, path, b.profilerBody(path, drawn)); err != nil {
+		b.logf("warning: %s failed (%v): check that the server was started with its profiler on", path, err)
+	}
+}
+
+// profilerBody is empty for vLLM's client. The others post the first request to the profiler,
+// which ignores it, and InferenceX's adds the options that SGLang's profiler reads.
+func (b *Benchmark) profilerBody(path string, drawn *batch) []byte {
+	if b.Client == VLLM {
+		return nil
+	}
+	req := drawn.request(0, loadgen.Completions, b.body())
+	fields := req.ExtraBody
+	maps.Copy(fields, map[string]any{
+		"model": cmp.Or(b.ServedModel, b.Model), "temperature": 0.0,
+		"stream": true, "stream_options": map[string]bool{"include_usage": true},
+	})
+	if path == "/start_profile" && b.IgnoreEOS {
+		fields["ignore_eos"] = true
+	}
+	if path == "/start_profile" && b.Client == InferenceX {
+		maps.Copy(fields, map[string]any{"num_steps": 1, "merge_profiles": true, "profile_by_stage": true})
+	}
+	object, _ := json.Marshal(fields) // plain values
+	return fmt.Appendf(nil, "{%s,%s", req.RawPrompt, object[1:])
+}
+
+// watchEnergy reads trtllm-serve's energy counter, which is off by default.
+func (b *Benchmark) watchEnergy(ctx context.Context) func(*Report) {
+	read := func() gjson.Result {
+		page, _ := b.call(ctx, lookupTimeout, http.MethodGet, "/energy_metrics", nil)
+		return gjson.GetBytes(page, "total_energy_j")
+	}
+	before := read()
+	return func(r *Report) {
+		if before.Type == gjson.Number {
+			r.joules = max(read().Num-before.Num, 0)
+		}
+	}
+}
+
+// speculation is what vLLM's counters of speculative decoding grew by.
+type speculation struct {
+	drafts, draftTokens, accepted, verified float64
+	acceptedAt                              map[int]float64 // by position in the draft
+}
+
+func (b *Benchmark) watchSpeculation(ctx context.Context) func(*Report) {
+	fetch := func(ctx context.Context, _ string) ([]byte, error) {
+		return b.call(ctx, lookupTimeout, http.MethodGet, "/metrics", nil)
+	}
+	scraper := scrape.Start(ctx, []string{b.BaseURL + "/metrics"}, fetch, requestTimeout)
+	scraper.MarkAndWait()
+	return func(r *Report) {
+		s := &r.speculation
+		s.acceptedAt = map[int]float64{}
+		for _, series := range scraper.Stop().Series {
+			switch strings.TrimPrefix(series.Name, "vllm:spec_decode_num_") {
+			case "drafts_total":
+				s.drafts += series.Total
+			case "draft_tokens_total":
+				s.draftTokens += series.Total
+			case "accepted_tokens_total":
+				s.accepted += series.Total
+			case "verified_tokens_total":
+				s.verified += series.Total
+			case "accepted_tokens_per_pos_total":
+				if position, err := strconv.Atoi(series.Labels["position"]); err == nil {
+					s.acceptedAt[position] += series.Total
+				}
+			}
+		}
+	}
+}
