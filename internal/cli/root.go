@@ -80,6 +80,7 @@ not start; 130 interrupted.`,
 	})
 	root.AddCommand(
 		newRunCommand(),
+		newReplayCommand(),
 		newPromptsCommand(),
 		newMergeCommand(),
 		newSimCommand(),

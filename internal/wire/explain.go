@@ -71,9 +71,7 @@ func errorText(body []byte) string {
 
 // overflowSigns are what servers say, in lower case, when a request does not fit the context.
 var overflowSigns = []string{
-	"maximum context length",             // vLLM, Dynamo
 	"maximum model length",               // vLLM's engine
-	"model's context length",             // SGLang
 	"requested token count exceeds",      // SGLang
 	"exceeds the maximum allowed length", // SGLang's scheduler
 	"default_max_tokens",                 // TensorRT-LLM
@@ -81,7 +79,9 @@ var overflowSigns = []string{
 	"exceeds maximum input length",       // TensorRT-LLM's executor
 	"exceed_context_size_error",          // llama.cpp
 	"exceeds the available context size", // llama.cpp
-	"context_length_exceeded",            // OpenAI's code, which gateways copy
+	"prompt is too long",                 // Anthropic's words, which gateways copy
+	"context length", "maximum context",  // vLLM, SGLang, Dynamo
+	"context_length_exceeded", // OpenAI's code, which gateways copy
 }
 
 // errorKind tells a context overflow from other errors.

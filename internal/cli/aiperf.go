@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/agentx"
+	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/replay"
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+func newAIPerfCommand() *cobra.Command {
+	var f aiperfFlags
+	profile := &cobra.Command{
+		Use:   "profile",
+		Short: "Run aiperf's AgentX scenario",
+		Long: `Run aiperf's AgentX scenario with its flags and its AIPERF_HTTP_X_* variables,
+and write the files that InferenceX's pipeline reads.`,
+		Example: `  loadgen compat aiperf profile --scenario inferencex-agentx-mvp \
+    --url http://localhost:8000 --model deepseek-ai/DeepSeek-V4-Pro --concurrency 8 \
+    --public-dataset semianalysis_cc_traces_weka_062126`,
+		DisableFlagParsing: true, // some flags take several words
+		RunE: func(cmd *cobra.Command, args []string) error {
+			flags := cmd.Flags()
+			if err := flags.Parse(repeatListFlags(args)); err != nil {
+				return cmd.FlagErrorFunc()(cmd, err)
+			}
+			if help, _ := flags.GetBool("help"); help {
+				return cmd.Help()
+			}
+			if flags.NArg() > 0 {
+				return fmt.Errorf("%q follows no flag (see %s --help)", flags.Arg(0), cmd.CommandPath())
+			}
+			return f.profile(cmd)
+		},
+	}
+	f.add(profile.Flags())
+	cmd := &cobra.Command{
+		Use:   "aiperf",
+		Short: "Stand in for aiperf in InferenceX's agentic recipes",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(profile)
+	return cmd
+}
+
+func (f *aiperfFlags) profile(cmd *cobra.Command) error {
+	source, err := f.resolve()
+	if err != nil {
+		return err
+	}
+	resultPath := filepath.Join(f.dir, "loadgen_result.json")
+	if err := atomicfile.Check(resultPath); err != nil {
+		return fmt.Errorf("%w (choose another --output-artifact-dir)", err)
+	}
+	w, point := f.workload, agentx.Point{Loader: f.loader}
+	if w.Corpus, err = loadCorpus(cmd, source); err != nil {
+		return err
+	}
+	w.OnTurn = point.Add
+	w.Tokenizer = func(_ context.Context, model string) (*tokenizer.Tokenizer, error) {
+		return f.findTokenizer(cmd, model), nil
+	}
+	cfg := w.Configure(f.cfg)
+	cfg.Seed, cfg.Grace, cfg.MaxErrorRate = f.cfg.Seed, f.cfg.Grace, w.Scenario.AbortErrorRate // zeros too
+
+	res, runErr := measure(cmd, cfg)
+	if res == nil {
+		return runErr
+	}
+	if err := errors.Join(point.WriteArtifacts(f.dir, res), present(cmd, res, resultPath)); err != nil {
+		return failure{errors.Join(runErr, err)}
+	}
+	// For overflows, aiperf marks the submission invalid but lets the job pass.
+	if errors.Is(runErr, loadgen.ErrInvalid) && slices.Equal(res.InvalidReasons, []string{replay.TooManyOverflows}) {
+		return nil
+	}
+	return runErr
+}
+
+// findTokenizer may go without: the server counts the tokens, and a mismatch draws a warning.
+func (f *aiperfFlags) findTokenizer(cmd *cobra.Command, model string) *tokenizer.Tokenizer {
+	name := cmp.Or(f.tokenizer, model)
+	if name == noTokenizer || name == "builtin" {
+		return nil
+	}
+	tok, err := loadTokenizer(cmd, name)
+	if err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), printable("warning: no_tokenizer: prompts are made of common words: "+err.Error()))
+	}
+	return tok
+}

@@ -1,0 +1,265 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/goloadgen/go-loadgen/internal/agentx"
+	"github.com/goloadgen/go-loadgen/internal/replay"
+	"github.com/goloadgen/go-loadgen/internal/scrape"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const (
+	aiperfScenario = "inferencex-agentx-mvp"
+	chatEndpoint   = "/v1/chat/completions"
+)
+
+// aiperfFlags are the flags of "aiperf profile" that its AgentX scenario uses, with its defaults.
+type aiperfFlags struct {
+	cfg      loadgen.Config
+	workload replay.Workload
+
+	scenario, endpoint, tokenizer, dir string
+	loader, inputFile, hubDataset      string
+	metricsURLs                        []string
+	unsafe, bindSessions               bool
+	lease                              time.Duration
+}
+
+func (f *aiperfFlags) add(flags *pflag.FlagSet) {
+	f.cfg = loadgen.Config{
+		AnyModel: true, Seed: rand.Int64N(1 << 31), Duration: 30 * time.Minute, Grace: 30 * time.Second,
+		Timeout: 6 * time.Hour, ExtraBody: map[string]any{}, Header: http.Header{},
+	}
+	s := &replay.Scenario{StartMax: 1, RunIdleCap: replay.AgentX().RunIdleCap, AbortErrorRate: 1}
+	f.workload.Scenario, f.lease = s, 5*time.Minute
+	cfg, w := &f.cfg, &f.workload
+	flags.SortFlags = false
+
+	flags.StringVar(&f.scenario, "scenario", "", "required: "+aiperfScenario)
+	flags.StringVarP(&cfg.URL, "url", "u", "http://localhost:8000", "the server")
+	flags.StringVar(&f.endpoint, "endpoint", chatEndpoint, "the chat route")
+	flags.StringVarP(&cfg.Model, "model", "m", "", "the served model (default the server's only one)")
+	flags.StringVar(&f.tokenizer, "tokenizer", "", "a folder or a hub name (default the model)")
+	flags.StringVar(&f.loader, "public-dataset", "", "a corpus, such as semianalysis_cc_traces_weka_062126")
+	flags.StringVar(&f.hubDataset, "hf-weka-dataset", "", "any dataset of Weka traces on the hub")
+	flags.StringVar(&f.inputFile, "input-file", "", "a local file or folder of Weka traces")
+	flags.StringVar(&f.dir, "output-artifact-dir", "artifacts", "where the files go")
+	bind(flags, &cfg.Concurrency, "concurrency", aCount, "lanes (default 1)")
+	bind(flags, &cfg.Duration, "benchmark-duration", someSeconds, "how long to measure")
+	bind(flags, &cfg.Grace, "benchmark-grace-period", aLimit, "how long open requests may then go on")
+	bind(flags, &cfg.Timeout, "request-timeout-seconds", someSeconds, "the limit for each request")
+	bindFunc(flags, "random-seed", "N", "fixes start instants and text (default random)", func(text string) (err error) {
+		cfg.Seed, err = strconv.ParseInt(text, 10, 64)
+		return err
+	})
+	bind(flags, &s.AbortErrorRate, "failed-request-threshold", aShare, "the share of failures that ends the run")
+	bind(flags, &s.StartMin, "trajectory-start-min-ratio", aShare, "how early in its first trace a lane may start")
+	bind(flags, &s.StartMax, "trajectory-start-max-ratio", aShare, "and how late")
+	bind(flags, &s.WarmupRequests, "warmup-requests-per-lane", aCountOrZero, "one-token requests after the primers")
+	bind(flags, &s.WarmupGrace, "warmup-grace-period", aLimit, "the limit for each warm-up request")
+	bind(flags, &w.IdleCap, "trace-idle-gap-cap-seconds", aLimit, "the longest that one tree stays idle")
+	bind(flags, &s.RunIdleCap, "system-idle-gap-cap-seconds", someSeconds, "the longest that all do")
+	bind(flags, &w.MaxContext, "max-context-length", aCount, "drop traces that need more tokens")
+	bind(flags, &w.MaxTraces, "num-dataset-entries", aCount, "then keep the first so many")
+	bindFunc(flags, "extra-inputs", "K:V...", "fields for every request body", f.addInputs)
+	bindFunc(flags, "header", "K:V...", "headers for every request", func(text string) error {
+		name, value, _ := strings.Cut(text, ":")
+		cfg.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		return nil
+	})
+	flags.StringVar(&cfg.APIKey, "api-key", "", "the bearer token (default OPENAI_API_KEY)")
+	flags.StringArrayVar(&f.metricsURLs, "server-metrics", nil, "Prometheus pages to read besides the server's own, as `URL...`")
+	flags.BoolVar(&cfg.NoMetrics, "no-server-metrics", false, "read no Prometheus page")
+	flags.BoolVar(&f.bindSessions, "use-dynamo-conv-aware-routing", false, "send nvext.session_control")
+	bind(flags, &f.lease, "dynamo-session-timeout-seconds", someSeconds, "its timeout")
+	flags.BoolVar(&f.unsafe, "unsafe-override", false, "allow a run that cannot be submitted, such as one under 900 seconds")
+	addIdleAIPerfFlags(flags)
+}
+
+// addIdleAIPerfFlags adds the flags that change nothing here.
+func addIdleAIPerfFlags(flags *pflag.FlagSet) {
+	for name, only := range map[string]string{"endpoint-type": "chat", "cache-bust": "first_turn_prefix", "custom-dataset-type": "weka_trace"} {
+		bindFunc(flags, name, "NAME", "only "+only, func(text string) error {
+			if strings.ReplaceAll(text, "-", "_") != only {
+				return fmt.Errorf("the scenario needs %s", only)
+			}
+			return nil
+		})
+		flags.Lookup(name).Hidden = true
+	}
+	for name := range strings.FieldsSeq("streaming use-server-token-count no-gpu-telemetry tokenizer-trust-remote-code apply-chat-template no-auto-plot") {
+		flags.Bool(name, false, "")
+		flags.Lookup(name).Hidden = true
+	}
+	for name := range strings.FieldsSeq("stats-interval slice-duration ui ui-type log-level workers-max record-processors") {
+		flags.String(name, "", "")
+		flags.Lookup(name).Hidden = true
+	}
+	aliases := map[string]string{"artifact-dir": "output-artifact-dir", "model-names": "model", "custom-endpoint": "endpoint"}
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if alias, ok := aliases[name]; ok {
+			name = alias
+		}
+		return pflag.NormalizedName(name)
+	})
+}
+
+var (
+	someSeconds = kind[time.Duration]{"SECONDS", parseDuration}
+	// aLimit turns aiperf's "inf" into zero, which is no limit, and its 0 into the least time.
+	aLimit = kind[time.Duration]{"SECONDS", func(text string) (time.Duration, error) {
+		if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds == 0 {
+			return 1, nil
+		} else if text == "inf" {
+			return 0, nil
+		}
+		return parseDuration(text)
+	}}
+)
+
+// repeatListFlags turns "--server-metrics a b" into one flag for each word.
+func repeatListFlags(args []string) (repeated []string) {
+	var list string
+	for _, arg := range args {
+		switch {
+		case arg == "--server-metrics" || arg == "--extra-inputs" || arg == "--header":
+			list = arg
+		case list != "" && !strings.HasPrefix(arg, "-"):
+			repeated = append(repeated, list+"="+arg)
+		default:
+			list, repeated = "", append(repeated, arg)
+		}
+	}
+	return repeated
+}
+
+// addInputs reads a JSON object, "key:JSON", or pairs such as "thinking:true,top_p:0.9".
+func (f *aiperfFlags) addInputs(text string) error {
+	if strings.HasPrefix(text, "{") {
+		fields, err := parseJSONObject(text)
+		maps.Copy(f.cfg.ExtraBody, fields)
+		return err
+	}
+	pairs := strings.Split(text, ",")
+	if _, value, _ := strings.Cut(text, ":"); json.Valid([]byte(value)) {
+		pairs = []string{text}
+	}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, ":")
+		if !ok || key == "" {
+			return errors.New("give a key and a value, such as thinking:true")
+		}
+		if lower := strings.ToLower(value); lower == "true" || lower == "false" {
+			value = lower
+		}
+		f.cfg.ExtraBody[key] = value
+		if parsed, err := parseJSONObject(`{"value":` + value + "}"); err == nil {
+			f.cfg.ExtraBody[key] = parsed["value"]
+		}
+	}
+	return nil
+}
+
+// resolve fills in what follows from several flags and from the environment, and returns the corpus.
+func (f *aiperfFlags) resolve() (source string, err error) {
+	s := f.workload.Scenario
+	eos, setsEOS := f.cfg.ExtraBody["ignore_eos"]
+	s.Unsafe = s.RunIdleCap != replay.AgentX().RunIdleCap || setsEOS && eos != true
+	switch {
+	case f.scenario != aiperfScenario:
+		return "", fmt.Errorf("give --scenario %s: for aiperf's other workloads, use loadgen run or loadgen replay", aiperfScenario)
+	case !f.unsafe && (s.Unsafe || f.cfg.Duration < replay.MinDuration):
+		return "", errors.New("the scenario needs at least 900 seconds, ignore_eos and a system idle cap of 10 seconds: add --unsafe-override for a run that cannot be submitted")
+	}
+	if f.bindSessions {
+		f.workload.Affinity.DynamoLease = f.lease
+	}
+	if f.workload.Affinity.Headers, err = readAIPerfEnvironment(); err != nil {
+		return "", err
+	}
+	f.cfg.IdleTimeout, f.cfg.MetricsURLs = f.cfg.Timeout, metricsPages(f.cfg.URL, f.metricsURLs)
+	if f.endpoint != chatEndpoint {
+		if !strings.HasSuffix(f.endpoint, chatEndpoint) {
+			return "", fmt.Errorf("--endpoint must end in %s", chatEndpoint)
+		}
+		f.cfg.URL = strings.TrimRight(f.cfg.URL, "/") + "/" + strings.TrimLeft(f.endpoint, "/")
+	}
+	return f.source()
+}
+
+func (f *aiperfFlags) source() (string, error) {
+	switch {
+	case f.inputFile != "": // it wins, so that it can be added to a recipe's command line
+		return f.inputFile, nil
+	case f.hubDataset != "":
+		f.loader = "weka_hf"
+		return f.hubDataset, nil
+	case f.loader != "":
+		return agentx.Dataset(f.loader)
+	}
+	return "", errors.New("give the traces with --public-dataset or --input-file")
+}
+
+// metricsPages returns the server's own pages and the others, each once so that none counts twice.
+func metricsPages(server string, others []string) (pages []string) {
+	if len(others) == 0 {
+		return nil
+	}
+	withScheme := func(address string) string {
+		return strings.TrimRight(onlyIf(!strings.Contains(address, "://"), "http://")+address, "/")
+	}
+	if own, err := url.Parse(withScheme(server)); err == nil {
+		for _, own.Path = range scrape.Paths() {
+			pages = append(pages, own.String())
+		}
+	}
+	for _, page := range others {
+		page = withScheme(page)
+		if page += onlyIf(!strings.HasSuffix(page, "/metrics"), "/metrics"); !slices.Contains(pages, page) {
+			pages = append(pages, page)
+		}
+	}
+	return pages
+}
+
+var affinityVariables = map[string]string{
+	"AIPERF_HTTP_X_SESSION_ID_FROM_CORRELATION_ID":        "X-Session-ID",
+	"AIPERF_HTTP_X_SESSION_AFFINITY_FROM_CORRELATION_ID":  "X-Session-Affinity",
+	"AIPERF_HTTP_X_SMG_ROUTING_KEY_FROM_CORRELATION_ID":   "X-SMG-Routing-Key",
+	"AIPERF_HTTP_X_DYNAMO_SESSION_ID_FROM_CORRELATION_ID": replay.DynamoSessionHeader,
+}
+
+// readAIPerfEnvironment returns the affinity headers that are switched on. It refuses a
+// variable that it cannot honour, because losing one would silently change cache hits.
+func readAIPerfEnvironment() (headers []string, err error) {
+	const liveReplies = "AIPERF_DATASET_WEKA_LIVE_ASSISTANT_RESPONSES"
+	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
+		name, value, _ := strings.Cut(entry, "=")
+		value = strings.ToLower(strings.TrimSpace(value))
+		switch header, known := affinityVariables[name]; {
+		case !strings.HasPrefix(name, "AIPERF_HTTP_X_") && name != liveReplies:
+		case slices.Contains([]string{"", "0", "false", "f", "no", "n", "off"}, value):
+		case !known:
+			return nil, fmt.Errorf("%s is not supported: unset it", name)
+		case slices.Contains([]string{"1", "true", "t", "yes", "y", "on"}, value):
+			headers = append(headers, header)
+		default:
+			return nil, fmt.Errorf("%s is %q: give true or false", name, value)
+		}
+	}
+	return headers, nil
+}

@@ -1,0 +1,96 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/trace"
+	"github.com/goloadgen/go-loadgen/tokenizer/hub"
+)
+
+// A Corpus is a set of traces in memory. Any number of runs can share one.
+type Corpus struct {
+	*trace.Corpus
+	Dataset string // its name on the hub; empty for local files
+}
+
+var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
+
+// Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
+func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error) {
+	_, missing := os.Stat(source)
+	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || trace.IsTraceFile(source) {
+		traces, err := trace.Read(ctx, source)
+		if err != nil {
+			return nil, err
+		}
+		return &Corpus{Corpus: traces}, nil
+	}
+	files, err := download(ctx, source, client)
+	if err != nil {
+		return nil, fmt.Errorf("%s is no file or folder here, and as a dataset: %w", source, err)
+	}
+	traces, err := trace.Read(ctx, files...)
+	if err != nil {
+		return nil, err
+	}
+	return &Corpus{Corpus: traces, Dataset: source}, nil
+}
+
+// download returns the cached paths of a dataset's trace files.
+func download(ctx context.Context, dataset string, client hub.Client) ([]string, error) {
+	files, err := client.DatasetFiles(ctx, dataset)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return !trace.IsTraceFile(file) || strings.HasPrefix(path.Base(file), "dataset_info")
+	})
+	// Beside JSON Lines, a plain JSON file is statistics or other metadata.
+	isLines := func(file string) bool { return strings.Contains(path.Base(file), ".jsonl") }
+	if slices.ContainsFunc(files, isLines) {
+		files = slices.DeleteFunc(files, func(file string) bool { return !isLines(file) })
+	}
+	if len(files) == 0 {
+		return nil, errors.New("it has no .json or .jsonl file")
+	}
+	for i, file := range files {
+		if files[i], err = client.DatasetFile(ctx, dataset, file); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func (c *Corpus) hasMessages() bool {
+	return slices.ContainsFunc(c.Arrivals, func(rows trace.Arrival) bool {
+		return slices.ContainsFunc(rows, func(row *trace.Row) bool { return row.Messages != nil })
+	})
+}
+
+// String says what the corpus holds, such as "8 Weka traces with 200 requests".
+func (c *Corpus) String() string {
+	requests := 0
+	for _, rows := range c.Arrivals {
+		requests += len(rows)
+	}
+	if requests > 0 {
+		return fmt.Sprintf("a Mooncake trace with %d requests", requests)
+	}
+	for _, t := range c.Traces {
+		for range t.Requests() {
+			requests++
+		}
+	}
+	if len(c.Traces) == 1 {
+		return fmt.Sprintf("a Weka trace with %d requests", requests)
+	}
+	return fmt.Sprintf("%d Weka traces with %d requests", len(c.Traces), requests)
+}

@@ -1,0 +1,212 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/trace"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// A play is one pass through a tree. One goroutine owns its state and decides what is sent
+// when, so that a pause can be shortened for all streams alike, and warm-up can stop anywhere.
+type play struct {
+	*replay
+	tree    *trace.Tree
+	session *loadgen.Session
+	name    string // unique to the play
+	writer  writer
+
+	cursors   []*cursor // as the tree's streams
+	cursorOf  map[*trace.Stream]*cursor
+	ended     []bool // by Turn.Order: answered, or passed over
+	left      int    // turns that have not ended
+	open      int
+	idleSince time.Time
+	replies   chan reply
+}
+
+// A cursor is how far a stream has got.
+type cursor struct {
+	*trace.Stream
+	next    int
+	spawned bool
+	open    bool
+	due     time.Duration // of the next turn, on the run's clock
+}
+
+type reply struct {
+	turn   *trace.Turn
+	record loadgen.Record
+	err    error
+}
+
+func (r *replay) newPlay(tree *trace.Tree, session *loadgen.Session, name string, w writer) *play {
+	p := &play{
+		replay: r, tree: tree, session: session, name: name, writer: w,
+		cursorOf: map[*trace.Stream]*cursor{}, ended: make([]bool, len(tree.Turns)), left: len(tree.Turns),
+		idleSince: time.Now(), replies: make(chan reply, len(tree.Streams)),
+	}
+	for _, stream := range tree.Streams {
+		c := &cursor{Stream: stream}
+		p.cursors, p.cursorOf[stream] = append(p.cursors, c), c
+	}
+	p.spawn(nil, false)
+	r.tally.countPlay()
+	return p
+}
+
+// run plays what is left with the recorded delays, until it has ended or the run stops.
+func (p *play) run(ctx context.Context) error {
+	defer p.clock.clearAlarm(p)
+	for p.left > 0 {
+		due, pending := p.sendDue(ctx)
+		var wake <-chan time.Time
+		var skip <-chan struct{}
+		if pending {
+			var wait time.Duration
+			wait, skip = p.clock.setAlarm(p, due)
+			wake = time.After(min(wait, p.idleAllowance()))
+		} else {
+			p.clock.clearAlarm(p)
+		}
+		select {
+		case r := <-p.replies:
+			if err := p.receive(r); err != nil {
+				return p.drain(err)
+			}
+		case <-wake:
+			if p.idleAllowance() <= 0 {
+				p.hasten(due - p.clock.now())
+			}
+		case <-skip:
+		case <-p.session.Stopping():
+			return p.drain(nil)
+		}
+	}
+	return nil
+}
+
+// sendDue sends every turn whose time has come, and returns when the next one's will.
+func (p *play) sendDue(ctx context.Context) (next time.Duration, pending bool) {
+	now := p.clock.now()
+	for _, c := range p.ready() {
+		switch {
+		case c.due <= now:
+			p.send(ctx, c, false)
+			return p.sendDue(ctx) // it may have spawned others
+		case !pending || c.due < next:
+			next, pending = c.due, true
+		}
+	}
+	return next, pending
+}
+
+// ready returns the streams that wait for nothing but their time, in recorded order.
+func (p *play) ready() (ready []*cursor) {
+	for _, c := range p.cursors {
+		if c.waiting() && !slices.ContainsFunc(c.turn().Waits, func(t *trace.Turn) bool { return !p.ended[t.Order] }) {
+			ready = append(ready, c)
+		}
+	}
+	slices.SortFunc(ready, func(a, b *cursor) int { return cmp.Compare(a.turn().Order, b.turn().Order) })
+	return ready
+}
+
+func (c *cursor) waiting() bool     { return c.spawned && !c.open && c.next < len(c.Turns) }
+func (c *cursor) turn() *trace.Turn { return c.Turns[c.next] }
+
+// idleAllowance returns how much longer the tree may go without an open request.
+func (p *play) idleAllowance() time.Duration {
+	if p.IdleCap == 0 || p.open > 0 {
+		return 1<<63 - 1
+	}
+	return p.scale(p.IdleCap) - time.Since(p.idleSince)
+}
+
+// hasten brings every stream's next turn forward by the same time.
+func (p *play) hasten(by time.Duration) {
+	for _, c := range p.cursors {
+		c.due -= max(by, 0)
+	}
+}
+
+func (p *play) send(ctx context.Context, c *cursor, warmup bool) {
+	turn := c.turn()
+	c.open = true
+	p.start(ctx, turn, warmup)
+	p.spawn(turn, true)
+}
+
+// start has a turn sent, and its reply delivered to p.replies.
+func (p *play) start(ctx context.Context, turn *trace.Turn, warmup bool) {
+	p.open++
+	p.clock.addOpen(1)
+	go func() {
+		defer p.clock.addOpen(-1)
+		record, err := p.exchange(ctx, turn, warmup)
+		p.replies <- reply{turn, record, err}
+	}()
+}
+
+// spawn starts the timers of the streams that begin with a turn's sending, or with its reply.
+func (p *play) spawn(by *trace.Turn, onSend bool) {
+	for _, c := range p.cursors {
+		if c.Spawn == by && c.Overlaps == onSend && !c.spawned {
+			c.spawned = true
+			p.schedule(c)
+		}
+	}
+}
+
+func (p *play) schedule(c *cursor) {
+	if c.next < len(c.Turns) {
+		c.due = p.clock.now() + p.scale(c.turn().Delay)
+	}
+}
+
+// receive moves a stream on. After an ordinary failure it goes on, as its history is recorded.
+func (p *play) receive(r reply) error {
+	if p.open--; p.open == 0 {
+		p.idleSince = time.Now()
+	}
+	c := p.cursorOf[r.turn.Stream]
+	if c.open { // which it is not for a primer, whose turn has been passed already
+		c.open = false
+		p.pass(c, 1)
+		p.schedule(c)
+	}
+	if r.record.Error == loadgen.KindContextOverflow {
+		p.abandon(c)
+	} else {
+		p.spawn(r.turn, false)
+	}
+	return r.err
+}
+
+// pass ends a stream's next n turns.
+func (p *play) pass(c *cursor, n int) {
+	for _, turn := range c.Turns[c.next : c.next+n] {
+		p.ended[turn.Order] = true
+	}
+	c.next, p.left = c.next+n, p.left-n
+}
+
+// abandon ends a stream, and those that it had yet to spawn.
+func (p *play) abandon(stream *cursor) {
+	for _, c := range p.cursors {
+		if c == stream || !c.spawned && c.Spawn.Stream == stream.Stream {
+			p.pass(c, len(c.Turns)-c.next)
+		}
+	}
+}
+
+// drain waits for the open requests, and returns the first error.
+func (p *play) drain(err error) error {
+	for p.open > 0 {
+		err = cmp.Or(err, p.receive(<-p.replies))
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package replay
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// The server's count of the prompts may differ from the recorded one by this share, besides
+// what a chat template and a marker add.
+const (
+	lengthTolerance      = 0.01
+	tokensAroundPrompt   = 48
+	tokensAroundMessage  = 6
+	fewestResultsToJudge = 10
+)
+
+// Findings are what a replay adds to its result, as [loadgen.Result.Findings].
+type Findings struct {
+	Traces  int `json:"traces"`
+	Dropped int `json:"traces_dropped"`
+	Plays   int `json:"plays"` // begun
+	// Overflows are measured requests that did not fit the context, and ended their streams.
+	Overflows int `json:"context_overflows"`
+	// Of the Blocks in successful, measured requests, an ideal cache would have held HitBlocks.
+	Blocks    int64 `json:"blocks"`
+	HitBlocks int64 `json:"ideal_hit_blocks"`
+	*Submission
+}
+
+// A tally counts a run's measured requests.
+type tally struct {
+	mu sync.Mutex
+	Findings
+	succeeded, failed            int   // overflows are neither
+	recorded, counted, allowance int64 // prompt tokens
+}
+
+func (t *tally) countPlay() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Plays++
+}
+
+func (t *tally) add(record loadgen.Record, req *loadgen.Request, hits, blocks int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case record.Warmup || record.Cancelled || record.Start.IsZero():
+	case record.Error == loadgen.KindContextOverflow:
+		t.Overflows++
+	case record.Error != "":
+		t.failed++
+	default:
+		t.succeeded++
+		t.Blocks, t.HitBlocks = t.Blocks+int64(blocks), t.HitBlocks+int64(hits)
+		if req.InputTokens > 0 {
+			t.recorded, t.counted = t.recorded+int64(req.InputTokens), t.counted+int64(record.InputTokens)
+			t.allowance += int64(tokensAroundPrompt + tokensAroundMessage*len(req.Messages))
+		}
+	}
+}
+
+// checkErrors fails once there are enough results to say that too many of them failed.
+func (t *tally) checkErrors(limit float64, lanes int) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	total := t.succeeded + t.failed
+	if total >= max(lanes, fewestResultsToJudge) && float64(t.failed) > limit*float64(total) {
+		return fmt.Errorf("%d of the first %d requests failed, where %.3g%% may", t.failed, total, 100*limit)
+	}
+	return nil
+}
+
+func (r *replay) finish(res *loadgen.Result) {
+	t := &r.tally
+	t.Traces, t.Dropped = r.kept, r.dropped
+	if math.Abs(float64(t.counted-t.recorded)) > lengthTolerance*float64(t.recorded)+float64(t.allowance) {
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "isl_mismatch", Message: fmt.Sprintf(
+			"the server counted %d prompt tokens where %d were recorded: use the served model's tokenizer", t.counted, t.recorded)})
+	}
+	if t.Overflows > 0 {
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "context_overflow", Message: fmt.Sprintf(
+			"%d requests overflowed the context and ended their sessions, which the error rate leaves out: serve a longer context, or drop the longer traces", t.Overflows)})
+	}
+	if r.Scenario != nil {
+		t.Submission = r.judge(res)
+	}
+	res.Findings, _ = json.Marshal(t.Findings) // numbers and strings always encode
+}
