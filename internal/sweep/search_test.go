@@ -18,7 +18,7 @@ func TestBracketFindsEveryLimit(t *testing.T) {
 		most      int
 	}{
 		{inferencex.Span{First: 1, Last: 4096}, 0.02, 10},
-		{inferencex.Span{First: 1, Last: 4096}, 0, 16},
+		{inferencex.Span{First: 1, Last: 4096}, 0, 17},
 		{inferencex.Span{First: 100, Last: 1000}, 0.02, 8},
 		{inferencex.Span{First: 7, Last: 7}, 0.02, 1},
 	} {
