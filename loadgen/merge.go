@@ -12,7 +12,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/jsondiff"
 )
 
-// Shards must all have been running together for this share of the merged duration.
+// Shards must all have been running together for this share of the shortest one's time.
 // Otherwise the server never felt the load that the result claims.
 const minOverlap = 0.5
 
@@ -42,7 +42,8 @@ func Merge(shards map[string]*Result) (*Result, error) {
 		return cmp.Or(cmp.Compare(len(a.Server.Metrics.URLs), len(b.Server.Metrics.URLs)), cmp.Compare(a.Duration, b.Duration))
 	}).Server
 
-	if float64(together) < minOverlap*float64(merged.Duration) {
+	shortest := slices.MinFunc(ordered, func(a, b *Result) int { return cmp.Compare(a.Duration, b.Duration) })
+	if float64(together) < minOverlap*float64(shortest.Duration) {
 		merged.InvalidReasons = append(merged.InvalidReasons, fmt.Sprintf(
 			"the shards overlapped for only %v of %v: give them one start time, and check that their clocks agree",
 			together.Round(time.Millisecond), merged.Duration.Round(time.Millisecond)))
