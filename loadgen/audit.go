@@ -54,6 +54,7 @@ func (a *audit) success(x *exchange, j *job) {
 	}
 	switch {
 	case x.wantOutput == 0:
+	case !x.reportedOutput() && record.FinishReason == "length": // an event may have held several tokens
 	case record.OutputTokens < x.wantOutput && !j.AllowEOS:
 		a.short.note(record.OutputTokens, x.wantOutput)
 	case record.OutputTokens > x.wantOutput && x.reportedOutput():

@@ -66,12 +66,12 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	if setup.defaultRequests {
 		plan.Sessions, measured = len(entries), len(entries)
 	}
-	if script.measured, err = d.requests(ctx, count, entries[:measured]); err != nil {
+	warmup := warmupEntries(entries, setup.Warmup, measured)
+	requests, err := d.requests(ctx, count, slices.Concat(warmup, entries[:measured]))
+	if err != nil {
 		return Plan{}, err
 	}
-	if script.warmup, err = d.requests(ctx, count, warmupEntries(entries, setup.Warmup, measured)); err != nil {
-		return Plan{}, err
-	}
+	script.warmup, script.measured = requests[:len(warmup)], requests[len(warmup):]
 	plan.Warnings = d.warnings(count, entries[:measured])
 	plan.Settings, err = json.Marshal(datasetSettings{"dataset/1", len(entries), digest, d.OSL, count.settings()})
 	return plan, err

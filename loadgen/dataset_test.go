@@ -83,8 +83,19 @@ func TestDatasetWarnings(t *testing.T) {
 		"dataset_repeated isl_mismatch": {Workload: loadgen.Dataset{Path: path}, Requests: 3},
 	} {
 		cfg.URL = url
-		if _, got := workloadWarnings(t, cfg); got != want {
+		if got := workloadWarnings(t, cfg); got != want {
 			t.Errorf("warnings are %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDatasetMayShareItsOwnPrefixes(t *testing.T) {
+	shared := strings.Repeat("system ", 200)
+	path := datasetFile(t, `{"prompt": "`+shared+`a"}`, `{"prompt": "`+shared+`b"}`, `{"prompt": "`+shared+`c"}`)
+	for _, api := range []loadgen.API{loadgen.Completions, loadgen.Chat} {
+		cfg := loadgen.Config{URL: unpacedServer(t, sim.Options{}), API: api, Workload: loadgen.Dataset{Path: path, OSL: 1}}
+		if first, again := workloadWarnings(t, cfg), workloadWarnings(t, cfg); first != "" || again != "prefix_cache_hit" {
+			t.Errorf("on %s, a first run warned of %q and a second of %q", api, first, again)
 		}
 	}
 }

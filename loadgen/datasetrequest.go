@@ -3,7 +3,9 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -11,7 +13,8 @@ import (
 // requests renders and counts each entry now, so that none of that happens during the run.
 func (d Dataset) requests(ctx context.Context, count counting, entries []datasetEntry) ([]Request, error) {
 	requests := make([]Request, len(entries))
-	extraBody := count.extraBody()
+	extraBody, templateTokens := count.extraBody(), count.templateTokens(ctx)
+	var overlap dataset.Overlap
 	for i, entry := range entries {
 		req, err := count.input(ctx, entry)
 		if req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL); err == nil && req.OutputTokens == 0 {
@@ -20,10 +23,31 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, d.lineError(entry, err)
 		}
-		req.ExtraBody = extraBody
+		req.ExtraBody, req.CachedTokens, req.cachedShare = extraBody, templateTokens, overlap.Add(entry.spelled())
 		requests[i] = req
 	}
 	return requests, nil
+}
+
+// spelled returns a text that starts as another entry's does if their prompts do.
+func (e datasetEntry) spelled() string {
+	switch {
+	case e.IDs != nil:
+		return fmt.Sprint(e.IDs)
+	case e.Messages != nil:
+		return fmt.Sprint(e.Messages)
+	}
+	return e.Text
+}
+
+// templateTokens returns what the template or the server adds to any prompt, or 0 if that is unknown.
+func (c counting) templateTokens(ctx context.Context) int {
+	entry := datasetEntry{Entry: dataset.Entry{Text: "a"}}
+	if c.counter == nil || entry.suit(c.template) != nil {
+		return 0
+	}
+	req, _ := c.input(ctx, entry) // a real entry will meet the same error
+	return max(req.InputTokens-1, 0)
 }
 
 // input returns a request with the entry's prompt and, if it is known, its length.

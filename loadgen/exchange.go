@@ -19,6 +19,7 @@ type exchange struct {
 	entered time.Time
 
 	wantInput, wantOutput, idealCached int
+	cachedShare                        float64
 
 	request wire.Request
 	reply   wire.Reply
@@ -58,6 +59,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	}
 	x.session, x.first = s, !s.sent.Swap(true)
 	x.wantInput, x.wantOutput, x.idealCached = req.InputTokens, req.OutputTokens, req.CachedTokens
+	x.cachedShare = req.cachedShare
 	x.record = Record{Session: s.index, Warmup: s.warmup || s.warming.Load()}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait

@@ -188,7 +188,8 @@ func (x *exchange) tokenDetails() TokenDetails {
 	record := &x.record
 	details := TokenDetails{
 		Events: int64(record.Chunks), Reasoning: int64(max(x.reply.Usage.Reasoning, 0)),
-		Cached: int64(record.CachedTokens), CacheReported: x.reply.Usage.Cached >= 0, IdealCached: int64(x.idealCached),
+		Cached: int64(record.CachedTokens), CacheReported: x.reply.Usage.Cached >= 0,
+		IdealCached: int64(x.idealCached) + int64(x.cachedShare*float64(record.InputTokens-x.idealCached)),
 	}
 	if record.AcceptLength > 0 {
 		details.Speculated = int64(record.OutputTokens)

@@ -50,7 +50,7 @@ func unpacedServer(t *testing.T, opts sim.Options) string {
 }
 
 // workloadWarnings runs cfg, and returns the codes of the warnings that a workload can cause.
-func workloadWarnings(t *testing.T, cfg loadgen.Config) (*loadgen.Result, string) {
+func workloadWarnings(t *testing.T, cfg loadgen.Config) string {
 	t.Helper()
 	cfg.NoMetrics = true
 	res, err := loadgen.Run(t.Context(), cfg)
@@ -64,7 +64,7 @@ func workloadWarnings(t *testing.T, cfg loadgen.Config) (*loadgen.Result, string
 		}
 	}
 	slices.Sort(codes)
-	return res, strings.Join(codes, " ")
+	return strings.Join(codes, " ")
 }
 
 func dryRun(t *testing.T, cfg loadgen.Config) (requests []loadgen.Request, err error) {
@@ -94,7 +94,7 @@ func TestSyntheticIsExactAtTheServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.workload.Tokenizer, test.workload.ISL, test.workload.OSL = tok, 100, 3
-			_, warnings := workloadWarnings(t, loadgen.Config{
+			warnings := workloadWarnings(t, loadgen.Config{
 				URL: url, API: test.api, Workload: test.workload, Requests: 12, Warmup: 2,
 				OnRecord: func(record loadgen.Record) {
 					if record.InputTokens != 100 || record.OutputTokens != 3 {
@@ -112,6 +112,7 @@ func TestSyntheticIsExactAtTheServer(t *testing.T) {
 func TestSyntheticWarnings(t *testing.T) {
 	tok := smallTokenizer(t)
 	other, same := unpacedServer(t, sim.Options{}), unpacedServer(t, sim.Options{Tokenizer: countingWith(tok)})
+	batching := unpacedServer(t, sim.Options{TokensPerEvent: 4, Quirks: []sim.Quirk{sim.NoUsage}})
 	stopsEarly := map[string]any{"max_tokens": 2}
 	for _, test := range []struct {
 		name string
@@ -121,12 +122,14 @@ func TestSyntheticWarnings(t *testing.T) {
 	}{
 		{"another template", loadgen.Config{URL: other, API: loadgen.Chat}, tok, "isl_mismatch"},
 		{"no tokenizer", loadgen.Config{URL: same}, nil, "no_tokenizer"},
-		{"a limit set on purpose", loadgen.Config{URL: same, ExtraBody: stopsEarly}, tok, ""},
+		{"short replies", loadgen.Config{URL: same, ExtraBody: stopsEarly}, tok, "short_output"},
+		{"short replies allowed", loadgen.Config{URL: same, ExtraBody: stopsEarly, AllowEOS: true}, tok, ""},
+		{"few events and no usage", loadgen.Config{URL: batching}, tok, "no_usage"},
 		{"a first salt", loadgen.Config{URL: same, Salt: "x"}, tok, ""},
 		{"the same salt again", loadgen.Config{URL: same, Salt: "x"}, tok, "prefix_cache_hit"},
 	} {
 		test.cfg.Workload = loadgen.Synthetic{Tokenizer: test.tok, ISL: 100, OSL: 4, RangeRatio: 0.8}
-		if _, got := workloadWarnings(t, test.cfg); got != test.want {
+		if got := workloadWarnings(t, test.cfg); got != test.want {
 			t.Errorf("%s: warnings are %q, want %q", test.name, got, test.want)
 		}
 	}
@@ -200,7 +203,7 @@ func TestServerTokenizer(t *testing.T) {
 				t.Fatal(err)
 			}
 			cfg.Workload = loadgen.Synthetic{Server: server, ISL: 300, OSL: 2, RangeRatio: 0.5}
-			if _, warnings := workloadWarnings(t, cfg); warnings != "" || calls.Load() == 0 || calls.Load() > 16 {
+			if warnings := workloadWarnings(t, cfg); warnings != "" || calls.Load() == 0 || calls.Load() > 16 {
 				t.Errorf("%s on %s: warnings %q after %d calls", dialect, api, warnings, calls.Load())
 			}
 		}

@@ -88,7 +88,8 @@ type Request struct {
 	// returns. They are valid only during the call.
 	OnGaps func(iter.Seq[time.Duration])
 
-	idText Text // TokenIDs already spelled as JSON, in pieces that requests share
+	cachedShare float64 // of the rest of the prompt, where its length may be unknown
+	idText      Text    // TokenIDs already spelled as JSON, in pieces that requests share
 }
 
 // A Message is one turn of a chat.

@@ -135,6 +135,19 @@ func TestOpening(t *testing.T) {
 	}
 }
 
+func TestOverlap(t *testing.T) {
+	a, b := strings.Repeat("a", overlapBlock), strings.Repeat("b", overlapBlock)
+	var overlap Overlap
+	for _, test := range []struct {
+		text string
+		want float64
+	}{{"", 0}, {a + a, 0}, {a + b, 0.5}, {b + a, 0}, {a + b, 1}} {
+		if got := overlap.Add(test.text); got != test.want {
+			t.Errorf("%q repeats %v, want %v", test.text, got, test.want)
+		}
+	}
+}
+
 func FuzzEntries(f *testing.F) {
 	f.Add(`{"prompt": [1], "max_tokens": "2"}` + "\n" + `{"messages": [{"role": "user", "content": [{"text": "a"}]}]}`)
 	f.Add(`[{"conversations": [{"from": "human", "value": "a"}]}]`)

@@ -48,7 +48,7 @@ type Generator struct {
 	firstLead   uint64
 }
 
-// A Prompt's pieces lie in memory that other prompts share.
+// A Prompt is in pieces, which lie in memory that other prompts share.
 type Prompt struct {
 	Pieces        []string
 	Input, Output int
