@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// Model returns the name of the model.
+func (r *Run) Model() string { return r.Work["model"] }
+
 // Shape returns a run's lengths in short, such as "8k/1k", or else the name of its workload.
 func (r *Run) Shape() string {
 	if isl, osl := r.Work["isl"], r.Work["osl"]; isl != "" && osl != "" {
@@ -102,6 +105,25 @@ func Key(settings map[string]string) string {
 		fmt.Fprintf(&key, "%s\t%s\n", name, settings[name]) // neither holds a control character
 	}
 	return key.String()
+}
+
+// Distinguish sorts descriptions of runs into those that are the same for all, which it
+// joins as common, and the rest, which distinct joins for one run.
+func Distinguish(runs []*Run, parts ...func(*Run) string) (distinct func(*Run) string, common string) {
+	var varying []func(*Run) string
+	for _, part := range parts {
+		if len(GroupBy(runs, part)) > 1 {
+			varying = append(varying, part)
+		} else {
+			common = Words(common, part(runs[0]))
+		}
+	}
+	return func(r *Run) (name string) {
+		for _, part := range varying {
+			name = Words(name, part(r))
+		}
+		return name
+	}, common
 }
 
 // Names gives each run a short name that tells it from the others. The name starts with the

@@ -1,6 +1,7 @@
 package results
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -22,6 +23,9 @@ const (
 	Agentic Source = "InferenceX agentic"
 	Row     Source = "InferenceX row"
 )
+
+// Failures is the code of the warning on a file that has failed requests and no verdict of its own.
+const Failures = "failures"
 
 // Latencies names the latencies that every kind of file may have.
 var Latencies = []string{"ttft", "tpot", "itl", "e2el"}
@@ -87,6 +91,11 @@ func (p Pace) String() string {
 	return strings.Join(parts, " ")
 }
 
+// Compare orders paces from the lightest to the heaviest.
+func (p Pace) Compare(other Pace) int {
+	return cmp.Or(cmp.Compare(p.Concurrency, other.Concurrency), cmp.Compare(p.Rate, other.Rate), cmp.Compare(p.Burstiness, other.Burstiness))
+}
+
 // A Length is the tokens that requests really had.
 type Length struct{ Mean, StdDev float64 }
 
@@ -121,7 +130,7 @@ func (r *Run) judgeFailures(allowed float64) {
 	case r.Completed == 0:
 		r.Invalid = append(r.Invalid, "no request succeeded")
 	case r.Failed > 0:
-		r.Warnings = append(r.Warnings, loadgen.Warning{Code: "failures", Message: message})
+		r.Warnings = append(r.Warnings, loadgen.Warning{Code: Failures, Message: message})
 	}
 }
 

@@ -1,0 +1,188 @@
+package compare
+
+import (
+	"cmp"
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/goloadgen/go-loadgen/internal/results"
+)
+
+const (
+	// defaultNoise stands in for the noise between runs when nothing at all measures it.
+	defaultNoise = 0.03
+	// leastNoise is the resolution of a saved quantile. No run is taken to be steadier.
+	leastNoise = 0.0005
+	// With fewer degrees of freedom than leastDF, an interval is too wide to be of use.
+	leastDF = 2
+	// knownDF is the degrees of freedom of a variance that is given, not estimated.
+	knownDF = 1000
+)
+
+// A metric is one of the figures that are compared.
+type metric struct {
+	latency   string // such as "ttft"; empty for throughput
+	statistic string
+}
+
+func metricsOf(statistic string) []metric {
+	return []metric{{"", "mean"}, {"ttft", statistic}, {"tpot", statistic}, {"e2el", statistic}}
+}
+
+// figure returns the metric's key in a result file.
+func (m metric) figure() string {
+	if m.latency == "" {
+		return "output_throughput"
+	}
+	return m.statistic + "_" + m.latency + "_ms"
+}
+
+// loss returns a relative change with the sign that makes worse positive.
+func (m metric) loss(change float64) float64 {
+	if m.latency == "" {
+		return -change
+	}
+	return change
+}
+
+// A variance is an estimate with its degrees of freedom.
+type variance struct{ value, df float64 }
+
+// A sample is the logarithms of one figure over a group's runs. On that scale noise is about
+// the same size at every load, and a difference is a ratio.
+type sample []float64
+
+func sampleOf(g group, m metric) (s sample) {
+	figure := m.figure()
+	for _, r := range g {
+		if value, ok := r.Figures[figure]; ok {
+			s = append(s, math.Log(value))
+		}
+	}
+	return s
+}
+
+func (s sample) mean() float64 { return stat.Mean(s, nil) }
+
+// spread returns the variance between runs, around each sample's own mean.
+func spread(samples ...sample) (v variance) {
+	var squares float64
+	for _, s := range samples {
+		mean := s.mean()
+		for _, x := range s {
+			squares += (x - mean) * (x - mean)
+		}
+		v.df += float64(len(s) - 1)
+	}
+	if v.df > 0 {
+		v.value = max(squares/v.df, leastNoise*leastNoise)
+	}
+	return v
+}
+
+// estimate fills in the changes of every point.
+func estimate(points []*Point, opts Options) {
+	var changes []*Change
+	for _, m := range metricsOf(opts.Statistic) {
+		changes = append(changes, estimateMetric(points, m, opts.Noise)...)
+	}
+	judge := judge{comparisons: float64(len(changes)), threshold: opts.Threshold, critical: map[float64]float64{}}
+	for _, c := range changes {
+		judge.decide(c)
+	}
+}
+
+func estimateMetric(points []*Point, m metric, runNoise float64) (changes []*Change) {
+	type observed struct {
+		*Point
+		old, new sample
+		spread   variance
+	}
+	var all []observed
+	var spreads []variance
+	for _, p := range points {
+		if old, current := sampleOf(p.before, m), sampleOf(p.after, m); len(old) > 0 && len(current) > 0 {
+			own := spread(old, current)
+			all, spreads = append(all, observed{p, old, current, own}), append(spreads, own)
+		}
+	}
+	pool := newPool(spreads)
+	for _, o := range all {
+		c := &Change{Figure: m.figure(), Old: math.Exp(o.old.mean()), New: math.Exp(o.new.mean()), metric: m}
+		perRun := 1/float64(len(o.old)) + 1/float64(len(o.new))
+		if between := pool.moderate(o.spread); between.df >= leastDF {
+			c.Basis, c.noise = Repeats, variance{between.value * perRun, between.df}
+		} else {
+			c.Basis, c.noise = withoutRepeats(o.Point, m, runNoise, perRun)
+			c.noise.value = max(c.noise.value, between.value*perRun)
+		}
+		o.Changes, changes = append(o.Changes, c), append(changes, c)
+	}
+	return changes
+}
+
+// withoutRepeats returns the variance of a change from what single runs say of themselves.
+func withoutRepeats(p *Point, m metric, runNoise, perRun float64) (Basis, variance) {
+	if within, ok := timelineVariance(p.before, p.after, m); ok {
+		within.value = max(within.value, leastNoise*leastNoise*perRun)
+		// Satterthwaite's degrees of freedom for a sum, one of whose terms is known.
+		total := within.value + runNoise*runNoise*perRun
+		return Timeline, variance{total, min(within.df*math.Pow(total/within.value, 2), knownDF)}
+	}
+	runNoise = cmp.Or(runNoise, defaultNoise)
+	return Assumed, variance{runNoise*runNoise*perRun + samplingVariance(p.before, m) + samplingVariance(p.after, m), knownDF}
+}
+
+// samplingVariance is the part of a group's noise that is due to its having few requests.
+// Requests that were open together share their luck, so it counts waves, not requests.
+func samplingVariance(g group, m metric) (v float64) {
+	for _, r := range g {
+		if mean := r.Figures["mean_"+m.latency+"_ms"]; mean > 0 {
+			relative := r.Figures["std_"+m.latency+"_ms"] / mean
+			v += relative * relative / waves(r)
+		}
+	}
+	return v / float64(len(g)*len(g))
+}
+
+// waves returns how many times over the open requests were replaced during a run.
+func waves(r *results.Run) float64 {
+	const customary = 10 // InferenceX sends 10 × concurrency requests, and its rows do not say
+	if open := r.MeanConcurrency(); r.Completed > 0 && open > 0 {
+		return max(float64(r.Completed)/max(open, 1), 1)
+	}
+	return customary
+}
+
+// A judge turns a change's noise into its interval and verdict, with Bonferroni's correction.
+// That holds however the figures depend on each other, and unlike a stepwise method it gives
+// intervals that agree with the verdicts.
+type judge struct {
+	comparisons, threshold float64
+	critical               map[float64]float64 // values of t, by degrees of freedom
+}
+
+func (j judge) decide(c *Change) {
+	t := distuv.StudentsT{Sigma: 1, Nu: c.noise.df}
+	if _, ok := j.critical[t.Nu]; !ok {
+		j.critical[t.Nu] = t.Quantile(1 - (1-confidence)/j.comparisons/2)
+	}
+	const widest = 20 // keeps the interval finite
+	logRatio, stdErr := math.Log(c.New/c.Old), math.Sqrt(c.noise.value)
+	margin := min(j.critical[t.Nu]*stdErr, widest)
+	c.Change, c.Low, c.High = math.Expm1(logRatio), math.Expm1(logRatio-margin), math.Expm1(logRatio+margin)
+	c.P = min(2*t.Survival(math.Abs(logRatio)/stdErr)*j.comparisons, 1)
+
+	switch loss := c.metric.loss(c.Change); {
+	case math.Abs(logRatio) <= margin:
+		c.Verdict = Unclear
+	case loss > j.threshold:
+		c.Verdict = Regression
+	case loss > 0:
+		c.Verdict = Worse
+	default:
+		c.Verdict = Better
+	}
+}

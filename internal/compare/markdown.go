@@ -1,0 +1,105 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// These sizes, in bytes, add up to less than the 65,536 characters of a GitHub comment.
+const (
+	listBudget        = 3000 // for each of five
+	regressionsBudget = 12000
+	pointsBudget      = 30000
+)
+
+// escape keeps text from a file from becoming markup, a link or a mention.
+var escape = strings.NewReplacer(
+	"&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@&#8203;", "#", "#&#8203;", "://", `\://`, "www.", `www\.`,
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
+).Replace
+
+// Markdown returns the comparison as a pull-request comment, with the verdict first.
+// Tables and lists that would not fit in one are cut short, and say so.
+func (c *Comparison) Markdown() string {
+	var out strings.Builder
+	fmt.Fprintf(&out, "### %s\n\n", c.headline())
+	if c.Subject != "" {
+		fmt.Fprintf(&out, "Measured: %s\n\n", escape(c.Subject))
+	}
+	if regressions := c.regressionRows(); len(regressions) > 0 {
+		out.WriteString("| Point | Figure | Old | New | Change | Interval |\n|---|---|--:|--:|--:|---|\n")
+		writeWithin(&out, regressionsBudget, regressions)
+	}
+	lists := c.lists()
+	if len(c.Changed) > 0 {
+		lists = slices.Insert(lists, 0, list{"Changed", texts(c.Changed)})
+	}
+	for _, l := range lists {
+		fmt.Fprintf(&out, "**%s**\n\n", l.title)
+		items := make([]string, len(l.items))
+		for i, item := range l.items {
+			items[i] = "- " + escape(item)
+		}
+		writeWithin(&out, listBudget, items)
+	}
+	if len(c.Points) > 0 {
+		c.writePoints(&out)
+	}
+	return strings.TrimSpace(out.String()) + "\n"
+}
+
+func (c *Comparison) regressionRows() (rows []string) {
+	for _, p := range c.Points {
+		for _, ch := range p.Changes {
+			if isRegression(ch) {
+				rows = append(rows, tableRow(escape(p.Name), ch.metric.title(), digits(ch.Old), digits(ch.New), "**"+percent(ch.Change)+"**", ch.interval()))
+			}
+		}
+	}
+	return rows
+}
+
+func (c *Comparison) writePoints(out *strings.Builder) {
+	header := []string{"Point", "Runs"}
+	for _, m := range c.metrics {
+		header = append(header, m.title())
+	}
+	var rows []string
+	for _, p := range c.Points {
+		cells := append([]string{escape(p.Name), p.runs()}, slices.Repeat([]string{"–"}, len(c.metrics))...)
+		for _, ch := range p.Changes {
+			cells[2+slices.Index(c.metrics, ch.metric)] = ch.cell()
+		}
+		rows = append(rows, tableRow(cells...))
+	}
+	fmt.Fprintf(out, "<details><summary>All changes (%s)</summary>\n\n%s\n|%s\n",
+		plural(len(c.Points), "point"), tableRow(header...), strings.Repeat("---|", len(header)))
+	writeWithin(out, pointsBudget, rows)
+	fmt.Fprintf(out, "%s Bold marks a regression.\n\n</details>\n", escape(c.legend()))
+}
+
+func (c *Change) cell() string {
+	change := percent(c.Change)
+	switch c.Verdict {
+	case Regression:
+		change = "**" + change + "**"
+	case Unclear:
+		change = `\~ ` + change
+	}
+	return change + " <sub>" + c.interval() + "</sub>"
+}
+
+func tableRow(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |" }
+
+// writeWithin writes as many lines as the budget allows, then a blank one.
+func writeWithin(out *strings.Builder, budget int, lines []string) {
+	for i, line := range lines {
+		if budget -= len(line) + 1; budget < 0 {
+			fmt.Fprintf(out, "\n… and %d more, which `--format text` shows.\n", len(lines)-i)
+			break
+		}
+		fmt.Fprintln(out, line)
+	}
+	fmt.Fprintln(out)
+}

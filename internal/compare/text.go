@@ -1,0 +1,131 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+// Text returns the comparison for a terminal. The verdict is its last line.
+func (c *Comparison) Text() string {
+	var out strings.Builder
+	if c.Subject != "" {
+		fmt.Fprintln(&out, c.Subject)
+	}
+	for _, d := range c.Changed {
+		fmt.Fprintln(&out, d)
+	}
+	if len(c.Points) > 0 {
+		fmt.Fprintf(&out, "\n%s\n%s\n", c.table(), c.legend())
+	}
+	for _, l := range c.lists() {
+		fmt.Fprintf(&out, "\n%s:\n  %s\n", l.title, strings.Join(l.items, "\n  "))
+	}
+	fmt.Fprintf(&out, "\n%s\n", c.headline())
+	return strings.TrimLeft(out.String(), "\n")
+}
+
+func (c *Comparison) table() string {
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	row := func(name, old, current, change, interval, verdict string) {
+		fmt.Fprintf(table, "%s\t%9s\t%9s\t%7s\t%s\t%s\n", name, old, current, change, interval, verdict)
+	}
+	row("", "old", "new", "change", "interval", "")
+	for _, p := range c.Points {
+		fmt.Fprintf(table, "%s (%s)\t\t\t\t\t\n", p.Name, p.runs())
+		for _, ch := range p.Changes {
+			row("  "+ch.metric.title(), digits(ch.Old), digits(ch.New), percent(ch.Change), ch.interval(), ch.reading())
+		}
+	}
+	_ = table.Flush() // a strings.Builder does not fail
+	lines := strings.Split(out.String(), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (c *Comparison) headline() string {
+	if c.Passed {
+		return "Passed: " + c.Summary
+	}
+	return "Failed: " + c.Summary
+}
+
+func (c *Comparison) legend() string {
+	return fmt.Sprintf("The intervals hold together with %s confidence. ~ marks a change that is within the noise.", share(c.Confidence))
+}
+
+type list struct {
+	title string
+	items []string
+}
+
+// lists returns what there is to say besides the figures.
+func (c *Comparison) lists() (lists []list) {
+	for _, l := range []list{
+		{"Invalid new results", texts(c.Invalid)}, {"Missing from the new results", c.Missing}, {"Only in the new results", c.Added}, {"Notes", c.Notes},
+	} {
+		if len(l.items) > 0 {
+			lists = append(lists, l)
+		}
+	}
+	return lists
+}
+
+func (p *Point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), len(p.NewFiles)) }
+
+func (m metric) title() string {
+	if m.latency == "" {
+		return "output tokens/s"
+	}
+	return m.statistic + " " + strings.ToUpper(m.latency) + " ms"
+}
+
+func (c *Change) interval() string {
+	text := percent(c.Low) + " to " + percent(c.High)
+	if c.Basis == Assumed {
+		text += " (assumed)"
+	}
+	return text
+}
+
+func (c *Change) reading() string {
+	return map[Verdict]string{Regression: "REGRESSION", Worse: "worse, within the threshold", Better: "better", Unclear: "~"}[c.Verdict]
+}
+
+// digits shows four significant digits, and more rather than an exponent.
+func digits(value float64) string {
+	return strconv.FormatFloat(value, 'f', min(max(3-int(math.Floor(math.Log10(value))), 0), 6), 64)
+}
+
+func percent(change float64) string {
+	switch {
+	case change >= 1000:
+		return ">1000×"
+	case change >= 9:
+		return fmt.Sprintf("%.0f×", change+1)
+	}
+	return fmt.Sprintf("%+.1f%%", 100*change)
+}
+
+func share(fraction float64) string { return fmt.Sprintf("%.4g%%", 100*fraction) }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func join(differences []Difference) string { return strings.Join(texts(differences), "; ") }
+
+func texts[T fmt.Stringer](values []T) (all []string) {
+	for _, value := range values {
+		all = append(all, value.String())
+	}
+	return all
+}

@@ -1,0 +1,115 @@
+package compare
+
+import (
+	"math"
+	"time"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+const (
+	// Few, long batches are nearly independent even when the server drifts.
+	mostBatches  = 10
+	leastBatches = leastDF + 1
+	// mostCorrelation bounds an estimate that comes from only a few batches.
+	mostCorrelation = 0.8
+)
+
+// timelineVariance returns the variance of the log ratio of two groups' means, by the method
+// of batch means. Each run is cut into the same number of batches, none shorter than a wave
+// of requests, and each old batch is set against the new one at the same place. What every
+// run has in common, such as its opening burst and its final drain, cancels out.
+func timelineVariance(old, current group, m metric) (variance, bool) {
+	batches := mostBatches
+	for _, g := range []group{old, current} {
+		for _, r := range g {
+			batches = min(batches, int(math.Round(waves(r))), occupied(stretches(r, m)))
+		}
+	}
+	if batches < leastBatches || m.statistic != "mean" {
+		return variance{}, false
+	}
+	residuals := floats.SubTo(make([]float64, batches), meanShares(current, m, batches), meanShares(old, m, batches))
+	k, squares := float64(batches), floats.Dot(residuals, residuals)
+	if squares == 0 {
+		return variance{0, k - 1}, true
+	}
+	// Neighbours that move together hold less information than their number suggests.
+	// Taking out the mean biases their correlation down by about 1/k.
+	correlation := min(max(floats.Dot(residuals[1:], residuals[:batches-1])/squares+1/k, 0), mostCorrelation)
+	return variance{squares * k / (k - 1) * (1 + correlation) / (1 - correlation), k - 1}, true
+}
+
+// A stretch is part of a run: some units of work, and the time that they took between them.
+type stretch struct {
+	units float64
+	time  time.Duration
+}
+
+// stretches returns a run's timeline in terms of one metric. For throughput the unit is a
+// token and the time is the clock's; for a latency they are a request and its latency.
+func stretches(r *results.Run, m metric) []stretch {
+	all := make([]stretch, len(r.Timeline.Buckets))
+	for i, b := range r.Timeline.Buckets {
+		switch m.latency {
+		case "ttft":
+			all[i] = stretch{float64(b.TTFTCount), b.TTFTSum}
+		case "tpot":
+			all[i] = stretch{float64(b.TPOTCount), b.TPOTSum}
+		case "e2el":
+			all[i] = stretch{float64(b.Completed), b.E2ELSum}
+		default:
+			all[i] = stretch{float64(b.OutputTokens), measuredPart(r, &r.Timeline, i)}
+		}
+	}
+	return all
+}
+
+// measuredPart returns how much of a bucket lies within the run.
+func measuredPart(r *results.Run, t *loadgen.Timeline, bucket int) time.Duration {
+	from := t.Start.Sub(r.Start) + time.Duration(bucket)*t.Width
+	return max(min(from+t.Width, r.Duration)-max(from, 0), 0)
+}
+
+func occupied(all []stretch) (n int) {
+	for _, s := range all {
+		if s.units > 0 && s.time > 0 {
+			n++
+		}
+	}
+	return n
+}
+
+func meanShares(g group, m metric, batches int) []float64 {
+	mean := make([]float64, batches)
+	for _, r := range g {
+		floats.AddScaled(mean, 1/float64(len(g)), shares(stretches(r, m), batches))
+	}
+	return mean
+}
+
+// shares cuts the work into equal batches, and returns each one's share of the time.
+func shares(all []stretch, batches int) []float64 {
+	var total, done float64
+	for _, s := range all {
+		total += max(s.units, 0)
+	}
+	times := make([]float64, batches)
+	for _, s := range all {
+		from := done / total * float64(batches)
+		done += max(s.units, 0)
+		to, seconds := done/total*float64(batches), max(s.time.Seconds(), 0)
+		if from == to { // a stall
+			times[min(int(from), batches-1)] += seconds
+			continue
+		}
+		for b := int(from); b < batches && float64(b) < to; b++ {
+			times[b] += seconds * (min(to, float64(b+1)) - max(from, float64(b))) / (to - from)
+		}
+	}
+	floats.Scale(1/floats.Sum(times), times)
+	return times
+}
