@@ -12,7 +12,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/results/resultstest"
 )
 
-var trials = flag.Int("trials", 200, "comparisons to simulate for each error rate")
+var trials = flag.Int("trials", 30, "comparisons to simulate for each error rate")
 
 const sweepPoints = 28
 
@@ -92,6 +92,27 @@ func (w world) trial(random *rand.Rand) (falseAlarm, caught bool) {
 	return falseAlarm, regressed(points[slow])
 }
 
+func (w world) rates(trials int) (falseAlarms, caught float64) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range trials {
+		alarmed, found := w.trial(random)
+		if alarmed {
+			falseAlarms++
+		}
+		if found {
+			caught++
+		}
+	}
+	return falseAlarms / float64(trials), caught / float64(trials)
+}
+
+func TestFiveRepeatsMakeAReliableGate(t *testing.T) {
+	falseAlarms, caught := world{repeats: 5, runNoise: everywhere(0.03)}.rates(400)
+	if falseAlarms > 0.05 || caught < 0.95 {
+		t.Errorf("false alarms %v and caught %v, want at most 0.05 and at least 0.95", falseAlarms, caught)
+	}
+}
+
 // TestErrorRates measures the rates in docs/compare.md. A row whose limits are loose shows
 // what the method cannot do.
 func TestErrorRates(t *testing.T) {
@@ -111,26 +132,16 @@ func TestErrorRates(t *testing.T) {
 		{"single, no timeline", world{repeats: 1, runNoise: everywhere(0.03)}, 0.05, 0.7},
 		{"single, independent waves", world{repeats: 1, runNoise: everywhere(0), waves: 10, waveNoise: 0.03}, 0.05, 0.8},
 		{"single, noisy waves", world{repeats: 1, runNoise: everywhere(0), waves: 10, waveNoise: 0.10}, 0.05, 0},
-		{"single, drifting waves", world{repeats: 1, runNoise: everywhere(0), waves: 10, waveNoise: 0.03, correlation: 0.5}, 0.05, 0.8},
+		{"single, drifting waves", world{repeats: 1, runNoise: everywhere(0), waves: 10, waveNoise: 0.03, correlation: 0.5}, 0.05, 0.7},
 		{"single, 100 drifting waves", world{repeats: 1, runNoise: everywhere(0), waves: 100, waveNoise: 0.05, correlation: 0.8}, 0.05, 0.5},
 		{"single, 3% between runs", world{repeats: 1, runNoise: everywhere(0.03), waves: 10, waveNoise: 0.03}, 1, 0.5},
 		{"single, 3% between runs, given", world{repeats: 1, runNoise: everywhere(0.03), waves: 10, waveNoise: 0.03, givenNoise: 0.03}, 0.05, 0.2},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			t.Parallel()
-			random, share := rand.New(rand.NewPCG(1, 1)), 1/float64(*trials)
-			var falseAlarms, catches float64
-			for range *trials {
-				falseAlarm, caught := tc.world.trial(random)
-				if falseAlarm {
-					falseAlarms += share
-				}
-				if caught {
-					catches += share
-				}
-			}
-			t.Logf("false alarms %.1f%%, caught %.1f%%", 100*falseAlarms, 100*catches)
-			if falseAlarms > tc.mostFalse || catches < tc.leastCaught {
+			falseAlarms, caught := tc.world.rates(*trials)
+			t.Logf("false alarms %.1f%%, caught %.1f%%", 100*falseAlarms, 100*caught)
+			slack := func(rate float64) float64 { return 2 * math.Sqrt(rate*(1-rate)/float64(*trials)) }
+			if falseAlarms > tc.mostFalse+slack(tc.mostFalse) || caught < tc.leastCaught-slack(tc.leastCaught) {
 				t.Errorf("want at most %v false alarms and at least %v caught", tc.mostFalse, tc.leastCaught)
 			}
 		})

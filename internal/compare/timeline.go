@@ -38,8 +38,9 @@ func timelineVariance(old, current group, m metric) (variance, bool) {
 		return variance{0, k - 1}, true
 	}
 	// Neighbours that move together hold less information than their number suggests.
-	// Taking out the mean biases their correlation down by about 1/k.
-	correlation := min(max(floats.Dot(residuals[1:], residuals[:batches-1])/squares+1/k, 0), mostCorrelation)
+	// In a short series their correlation r reads low, by about (1+4r)/k.
+	r := floats.Dot(residuals[1:], residuals[:batches-1]) / squares
+	correlation := min(max(r+(1+4*r)/k, 0), mostCorrelation)
 	return variance{squares * k / (k - 1) * (1 + correlation) / (1 - correlation), k - 1}, true
 }
 
