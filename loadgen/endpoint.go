@@ -110,8 +110,7 @@ func (e *endpoint) String() string { return e.secrets.hide(e.options.URL.String(
 func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
 	header := http.Header{"User-Agent": {"loadgen/" + version.String()}}
 	if user != nil {
-		password, _ := user.Password()
-		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		header.Set("Authorization", "Basic "+basicToken(user))
 	} else if key := strings.TrimSpace(cfg.APIKey); key != "" {
 		header.Set("Authorization", "Bearer "+key)
 	}
@@ -119,6 +118,11 @@ func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
 	return appendHeader(nil, header)
+}
+
+func basicToken(user *url.Userinfo) string {
+	password, _ := user.Password()
+	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
 }
 
 func appendHeader(lines [][2]string, header http.Header) ([][2]string, error) {

@@ -27,9 +27,9 @@ type secrets []string
 func findSecrets(cfg Config, address *url.URL) secrets {
 	found := secrets{strings.TrimSpace(cfg.APIKey)}
 	for _, u := range []*url.URL{address, cfg.Proxy} {
-		if u != nil {
+		if u != nil && u.User != nil {
 			password, _ := u.User.Password()
-			found = append(found, password)
+			found = append(found, password, basicToken(u.User))
 		}
 	}
 	for name, values := range cfg.Header {
@@ -70,6 +70,9 @@ func (s secrets) hide(text string) string {
 		start := secret[:min(len(secret), minSecretPrefix)]
 		for n := len(secret); n >= len(start) && strings.Contains(text, start); n-- {
 			text = strings.ReplaceAll(text, secret[:n], hidden)
+		}
+		for n := len(start); n >= minSecretLength && strings.HasSuffix(text, "…"); n-- { // cut short within it
+			text = strings.Replace(text, start[:n]+"…", hidden+"…", 1)
 		}
 	}
 	return text
