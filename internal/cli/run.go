@@ -27,7 +27,7 @@ what was measured so far, marked invalid.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if simulate {
-				server, err := simulateFor(cmd, &cfg)
+				server, err := simulateFor(cmd, &cfg, &workload)
 				if err != nil {
 					return err
 				}

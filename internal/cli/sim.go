@@ -16,6 +16,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // usualPort is the one in the default of --url.
@@ -26,6 +27,7 @@ type simFlags struct {
 	sim.Options
 	host, port string
 	certFile   string
+	tokenizer  string
 }
 
 func newSimCommand() *cobra.Command {
@@ -56,6 +58,7 @@ func (f *simFlags) addServerFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.port, "port", "", "the `PORT` to listen on; 0 takes a free one (default $PORT, or 8000 if that is free)")
 	flags.StringVar(&f.Model, "model", "", "serve only this `NAME` (default $MODEL, or list \"sim\" and accept any)")
 	flags.StringVar((*string)(&f.Dialect), "dialect", string(sim.VLLM), "the `SERVER` to imitate: "+sim.List(sim.Dialects()))
+	flags.StringVar(&f.tokenizer, "tokenizer", "", "count tokens with the tokenizer of this `NAME`: a folder, a file or a model on the hub (default a word is a token)")
 	flags.StringVar(&f.APIKey, "api-key", "", "require this `KEY`")
 	flags.StringVar(&f.Prefix, "path-prefix", "", "put this `PATH` before every route")
 	flags.StringVar(&f.certFile, "tls", "", "serve HTTPS, and write the new certificate to `FILE` for --ca-cert")
@@ -102,6 +105,13 @@ var aCost = kind[time.Duration]{"TIME", func(text string) (time.Duration, error)
 func (f *simFlags) serve(cmd *cobra.Command) error {
 	if err := f.resolve(); err != nil {
 		return err
+	}
+	if f.tokenizer != "" {
+		tok, err := loadTokenizer(cmd, f.tokenizer)
+		if err != nil {
+			return err
+		}
+		f.Tokenizer = sim.Counting(tok, tokenizer.ChatOptions{})
 	}
 	server, err := f.listen()
 	if err != nil {
@@ -155,12 +165,21 @@ func (f *simFlags) listen() (*sim.Server, error) {
 	return nil, fmt.Errorf("%w: give another --host or --port", err)
 }
 
-// simulateFor starts a simulator in this process, and points cfg at it.
-func simulateFor(cmd *cobra.Command, cfg *loadgen.Config) (*sim.Server, error) {
+// simulateFor starts a simulator in this process, and points cfg at it. It counts tokens as the workload does.
+func simulateFor(cmd *cobra.Command, cfg *loadgen.Config, workload *workloadFlags) (*sim.Server, error) {
 	if cmd.Flags().Changed("url") {
 		return nil, errors.New("--sim measures the built-in simulator, and --url a server: give one of the two")
 	}
-	server, err := sim.Start(sim.Options{Model: cfg.Model})
+	if err := workload.tokenizer.check(cmd); err != nil {
+		return nil, err
+	}
+	opts := sim.Options{Model: cfg.Model}
+	if tok := workload.tokenizer.given; tok != nil {
+		opts.Tokenizer = sim.Counting(tok, workload.chatOptions)
+	} else if workload.tokenizer.value == autoTokenizer {
+		workload.tokenizer.value = serverTokenizer // whatever the model is called, the simulator counts words
+	}
+	server, err := sim.Start(opts)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ const (
 // Dialects returns every dialect.
 func Dialects() []Dialect { return []Dialect{VLLM, SGLang, TRTLLM, Dynamo, LlamaCpp} }
 
-// keepAlive is how long a connection may idle between requests. All but Dynamo are known to close it.
+// keepAlive is how long a connection may idle between requests, as with uvicorn.
 const keepAlive = 5 * time.Second
 
 // roleDelta returns the delta of the event that opens a chat stream, or "" if there is none.

@@ -32,7 +32,7 @@ type Options struct {
 	Addr    string  // host:port; "" means a free port on 127.0.0.1
 	TLS     bool    // serve HTTPS, with a new certificate: see [Server.CertPEM]
 	Prefix  string  // a path before every route, such as "/team-a"
-	APIKey  string  // if set, every route but health and metrics needs it as a bearer token
+	APIKey  string  // if set, generating, and most other routes, need it as a bearer token
 	Model   string  // the only model served; "" lists DefaultModel and accepts any name
 	Dialect Dialect // "" means VLLM
 

@@ -38,6 +38,9 @@ func (r *reply) send() bool {
 	case r.failAtOnce():
 	case r.stream && r.fault != WholeJSON:
 		r.sendStream()
+		if r.opts.Dialect == LlamaCpp { // it closes after every stream, though its headers promise not to
+			return false
+		}
 	default:
 		r.sendWhole()
 	}

@@ -148,19 +148,24 @@ func parseIDs(list gjson.Result) (ids []int, ok bool) {
 }
 
 func (s *Server) parseMessages(list gjson.Result) ([]int, *refusal) {
+	text, refused := s.renderMessages(list)
+	return s.opts.Tokenizer.encode(text, s.opts.Dialect == LlamaCpp), refused // only it adds a BOS to a template's text
+}
+
+func (s *Server) renderMessages(list gjson.Result) (string, *refusal) {
 	var messages []Message
 	for _, message := range list.ForEach {
 		role := message.Get("role").Str
 		if !list.IsArray() || role == "" {
-			return nil, refuse(http.StatusBadRequest, "messages must be a list of objects, each with a role.")
+			return "", refuse(http.StatusBadRequest, "messages must be a list of objects, each with a role.")
 		}
-		messages = append(messages, Message{role, textOf(message.Get("content"))})
+		messages = append(messages, Message{Role: role, Content: textOf(message.Get("content"))})
 	}
-	ids, err := s.opts.Tokenizer.encodeChat(messages)
+	text, err := s.opts.Tokenizer.render(messages)
 	if err != nil {
-		return nil, refuse(http.StatusBadRequest, "The chat template failed: %v", err)
+		return "", refuse(http.StatusBadRequest, "The chat template failed: %v", err)
 	}
-	return ids, nil
+	return text, nil
 }
 
 // textOf returns the text of a message's content, which is a string or a list of parts.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/subtle"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
 )
 
@@ -59,6 +57,9 @@ func (s *Server) newRoutes() map[string]route {
 	case Dynamo:
 		routes["GET /health"] = route{answer: fixed(`{"status":"healthy","endpoints":[],"instances":[]}`), public: true}
 	case LlamaCpp:
+		routes["POST /apply-template"] = route{answer: s.applyTemplate}
+		metrics.public = false
+		routes["GET /metrics"], routes["GET /v1/models"] = metrics, route{answer: fixed(s.models()), public: true}
 		routes["GET /health"] = route{answer: fixed(`{"status":"ok"}`), public: true}
 		routes["POST /tokenize"], routes["POST /detokenize"] = tokenize, detokenize
 	}
@@ -163,40 +164,4 @@ func (s *Server) models() string {
 	}
 	return fmt.Sprintf(`{"object":"list","data":[{"id":%s,"object":"model","created":%d,"owned_by":%q%s}]}`,
 		quote(cmp.Or(s.opts.Model, DefaultModel)), time.Now().Unix(), Owner, limit)
-}
-
-func (s *Server) tokenize(body string) (string, *refusal) {
-	fields, refused := parseObject(body)
-	if refused != nil {
-		return "", refused
-	}
-	if s.opts.Dialect == LlamaCpp { // any other server's request gets an empty list
-		return `{"tokens":` + jsonList(s.opts.Tokenizer.encode(fields["content"].Str, fields["add_special"].Bool())) + `}`, nil
-	}
-	var ids []int
-	switch {
-	case fields["messages"].Exists():
-		ids, refused = s.parseMessages(fields["messages"])
-	case fields["prompt"].Type == gjson.String:
-		ids = s.opts.Tokenizer.encode(fields["prompt"].Str, fields["add_special_tokens"].Type != gjson.False)
-	default:
-		refused = refuse(http.StatusBadRequest, "The request needs a prompt or messages.")
-	}
-	answer := fmt.Sprintf(`{"count":%d,"max_model_len":%d,"tokens":%s}`, len(ids), s.opts.ContextLength, jsonList(ids))
-	return answer, cmp.Or(s.checkModel(fields["model"].Str), refused)
-}
-
-func (s *Server) detokenize(body string) (string, *refusal) {
-	fields, refused := parseObject(body)
-	ids, ok := parseIDs(fields["tokens"])
-	if !ok {
-		return "", cmp.Or(refused, refuse(http.StatusBadRequest, "tokens must be a list of token ids."))
-	}
-	key := map[Dialect]string{VLLM: "prompt", SGLang: "text", LlamaCpp: "content"}[s.opts.Dialect]
-	return fmt.Sprintf(`{%q:%s}`, key, quote(s.opts.Tokenizer.decode(ids))), nil
-}
-
-func jsonList(ids []int) string {
-	list, _ := json.Marshal(append([]int{}, ids...)) // never null, and never an error
-	return string(list)
 }

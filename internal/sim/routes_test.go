@@ -45,8 +45,9 @@ func TestRoutesAndRefusals(t *testing.T) {
 
 		{sim.VLLM, "/v1/models", "", 200, `"max_model_len":32`},
 		{sim.VLLM, "/tokenize", `{` + five + `}`, 200, `"count":5`},
-		{sim.SGLang, "/detokenize", `{"tokens":[1,2]}`, 200, `{"text":" w1 w2"}`},
+		{sim.SGLang, "/detokenize", `{"tokens":[1,2]}`, 200, `{"text":"w1 w2"}`},
 		{sim.LlamaCpp, "/tokenize", `{` + five + `}`, 200, `{"tokens":[]}`},
+		{sim.LlamaCpp, "/apply-template", `{"messages":[{"role":"user","content":"a b"}]}`, 200, `{"prompt":"a b"}`},
 		{sim.TRTLLM, "/tokenize", `{` + five + `}`, 404, "Not Found"},
 		{sim.VLLM, "/start_profile", `{}`, 200, ""},
 		{sim.TRTLLM, "/metrics", "", 200, "[]"},

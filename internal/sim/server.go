@@ -28,6 +28,7 @@ type Server struct {
 
 	opts     Options
 	engine   *engine
+	glossary glossary
 	routes   map[string]route
 	http     *fasthttp.Server
 	tls      *tls.Config

@@ -1,8 +1,12 @@
 package sim
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
+	"sync"
+
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // A Tokenizer counts prompts as a real model would. Its functions are called concurrently.
@@ -10,14 +14,28 @@ type Tokenizer struct {
 	// Encode tokenizes text, with or without the model's special tokens. If it is nil, each
 	// word between white space is one token, and there are no special ones.
 	Encode func(text string, special bool) []int
-	// Decode undoes Encode. If it is nil, each id becomes a made-up word.
+	// Decode undoes Encode. If it is nil, an id is the word that /tokenize gave it for, or a made-up one.
 	Decode func(ids []int) string
 	// Chat renders a conversation. If it is nil, the contents are joined and roles cost nothing.
 	Chat func(messages []Message) (string, error)
 }
 
 // A Message is one turn of a conversation.
-type Message struct{ Role, Content string }
+type Message = tokenizer.Message
+
+// Counting returns a Tokenizer that counts as the server of tok's model would.
+func Counting(tok *tokenizer.Tokenizer, opts tokenizer.ChatOptions) Tokenizer {
+	return Tokenizer{
+		Encode: func(text string, special bool) []int {
+			if special {
+				return tok.EncodeSpecial(text)
+			}
+			return tok.Encode(text)
+		},
+		Decode: tok.Decode,
+		Chat:   func(messages []Message) (string, error) { return tok.Chat(messages, opts) },
+	}
+}
 
 func (t Tokenizer) encode(text string, special bool) []int {
 	if t.Encode != nil {
@@ -25,32 +43,54 @@ func (t Tokenizer) encode(text string, special bool) []int {
 	}
 	ids := make([]int, 0, len(text)/5)
 	for word := range strings.FieldsSeq(text) {
-		ids = append(ids, int(hashText(word)%(1<<31)))
+		ids = append(ids, wordID(word))
 	}
 	return ids
 }
 
-func (t Tokenizer) decode(ids []int) string {
-	if t.Decode != nil {
-		return t.Decode(ids)
+func (t Tokenizer) render(messages []Message) (string, error) {
+	if t.Chat != nil {
+		return t.Chat(messages)
 	}
-	var text strings.Builder
-	for _, id := range ids {
-		text.WriteString(" w" + strconv.Itoa(id))
+	contents := make([]string, len(messages))
+	for i, message := range messages {
+		contents[i] = message.Content
 	}
-	return text.String()
+	return strings.Join(contents, "\n"), nil
 }
 
-func (t Tokenizer) encodeChat(messages []Message) ([]int, error) {
-	if t.Chat != nil {
-		text, err := t.Chat(messages)
-		return t.encode(text, false), err
+func wordID(word string) int { return int(hashText(word) % (1 << 31)) }
+
+// A glossary remembers the words behind the ids that /tokenize has given out, up to a limit.
+type glossary struct {
+	mu    sync.Mutex
+	words map[int]string
+	bytes int
+}
+
+func (g *glossary) learn(text string) {
+	const maxBytes = 4 << 20
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.words == nil || g.bytes > maxBytes {
+		g.words, g.bytes = map[int]string{}, 0
 	}
-	var ids []int
-	for _, message := range messages {
-		ids = append(ids, t.encode(message.Content, false)...)
+	for word := range strings.FieldsSeq(text[:min(len(text), maxBytes)]) {
+		if id := wordID(word); g.words[id] == "" {
+			g.words[id] = strings.Clone(word)
+			g.bytes += len(word)
+		}
 	}
-	return ids, nil
+}
+
+func (g *glossary) decode(ids []int) string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	words := make([]string, len(ids))
+	for i, id := range ids {
+		words[i] = cmp.Or(g.words[id], "w"+strconv.Itoa(id))
+	}
+	return strings.Join(words, " ")
 }
 
 // hashText is FNV-1a, without the copy that hash/fnv needs of a string.
