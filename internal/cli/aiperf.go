@@ -27,21 +27,8 @@ and write the files that InferenceX's pipeline reads.`,
 		Example: `  loadgen compat aiperf profile --scenario inferencex-agentx-mvp \
     --url http://localhost:8000 --model deepseek-ai/DeepSeek-V4-Pro --concurrency 8 \
     --public-dataset semianalysis_cc_traces_weka_062126`,
-		DisableFlagParsing: true, // some flags take several words
-		RunE: func(cmd *cobra.Command, args []string) error {
-			flags := cmd.Flags()
-			if err := flags.Parse(repeatListFlags(args)); err != nil {
-				return cmd.FlagErrorFunc()(cmd, err)
-			}
-			if help, _ := flags.GetBool("help"); help {
-				return cmd.Help()
-			}
-			if flags.NArg() > 0 {
-				return fmt.Errorf("%q follows no flag (see %s --help)", flags.Arg(0), cmd.CommandPath())
-			}
-			return f.profile(cmd)
-		},
 	}
+	likeArgparse(profile, f.profile)
 	f.add(profile.Flags())
 	cmd := &cobra.Command{
 		Use:   "aiperf",

@@ -47,12 +47,11 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 	s := &replay.Scenario{StartMax: 1, RunIdleCap: replay.AgentX().RunIdleCap, AbortErrorRate: 1}
 	f.workload.Scenario, f.lease = s, 5*time.Minute
 	cfg, w := &f.cfg, &f.workload
-	flags.SortFlags = false
 
 	flags.StringVar(&f.scenario, "scenario", "", "required: "+aiperfScenario)
-	flags.StringVarP(&cfg.URL, "url", "u", "http://localhost:8000", "the server")
+	flags.StringVar(&cfg.URL, "url", "http://localhost:8000", "the server")
 	flags.StringVar(&f.endpoint, "endpoint", chatEndpoint, "the chat route")
-	flags.StringVarP(&cfg.Model, "model", "m", "", "the served model (default the server's only one)")
+	flags.StringVar(&cfg.Model, "model", "", "the served model (default the server's only one)")
 	flags.StringVar(&f.tokenizer, "tokenizer", "", "a folder or a hub name (default the model)")
 	flags.StringVar(&f.loader, "public-dataset", "", "a corpus, such as semianalysis_cc_traces_weka_062126")
 	flags.StringVar(&f.hubDataset, "hf-weka-dataset", "", "any dataset of Weka traces on the hub")
@@ -75,47 +74,27 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 	bind(flags, &s.RunIdleCap, "system-idle-gap-cap-seconds", someSeconds, "the longest that all do")
 	bind(flags, &w.MaxContext, "max-context-length", aCount, "drop traces that need more tokens")
 	bind(flags, &w.MaxTraces, "num-dataset-entries", aCount, "then keep the first so many")
-	bindFunc(flags, "extra-inputs", "K:V...", "fields for every request body", f.addInputs)
-	bindFunc(flags, "header", "K:V...", "headers for every request", func(text string) error {
+	bindFunc(flags, "extra-inputs", listKind, "fields for every request body, such as thinking:true", f.addInputs)
+	bindFunc(flags, "header", listKind, "headers for every request, as Name:value", func(text string) error {
 		name, value, _ := strings.Cut(text, ":")
 		cfg.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 		return nil
 	})
 	flags.StringVar(&cfg.APIKey, "api-key", "", "the bearer token (default OPENAI_API_KEY)")
-	flags.StringArrayVar(&f.metricsURLs, "server-metrics", nil, "Prometheus pages to read besides the server's own, as `URL...`")
+	bindFunc(flags, "server-metrics", listKind, "Prometheus pages to read besides the server's own", func(page string) error {
+		f.metricsURLs = append(f.metricsURLs, page)
+		return nil
+	})
 	flags.BoolVar(&cfg.NoMetrics, "no-server-metrics", false, "read no Prometheus page")
 	flags.BoolVar(&f.bindSessions, "use-dynamo-conv-aware-routing", false, "send nvext.session_control")
 	bind(flags, &f.lease, "dynamo-session-timeout-seconds", someSeconds, "its timeout")
 	flags.BoolVar(&f.unsafe, "unsafe-override", false, "allow a run that cannot be submitted, such as one under 900 seconds")
-	addIdleAIPerfFlags(flags)
-}
-
-// addIdleAIPerfFlags adds the flags that change nothing here.
-func addIdleAIPerfFlags(flags *pflag.FlagSet) {
-	for name, only := range map[string]string{"endpoint-type": "chat", "cache-bust": "first_turn_prefix", "custom-dataset-type": "weka_trace"} {
-		bindFunc(flags, name, "NAME", "only "+only, func(text string) error {
-			if strings.ReplaceAll(text, "-", "_") != only {
-				return fmt.Errorf("the scenario needs %s", only)
-			}
-			return nil
-		})
-		flags.Lookup(name).Hidden = true
-	}
-	for name := range strings.FieldsSeq("streaming use-server-token-count no-gpu-telemetry tokenizer-trust-remote-code apply-chat-template no-auto-plot") {
-		flags.Bool(name, false, "")
-		flags.Lookup(name).Hidden = true
-	}
-	for name := range strings.FieldsSeq("stats-interval slice-duration ui ui-type log-level workers-max record-processors") {
-		flags.String(name, "", "")
-		flags.Lookup(name).Hidden = true
-	}
-	aliases := map[string]string{"artifact-dir": "output-artifact-dir", "model-names": "model", "custom-endpoint": "endpoint"}
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if alias, ok := aliases[name]; ok {
-			name = alias
-		}
-		return pflag.NormalizedName(name)
-	})
+	flags.StringVar(&f.dir, "artifact-dir", f.dir, "the same as --output-artifact-dir")
+	refuse(flags, "endpoint-type=", "the scenario needs chat", "chat")
+	refuse(flags, "cache-bust=", "the scenario needs first_turn_prefix", "first_turn_prefix", "first-turn-prefix")
+	refuse(flags, "custom-dataset-type=", "the scenario needs weka_trace", "weka_trace", "weka-trace")
+	acceptUnused(flags, `streaming use-server-token-count no-gpu-telemetry tokenizer-trust-remote-code apply-chat-template
+		no-auto-plot stats-interval= slice-duration= ui= ui-type= log-level= workers-max= record-processors=`)
 }
 
 var (
@@ -130,22 +109,6 @@ var (
 		return parseDuration(text)
 	}}
 )
-
-// repeatListFlags turns "--server-metrics a b" into one flag for each word.
-func repeatListFlags(args []string) (repeated []string) {
-	var list string
-	for _, arg := range args {
-		switch {
-		case arg == "--server-metrics" || arg == "--extra-inputs" || arg == "--header":
-			list = arg
-		case list != "" && !strings.HasPrefix(arg, "-"):
-			repeated = append(repeated, list+"="+arg)
-		default:
-			list, repeated = "", append(repeated, arg)
-		}
-	}
-	return repeated
-}
 
 // addInputs reads a JSON object, "key:JSON", or pairs such as "thinking:true,top_p:0.9".
 func (f *aiperfFlags) addInputs(text string) error {

@@ -31,6 +31,7 @@ has its own command. Time and failure are as loadgen defines them.`,
 		newInferenceXCommand(),
 		newTRTLLMCommand(),
 		newVLLMCommand(),
+		newAIPerfCommand(),
 	)
 	return cmd
 }
