@@ -32,12 +32,11 @@ const (
 func onEachPath(t *testing.T, test func(t *testing.T, path readPath)) {
 	t.Helper()
 	t.Parallel()
+	var paths sync.WaitGroup // not t.Parallel, which would let only a few of them wait at once
 	for _, path := range []readPath{defaultPath, dialerPath, tlsPath} {
-		t.Run(string(path), func(t *testing.T) {
-			t.Parallel()
-			test(t, path)
-		})
+		paths.Go(func() { t.Run(string(path), func(t *testing.T) { test(t, path) }) })
 	}
+	paths.Wait()
 }
 
 // testTLS borrows httptest's certificate, which is good for 127.0.0.1 and ::1.

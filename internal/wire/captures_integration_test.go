@@ -1,0 +1,32 @@
+//go:build integration
+
+package wire
+
+import (
+	"os"
+	"testing"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
+)
+
+func TestIntegrationCapturesAtEverySplit(t *testing.T) {
+	for _, c := range []replyCase{
+		succeeds("completions", "", outcome{Finish: "length", Events: 8, Usage: Usage{4, 8, 0, -1}}),
+		succeeds("chat", "", outcome{Finish: "length", Events: 8, Usage: Usage{12, 8, 0, -1}}),
+		succeeds("context-full", "", outcome{Finish: "length", Events: 6, Usage: Usage{16378, 6, 0, -1}}),
+		fails("overflow-completions", "", KindContextOverflow, "exceeds the available context size"),
+		fails("overflow-chat", "", KindContextOverflow, "exceeds the available context size"),
+		fails("invalid-utf8-chat", "", KindStreamError, "Failed to parse"),
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			raw, err := os.ReadFile(fixture.Shared(t, "data", "captures", c.name+".http"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.check(t, checkSplits(t, true, string(raw)))
+			onEachPath(t, func(t *testing.T, path readPath) {
+				c.check(t, do(t, serve(t, path, answering(string(raw))).client(t), smallRequest))
+			})
+		})
+	}
+}
