@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,13 +21,18 @@ const standardOutput = "-"
 
 // measure is loadgen.Run with the environment's key and proxy, and progress on standard error.
 func measure(cmd *cobra.Command, cfg loadgen.Config) (*loadgen.Result, error) {
+	return measureIn(cmd.Context(), cmd, cfg)
+}
+
+// measureIn is measure for a run that may have to end before the command does.
+func measureIn(ctx context.Context, cmd *cobra.Command, cfg loadgen.Config) (*loadgen.Result, error) {
 	if err := readEnvironment(&cfg); err != nil {
 		return nil, err
 	}
 	progress := newProgressLine(cmd.ErrOrStderr())
 	defer progress.clear()
 	cfg.OnProgress = progress.show
-	return loadgen.Run(cmd.Context(), cfg)
+	return loadgen.Run(ctx, cfg)
 }
 
 // pointOutput says where one point's result goes, and what it must meet.

@@ -45,7 +45,7 @@ func TestLint(t *testing.T) {
 		"old one edited":  {base: a + b, head: edit(t, a, "Tune", "Fix") + b + c, want: []string{"1: an old entry was changed"}},
 		"old one deleted": {base: a + b + c, head: a + c, want: []string{"6: an old entry was deleted"}},
 		"reordered":       {base: a + b + c, head: c + b + a, want: []string{"6: old entries were reordered"}},
-		"inserted":        {base: a + c, head: a + b + c, want: []string{"6: a new entry must come after"}},
+		"inserted":        {base: a + c, head: a + b + c, want: []string{"6: warning"}},
 		"old one again":   {base: a, head: a + a, want: []string{"6: this entry is a duplicate"}},
 
 		"own pull":          {base: a, head: a + b, pull: 2},

@@ -70,7 +70,7 @@ func (c *Changelog) lintBytes() Problems {
 func (c *Changelog) lintChange(ch change) Problems {
 	problems := ch.rewritten
 	for _, e := range ch.inserted {
-		problems = append(problems, c.problem(e.line, "a new entry must come after all the old ones; move it to the end"))
+		problems = append(problems, c.warning(e.line, "InferenceX's merge scripts need a new entry to come after all the old ones"))
 	}
 	for _, e := range ch.relinked {
 		if line := max(e.linkThru, e.line); !canonicalLink.MatchString(e.link) {

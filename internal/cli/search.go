@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/sweep"
+)
+
+func newSearchCommand() *cobra.Command {
+	var points pointFlags
+	search := sweep.Search{Range: inferencex.Span{First: 1, Last: 4096}, Tolerance: 0.02}
+	cmd := &cobra.Command{
+		Use:   "search",
+		Short: "Find the highest concurrency that meets an objective",
+		Long: `Find the highest concurrency that meets an objective, in about ten points.
+
+Each point is saved as in a sweep, and the answer goes to search.json as
+best_concurrency. A point with a failed request does not meet the objective.
+Exits 1 if no concurrency in the range does.`,
+		Example: `  loadgen search --slo 'p99_ttft<=500ms,p99_tpot<=50ms' --concurrency 1..4096 --out-dir results/limit
+  loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --serve 'loadgen sim'`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points, search) },
+	}
+	flags := cmd.Flags()
+	bind(flags, &search.Objective, "slo", anObjective, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	bindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) (err error) {
+		search.Range, err = aSpan.parse(text)
+		return err
+	})
+	bind(flags, &search.Tolerance, "tolerance", aShare, "stop when the limit is known to within this share; 0 is exact")
+	points.addFolderFlags(flags)
+	points.addRunFlags(flags)
+	return cmd
+}
+
+func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) error {
+	if search.Objective == "" {
+		return errors.New("give --slo: what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	}
+	if err := points.resolve(cmd); err != nil {
+		return err
+	}
+	search.Env = sweep.PlainEnv(points.cfg.Model, points.shape(), search.Range.Last)
+	search.Point = func(concurrency int) sweep.Point {
+		p := sweep.Plain(points.plainPoints(cmd), points.shape(), concurrency)
+		if p.Config.Requests > 0 {
+			p.Config.Requests = max(p.Config.Requests, concurrency) // with fewer, any concurrency could pass
+		}
+		return p
+	}
+	folder, err := points.open(cmd)
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+
+	answer, err := folder.Search(cmd.Context(), search)
+	if len(answer.Trials) == 0 {
+		return err
+	}
+	printTrials(cmd.OutOrStdout(), answer.Trials)
+	switch {
+	case err != nil:
+		return failuref("the search stopped early; the same command resumes it: %w", err)
+	case answer.Best == nil:
+		return failuref("not even concurrency %d meets %s", search.Range.First, search.Objective)
+	case answer.LowestFailing == nil:
+		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d, the top of the range; the limit may be higher\n", *answer.Best)
+	default:
+		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d (%d does not meet %s)\n", *answer.Best, *answer.LowestFailing, printable(search.Objective))
+	}
+	return nil
+}
+
+func printTrials(out io.Writer, trials []sweep.Trial) {
+	outcomes := make([]sweep.Outcome, len(trials))
+	for i, trial := range trials {
+		outcomes[i] = trial.Outcome
+	}
+	printCurves(out, outcomes, func(o sweep.Outcome) string {
+		if slices.ContainsFunc(trials, func(t sweep.Trial) bool { return t.Name == o.Name && t.Met }) {
+			return "meets"
+		}
+		return "misses"
+	})
+}
