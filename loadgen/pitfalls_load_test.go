@@ -17,8 +17,8 @@ import (
 // The reported pitfalls that concern what is sent, and when. Two more need a process of their
 // own, and are in internal/cli: a paused client, and a limit on descriptors.
 
-// holdUntil returns a hook that answers no request to generate until n have arrived.
-func holdUntil(t *testing.T, n int64) func(sim.Request) {
+// answerTogether returns a hook that answers no request to generate until n have arrived.
+func answerTogether(t *testing.T, n int64) func(sim.Request) {
 	var arrived atomic.Int64
 	full := make(chan struct{})
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
@@ -107,7 +107,7 @@ func TestPitfallUnlikeWorkLooksAlike(t *testing.T) {
 
 func TestPitfallABurstAfterWarmUp(t *testing.T) {
 	// The server holds the first request until the third, a measured one, has arrived.
-	hold := holdUntil(t, 2)
+	hold := answerTogether(t, 2)
 	var arrived atomic.Int64
 	server := sim.Options{OnRequest: func(r sim.Request) {
 		if r.Generates && arrived.Add(1) != 2 {
@@ -149,7 +149,7 @@ func TestPitfallPeakConcurrencyByTheSecond(t *testing.T) {
 func TestPitfallAHiddenConnectionLimit(t *testing.T) {
 	const streams = 600 // above the pools of aiohttp and fasthttp
 	onBothReadPaths(t, "all at once", trial{config: loadgen.Config{Concurrency: streams, Requests: streams}}, func(t *testing.T, tr trial) {
-		tr.server.OnRequest = holdUntil(t, streams)
+		tr.server.OnRequest = answerTogether(t, streams)
 		o := tr.run(t)
 		o.is("completed, and the peak", []int{o.Completed, o.Client.PeakConcurrency}, []int{streams, streams})
 	})
