@@ -70,7 +70,11 @@ func (f normalForm) normalize(text string) string {
 // segmentAround returns the shortest stretch around text[at] that nothing outside affects.
 func (f normalForm) segmentAround(text string, at int) (start, end int) {
 	isBoundary := func(i int) bool {
-		return utf8.RuneStart(text[i]) && f.form.PropertiesString(text[i:]).BoundaryBefore()
+		char := f.form.PropertiesString(text[i:])
+		if parts := char.Decomposition(); parts != nil {
+			char = f.form.Properties(parts)
+		}
+		return utf8.RuneStart(text[i]) && char.BoundaryBefore()
 	}
 	start, end = at, at+1
 	for start > 0 && !isBoundary(start) {

@@ -3,9 +3,7 @@
 package tokenizer_test
 
 import (
-	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,23 +31,6 @@ func family(t testing.TB, name string) *tokenizer.Tokenizer {
 		loaded.Store(name, tok)
 	}
 	return tok.(*tokenizer.Tokenizer)
-}
-
-func readFile(t testing.TB, path string) string {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
-
-func unmarshal[T any](t testing.TB, text string) (value T) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		t.Fatal(err)
-	}
-	return value
 }
 
 type vector struct {

@@ -18,7 +18,13 @@ type Template struct{ compiled *jinja.Template }
 // Compile parses a template.
 func Compile(source string) (_ *Template, err error) {
 	defer recoverInto(&err)
-	compiled, err := jinja.Compile(strings.ReplaceAll(source, "}}{%-", "}} {%-"))
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("it is longer than the limit of %d KiB", maxSource>>10)
+	}
+	if source, err = rewrite(source); err != nil {
+		return nil, err
+	}
+	compiled, err := jinja.Compile(source)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +34,7 @@ func Compile(source string) (_ *Template, err error) {
 // Render runs the template. It sees each variable as its JSON, and now as the time.
 func (t *Template) Render(variables map[string]any, now time.Time) (_ string, err error) {
 	defer recoverInto(&err)
-	values := map[string]jinja.Value{"strftime_now": clock(now)}
+	values := map[string]jinja.Value{"strftime_now": clock(now), "range": boundedRange, stepHook: newBudget()}
 	for name, variable := range variables {
 		encoded, err := json.Marshal(variable)
 		if err != nil {
