@@ -105,6 +105,8 @@ type Config struct {
 	MetricsURLs []string
 	// NoMetrics reads no Prometheus page.
 	NoMetrics bool
+	// KeepMetrics keeps every reading of every [ServerSeries], so memory grows with the run.
+	KeepMetrics bool
 	// Goodput is the latency within which a request counts as good. Zero reports no goodput.
 	Goodput Limits
 	// Percentiles, from 0 to 100, are the ones in the result file. Nil means 90, 99 and 99.9.

@@ -40,6 +40,10 @@ type ServerSeries struct {
 	Total   float64 // a counter's growth
 	Avg     float64 // a gauge's mean
 	Max     float64
+
+	// With Config.KeepMetrics: a gauge's value, or a counter's growth so far, at each of these times.
+	Values []float64
+	Times  []time.Time
 }
 
 // A Gauge sums up the samples of one value.
@@ -65,6 +69,9 @@ func (j *job) startScraping(ctx context.Context) *scrape.Scraper {
 		for _, path := range scrape.Paths() {
 			pages = append(pages, j.endpoint.options.URL.String()+j.endpoint.root+path)
 		}
+	}
+	if j.KeepMetrics {
+		return scrape.StartKeeping(ctx, pages, j.endpoint.fetchPage, time.Second)
 	}
 	return scrape.Start(ctx, pages, j.endpoint.fetchPage, time.Second)
 }

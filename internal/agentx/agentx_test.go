@@ -122,6 +122,8 @@ func TestServerMetrics(t *testing.T) {
 func TestArtifacts(t *testing.T) {
 	p, res := point()
 	res.Server.Metrics.Series = []loadgen.ServerSeries{counter("vllm:prompt_tokens_total", 9), gauge("=usage", 1)}
+	tokens := &res.Server.Metrics.Series[0]
+	tokens.Values, tokens.Times = []float64{0, 1, 9}, []time.Time{start, start.Add(time.Second), start.Add(3 * time.Second)}
 	dir := t.TempDir()
 	if err := p.WriteArtifacts(dir, res); err != nil {
 		t.Fatal(err)
@@ -138,7 +140,8 @@ func TestArtifacts(t *testing.T) {
 		3.metadata.benchmark_phase="warmup" 4.error.code=503 4.metrics={}`)
 	wantValues(t, json.RawMessage(read("profile_export_aiperf.json")), `request_count.avg=3 error_request_count.avg=1
 		completed_request_count.avg=4 theoretical_prefix_cache_hit.sum=20 metadata.submission_valid=true request_latency.max=500`)
-	wantValues(t, json.RawMessage(read("server_metrics_export.json")), `metrics.vllm:prompt_tokens.series.0.stats={"total":9}`)
+	wantValues(t, json.RawMessage(read("server_metrics_export.json")), `metrics.vllm:prompt_tokens.series.0.stats={"total":9}
+		metrics.vllm:prompt_tokens.series.0.timeslices.#.rate=[1,4] summary.endpoint_info.u.first_update_ns=1800000000000000000`)
 	if table := read("server_metrics_export.csv"); !strings.Contains(table, "u,gauge,'=usage,null,,,,0.5,1") {
 		t.Error(table)
 	}

@@ -1,12 +1,11 @@
 package agentx
 
 import (
-	"bytes"
-	"encoding/csv"
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
+	"io"
 	"path/filepath"
 	"slices"
 	"time"
@@ -19,19 +18,21 @@ import (
 // WriteArtifacts writes aiperf's four files into dir.
 func (p *Point) WriteArtifacts(dir string, res *loadgen.Result) error {
 	scraped := indexSeries(res)
-	write := func(name string, data []byte) error { return atomicfile.Write(filepath.Join(dir, name), data) }
-	writeJSON := func(name string, document object) error {
-		data, err := json.MarshalIndent(document, "", "  ")
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return write(name, append(data, '\n'))
+	write := func(name string, content func(*bufio.Writer) error) error {
+		return atomicfile.Stream(filepath.Join(dir, name), func(file io.Writer) error {
+			w := bufio.NewWriter(file)
+			return cmp.Or(content(w), w.Flush())
+		})
 	}
 	return errors.Join(
-		write("profile_export.jsonl", p.records()),
-		writeJSON("profile_export_aiperf.json", p.summary(res)),
-		writeJSON("server_metrics_export.json", scraped.export(res)),
-		write("server_metrics_export.csv", scraped.table()),
+		write("profile_export.jsonl", p.writeRecords),
+		write("profile_export_aiperf.json", func(w *bufio.Writer) error {
+			encoder := json.NewEncoder(w)
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(p.summary(res))
+		}),
+		write("server_metrics_export.json", scraped.writeJSON),
+		write("server_metrics_export.csv", scraped.writeCSV),
 	)
 }
 
@@ -51,13 +52,14 @@ var figures = []struct {
 	{"usage_prompt_cache_read_tokens", "tokens", func(t *replay.Turn) float64 { return float64(t.CachedTokens) }},
 }
 
-func (p *Point) records() []byte {
-	var lines bytes.Buffer
-	encoder := json.NewEncoder(&lines)
+func (p *Point) writeRecords(w *bufio.Writer) error {
+	encoder := json.NewEncoder(w)
 	for i := range p.turns {
-		_ = encoder.Encode(record(&p.turns[i])) // finite numbers and strings, into memory
+		if err := encoder.Encode(record(&p.turns[i])); err != nil {
+			return err
+		}
 	}
-	return lines.Bytes()
+	return nil
 }
 
 func record(t *replay.Turn) object {
@@ -129,59 +131,3 @@ func (p *Point) summary(res *loadgen.Result) object {
 
 // isoTime has the zone, and no more digits than every Python version reads.
 func isoTime(t time.Time) string { return t.Format("2006-01-02T15:04:05.000000-07:00") }
-
-func (s series) describe() (kind string, stats object) {
-	switch {
-	case s.histogram && s.count > 0:
-		return "histogram", object{"count": s.count, "sum": s.Total, "avg": s.level()}
-	case s.histogram:
-		return "histogram", object{"count": 0, "sum": s.Total}
-	case s.Counter:
-		return "counter", object{"total": s.Total}
-	}
-	return "gauge", object{"avg": s.Avg, "max": s.Max}
-}
-
-func (m metrics) export(res *loadgen.Result) object {
-	families := object{}
-	for name, all := range m {
-		var kind string
-		entries := make([]object, len(all))
-		for i, s := range all {
-			entries[i] = object{"endpoint_url": s.URL, "labels": s.Labels}
-			kind, entries[i]["stats"] = s.describe()
-		}
-		families[name] = object{"type": kind, "series": entries}
-	}
-	return object{"summary": object{"endpoints_successful": res.Server.Metrics.URLs}, "metrics": families}
-}
-
-func (m metrics) table() []byte {
-	statistics := []string{"total", "count", "sum", "avg", "max"}
-	rows := [][]string{append([]string{"endpoint", "type", "metric", "labels"}, statistics...)}
-	for _, name := range slices.Sorted(maps.Keys(m)) {
-		for _, s := range m[name] {
-			kind, stats := s.describe()
-			labels, _ := json.Marshal(s.Labels) // strings always encode
-			row := []string{s.URL, kind, plainCell(name), string(labels)}
-			for _, statistic := range statistics {
-				row = append(row, "")
-				if value, ok := stats[statistic]; ok {
-					row[len(row)-1] = fmt.Sprint(value)
-				}
-			}
-			rows = append(rows, row)
-		}
-	}
-	var text bytes.Buffer
-	_ = csv.NewWriter(&text).WriteAll(rows) // into memory
-	return text.Bytes()
-}
-
-// plainCell keeps a spreadsheet from taking a server's text for a formula.
-func plainCell(text string) string {
-	if text != "" && slices.Contains([]byte("=+-@\t\r"), text[0]) {
-		return "'" + text
-	}
-	return text
-}

@@ -42,8 +42,7 @@ type metrics map[string][]series
 
 type series struct {
 	loadgen.ServerSeries
-	histogram bool
-	count     float64 // a histogram's
+	count *loadgen.ServerSeries // a histogram's; else nil
 }
 
 func indexSeries(res *loadgen.Result) metrics {
@@ -62,7 +61,7 @@ func indexSeries(res *loadgen.Result) metrics {
 		case !s.Counter:
 			m[s.Name] = append(m[s.Name], series{ServerSeries: s})
 		case isSum && twin >= 0:
-			m[family] = append(m[family], series{s, true, counts[family][twin].Total})
+			m[family] = append(m[family], series{s, &counts[family][twin]})
 		case !strings.HasSuffix(s.Name, "_count"):
 			name := strings.TrimSuffix(s.Name, "_total")
 			m[name] = append(m[name], series{ServerSeries: s})
@@ -113,8 +112,8 @@ func (s series) amount() float64 {
 // level is a gauge's or a histogram's mean.
 func (s series) level() float64 {
 	switch {
-	case s.histogram && s.count > 0:
-		return s.Total / s.count
+	case s.count != nil && s.count.Total > 0:
+		return s.Total / s.count.Total
 	case s.Counter:
 		return s.Total
 	}

@@ -92,11 +92,15 @@ func (l *lanes) warmUp(ctx context.Context, s *loadgen.Session) (*play, error) {
 func (l *lanes) begin(tree *trace.Tree, s *loadgen.Session) *play {
 	l.mu.Lock()
 	name := fmt.Sprintf("%s:%d:%d:%s", l.setup.Salt, l.played[tree], s.Index(), tree.ID)
+	repeat := l.played[tree] > 0
 	l.played[tree]++
 	l.mu.Unlock()
 	w, digest := l.newWriter(tree.ID, tree.BlockSize), sha256.Sum256([]byte(name))
 	w.marker = fmt.Sprintf("[rid:%x]\n\n", digest[:6])
-	return l.newPlay(tree, s, name, w)
+	w.salt = trace.MixText(0, l.setup.Salt)
+	p := l.newPlay(tree, s, name, w)
+	p.systemKnown = repeat
+	return p
 }
 
 func (l *lanes) recycle(s *loadgen.Session) *play {

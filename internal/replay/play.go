@@ -18,6 +18,8 @@ type play struct {
 	session *loadgen.Session
 	name    string // unique to the play
 	writer  writer
+	// systemKnown says that an earlier play sent the same system messages, which precede the marker.
+	systemKnown bool
 
 	cursors   []*cursor // as the tree's streams
 	cursorOf  map[*trace.Stream]*cursor

@@ -67,6 +67,9 @@ func (p *play) exchange(ctx context.Context, turn *trace.Turn, warmup bool) (loa
 		Messages:    p.writer.messages(turn),
 		InputTokens: turn.In, OutputTokens: turn.Out, CachedTokens: min(turn.Hits*p.tree.BlockSize, turn.In),
 	}
+	if p.systemKnown && req.Messages[0].Role == trace.System {
+		req.CachedTokens = max(req.CachedTokens, turn.Messages()[1].Block*p.tree.BlockSize)
+	}
 	p.Affinity.mark(&req, report.Correlation, report.Parent, turn.Index == len(turn.Stream.Turns)-1)
 
 	var err error

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -19,6 +20,8 @@ type endpoint struct {
 	url    string
 	shown  string // url without credentials
 	series map[string]*series
+	keep   bool
+	times  []time.Time // of the pages whose readings were kept
 
 	answered bool // ever
 	pages    int  // read since the mark
@@ -31,23 +34,24 @@ type endpoint struct {
 }
 
 type series struct {
-	reading         // the latest
-	total   float64 // a counter's growth
-	during  Gauge   // a gauge's samples under load
+	reading           // the latest
+	total   float64   // a counter's growth
+	during  Gauge     // a gauge's samples under load
+	kept    []float64 // total or value, at each of the endpoint's last times
 }
 
-func newEndpoint(address string) *endpoint {
+func newEndpoint(address string, keep bool) *endpoint {
 	shown := "(a malformed URL)"
 	if u, err := url.Parse(address); err == nil {
 		u.User, u.RawQuery, u.Fragment = nil, "", ""
 		shown = u.String()
 	}
-	return &endpoint{url: address, shown: shown, series: map[string]*series{}}
+	return &endpoint{url: address, shown: shown, series: map[string]*series{}, keep: keep}
 }
 
 func (e *endpoint) restart() {
 	clear(e.series)
-	e.pages, e.resets = 0, 0
+	e.pages, e.resets, e.times = 0, 0, nil
 }
 
 func (e *endpoint) take(p page, underLoad bool) {
@@ -58,6 +62,20 @@ func (e *endpoint) take(p page, underLoad bool) {
 	default:
 		e.badLines = max(e.badLines, p.badLines)
 		e.record(p.readings, underLoad)
+		if e.keep {
+			e.keepReadings(p.at)
+		}
+	}
+}
+
+func (e *endpoint) keepReadings(at time.Time) {
+	e.times = append(e.times, at)
+	for _, s := range e.series {
+		if s.counter {
+			s.kept = append(s.kept, s.total)
+		} else {
+			s.kept = append(s.kept, s.value)
+		}
 	}
 }
 

@@ -40,6 +40,15 @@ type Scraper struct {
 // Start takes a first sample in the background, and then one every so often (0 means every
 // second). The caller must call Stop.
 func Start(ctx context.Context, urls []string, fetch Fetch, every time.Duration) *Scraper {
+	return start(ctx, urls, fetch, every, false)
+}
+
+// StartKeeping is Start for a caller that wants every reading of every series, at eight bytes each.
+func StartKeeping(ctx context.Context, urls []string, fetch Fetch, every time.Duration) *Scraper {
+	return start(ctx, urls, fetch, every, true)
+}
+
+func start(ctx context.Context, urls []string, fetch Fetch, every time.Duration, keep bool) *Scraper {
 	if every <= 0 {
 		every = time.Second
 	}
@@ -47,7 +56,7 @@ func Start(ctx context.Context, urls []string, fetch Fetch, every time.Duration)
 	s := &Scraper{fetch: fetch, marks: make(chan chan struct{}, 1), cancel: cancel, done: make(chan struct{})}
 	for i, url := range urls {
 		if !slices.Contains(urls[:i], url) {
-			s.endpoints = append(s.endpoints, newEndpoint(url))
+			s.endpoints = append(s.endpoints, newEndpoint(url, keep))
 		}
 	}
 	s.stop = sync.OnceValue(func() Summary { return s.finish(ctx) })
@@ -159,6 +168,7 @@ func (s *Scraper) sample(ctx context.Context, underLoad bool) {
 
 // A page is the outcome of one fetch.
 type page struct {
+	at       time.Time
 	readings []reading
 	badLines int
 	err      error
@@ -167,6 +177,7 @@ type page struct {
 // read fetches all pages at once. The result is indexed like s.endpoints.
 func (s *Scraper) read(ctx context.Context) []page {
 	pages := make([]page, len(s.endpoints))
+	at := time.Now()
 	var group sync.WaitGroup
 	for i, e := range s.endpoints {
 		if e.dropped {
@@ -174,6 +185,7 @@ func (s *Scraper) read(ctx context.Context) []page {
 		}
 		group.Go(func() {
 			p := &pages[i]
+			p.at = at
 			var body []byte
 			if body, p.err = s.fetch(ctx, e.url); p.err == nil {
 				p.readings, p.badLines, p.err = parsePage(body)

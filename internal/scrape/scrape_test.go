@@ -125,7 +125,7 @@ func TestBrokenPages(t *testing.T) {
 
 func TestRawSeries(t *testing.T) {
 	summary := follow(t, pages(`# TYPE hits counter;hits{a="1",b="2"} %v;level %v`, []any{5, 0}, []any{6, 1}, []any{7, 3}, []any{9, 0})...)
-	const want = "[{hits map[a:1 b:2] http://a/metrics true 4 0 0} {level map[] http://a/metrics false 0 2 3}]"
+	const want = "[{hits map[a:1 b:2] http://a/metrics true 4 0 0 [] []} {level map[] http://a/metrics false 0 2 3 [] []}]"
 	if got := fmt.Sprint(summary.Series); got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}

@@ -3,6 +3,7 @@ package scrape
 import (
 	"maps"
 	"slices"
+	"time"
 )
 
 // A Summary is what the pages showed between the mark and the stop. A nil figure is one that
@@ -33,6 +34,10 @@ type Series struct {
 	Total   float64           `json:"total,omitempty"` // a counter's growth
 	Avg     float64           `json:"avg,omitempty"`   // a gauge's mean; its last value if it was never sampled under load
 	Max     float64           `json:"max,omitempty"`
+
+	// With StartKeeping: a gauge's value, or a counter's growth so far, at each of these times.
+	Values []float64   `json:"-"`
+	Times  []time.Time `json:"-"`
 }
 
 func summarize(endpoints []*endpoint, h *history) Summary {
@@ -48,7 +53,7 @@ func summarize(endpoints []*endpoint, h *history) Summary {
 			if s.counter && e.pages < 2 { // one reading of a counter says nothing of the run
 				continue
 			}
-			sum.Series = append(sum.Series, s.summary(e.shown))
+			sum.Series = append(sum.Series, s.summary(e))
 			if s.counter {
 				totals[s.name] += s.total
 			}
@@ -63,8 +68,8 @@ func summarize(endpoints []*endpoint, h *history) Summary {
 	return sum
 }
 
-func (s *series) summary(url string) Series {
-	out := Series{Name: s.name, Labels: s.labels, URL: url, Counter: s.counter}
+func (s *series) summary(e *endpoint) Series {
+	out := Series{Name: s.name, Labels: s.labels, URL: e.shown, Counter: s.counter, Values: s.kept, Times: e.times[len(e.times)-len(s.kept):]}
 	switch {
 	case s.counter:
 		out.Total = s.total
