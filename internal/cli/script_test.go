@@ -12,6 +12,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
 func TestMain(m *testing.M) {
@@ -29,6 +31,7 @@ func scriptParams(dir string) testscript.Params {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HF_HUB_OFFLINE", "1")
+			env.Setenv("TOKENIZER", fixture.Tokenizer(env.T().(testing.TB)))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil
 		},

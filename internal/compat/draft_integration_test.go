@@ -28,8 +28,8 @@ func TestIntegrationSharedBlocksWithRealTokenizers(t *testing.T) {
 			tok := sharedTokenizer(t, name)
 			size := tok.VocabSize()
 			c := trial{tok: tok, count: length}
-			c.prefix = newPool(tok, numpy.NewRandomState(0).Ints(0, size, 200), alwaysWorthIt)
-			c.run = newPool(tok, layout{inputs: []int{length}}.cycle(upTo(size)), alwaysWorthIt)
+			c.prefix = finePool(tok, numpy.NewRandomState(0).Ints(0, size, 200))
+			c.run = finePool(tok, layout{inputs: []int{length}}.cycle(upTo(size)))
 			if c.render = chatTemplate(tok, name == "deepseek-v4"); name == "metaspace-derived" {
 				c.render = nil
 			}
@@ -65,17 +65,27 @@ func TestIntegrationLengthsAreInferenceXs(t *testing.T) {
 	tok := sharedTokenizer(t, "qwen3")
 	for i, c := range cases {
 		random := InferenceXRandom{Tokenizer: tok, ISL: c.ISL, OSL: c.OSL, RangeRatio: c.Ratio, PrefixLen: c.Prefix, ChatTemplate: c.Template}
-		drawn, err := random.draw(t.Context(), c.Seed, len(c.Inputs))
-		if err != nil {
-			t.Fatal(err)
-		}
-		var inputs, outputs []int
-		for _, s := range drawn.samples {
-			inputs, outputs = append(inputs, s.input), append(outputs, s.output)
-		}
+		inputs, outputs := mustDraw(t, random, c.Seed, len(c.Inputs)).lengths()
 		if !slices.Equal(inputs, c.Inputs) || !slices.Equal(outputs, c.Outputs) {
 			t.Errorf("case %d: got %v and %v\nwant %v and %v", i, inputs, outputs, c.Inputs, c.Outputs)
 		}
+	}
+}
+
+// The digests are of the prompts that InferenceX's client sent with the same flags. Some are padded.
+func TestIntegrationTextIsInferenceXs(t *testing.T) {
+	qwen := InferenceXRandom{Tokenizer: sharedTokenizer(t, "qwen3"), ISL: 8192, OSL: 1024, RangeRatio: 0.8, Workers: 2}
+	if got := mustDraw(t, qwen, 3, 50).digest(); got != "9ccdd6e24376" {
+		t.Error("Qwen3:", got)
+	}
+	if qwen.Workers = 1; mustDraw(t, qwen, 3, 50).digest() == "9ccdd6e24376" {
+		t.Error("the number of workers should change the padding")
+	}
+	deepSeek := InferenceXRandom{
+		Tokenizer: sharedTokenizer(t, "deepseek-v4"), ISL: 4096, OSL: 1024, RangeRatio: 0.8, Workers: 3, ChatTemplate: true, DSV4: true,
+	}
+	if got := mustDraw(t, deepSeek, 11, 90).digest(); got != "813d71959e4c" {
+		t.Error("DeepSeek-V4:", got)
 	}
 }
 

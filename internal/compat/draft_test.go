@@ -74,7 +74,8 @@ func (c trial) check(t interface{ Fatalf(string, ...any) }) (shared int) {
 	return shared
 }
 
-const alwaysWorthIt = 1 << 40
+// finePool has the shortest blocks, as for a run of very many prompts.
+func finePool(tok codec, ids []int) *pool { return newPool(tok, ids, 1<<20, 1000) }
 
 func TestSharedBlocksGiveThePlainlyBuiltPrompt(t *testing.T) {
 	tok := loadTokenizer(t, fixture.Tokenizer(t))
@@ -90,8 +91,8 @@ func TestSharedBlocksGiveThePlainlyBuiltPrompt(t *testing.T) {
 			}
 		}
 	}
-	run, shared := newPool(tok, ids, alwaysWorthIt), 0
-	prefixes := []*pool{newPool(tok, nil, 0), newPool(tok, ids[:9], alwaysWorthIt), newPool(tok, ids[500:900], alwaysWorthIt)}
+	run, shared := finePool(tok, ids), 0
+	prefixes := []*pool{finePool(tok, nil), finePool(tok, ids[:9]), finePool(tok, ids[500:900])}
 	rapid.Check(t, func(t *rapid.T) {
 		c := trial{tok: tok, run: run, prefix: rapid.SampledFrom(prefixes).Draw(t, "prefix")}
 		c.start = rapid.IntRange(0, len(ids)).Draw(t, "start")
@@ -109,7 +110,7 @@ func TestSharedBlocksGiveThePlainlyBuiltPrompt(t *testing.T) {
 func TestTemplateThatDropsTheMessageIsRefused(t *testing.T) {
 	tok := loadTokenizer(t, fixture.Tokenizer(t))
 	d := newDraft(tok)
-	d.take(newPool(tok, upTo(1000), alwaysWorthIt), 300, 500)
+	d.take(finePool(tok, upTo(1000)), 300, 500)
 	d.recode()
 	if err := d.wrap(func(string) (string, error) { return "nothing", nil }); err == nil {
 		t.Error("got no error")

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"math"
 	"runtime"
 	"slices"
 	"sort"
@@ -12,9 +13,9 @@ import (
 
 // These are in tokens.
 const (
-	blockTokens = 24 // a pool looks for one cut in each stretch of this length
-	cutWindow   = 6  // a cut is tested with this much on either side
-	cutMargin   = 12 // a prompt keeps at least this much of its own beside a cut
+	minBlock  = 24
+	cutWindow = 6  // a cut is tested with this much on either side
+	cutMargin = 12 // a prompt keeps at least this much of its own beside a cut
 )
 
 // A codec is the part of a tokenizer that prompts are built with.
@@ -46,31 +47,33 @@ type round struct {
 	idsAt  []int
 }
 
-// newPool prepares ids for prompts that will take demand tokens from it in all.
-// If that is too little to repay the work, the pool has no blocks and shares nothing.
-func newPool(tok codec, ids []int, demand int) *pool {
+// newPool prepares ids for some prompts of about this length. If they are too few to repay
+// the work, the pool has no blocks and shares nothing.
+func newPool(tok codec, ids []int, prompts, length int) *pool {
 	p := &pool{ids: ids}
-	if demand < 2*len(ids) {
+	if 3*prompts*length <= 2*len(ids) || prompts < 2 {
 		return p
 	}
+	// Short blocks mean more cuts to test, and long ones longer ends to each prompt. This balances the two.
+	block := max(int(math.Sqrt(float64(cutWindow*len(ids)/prompts))), minBlock)
 	// SentencePiece drops a text's leading space when it decodes, and puts it back when it encodes.
 	if tok.Decode(slices.Concat(tok.Encode("a"), tok.Encode("b"))) == "a b" {
 		p.glue = " "
 	}
-	cuts := make([]int, len(ids)/blockTokens)
-	inParallel(len(cuts), func(i int) { cuts[i] = p.findCut(tok, i*blockTokens) })
+	cuts := make([]int, len(ids)/block)
+	inParallel(len(cuts), func(i int) { cuts[i] = p.findCut(tok, i*block, (i+1)*block) })
 	if p.cuts = slices.DeleteFunc(cuts, func(cut int) bool { return cut < 0 }); len(p.cuts) > 1 {
 		p.playRounds(tok)
 	}
 	return p
 }
 
-// findCut returns a place to cut in the stretch that begins at start, or -1. It cuts only
+// findCut returns a place to cut from start up to end, or -1. It cuts only
 // before a word: a run of digits or of byte tokens depends on where it began, however far
 // back. A space before the word is safest, since every tokenizer starts afresh there.
-func (p *pool) findCut(tok codec, start int) int {
+func (p *pool) findCut(tok codec, start, end int) int {
 	for _, space := range []string{" ", ""} {
-		for at := max(start, cutWindow); at < start+blockTokens && at+cutWindow <= len(p.ids); at++ {
+		for at := max(start, cutWindow); at < end && at+cutWindow <= len(p.ids); at++ {
 			word, ok := strings.CutPrefix(p.glue+tok.Decode(p.ids[at:at+1]), space)
 			first, _ := utf8.DecodeRuneInString(word)
 			if ok && len(word) > 1 && unicode.IsLetter(first) && p.separates(tok, p.ids[at-cutWindow:at], p.ids[at:at+cutWindow]) {

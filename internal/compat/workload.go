@@ -193,18 +193,19 @@ func (l layout) cycle(alphabet []int) []int {
 	return ids
 }
 
-func (l layout) totalInput() (total int) {
+func (l layout) meanInput() int {
+	total := 0
 	for _, n := range l.inputs {
 		total += n
 	}
-	return total
+	return total / len(l.inputs)
 }
 
 // drafter returns a function that starts prompt i: the prefix, then its stretch of the alphabet.
 // The function may be called concurrently.
 func (l layout) drafter(tok codec, prefix, alphabet []int) func(i int) *draft {
-	prefixPool := newPool(tok, prefix, len(prefix)*len(l.inputs))
-	cyclePool := newPool(tok, l.cycle(alphabet), l.totalInput())
+	prefixPool := newPool(tok, prefix, len(l.inputs), len(prefix))
+	cyclePool := newPool(tok, l.cycle(alphabet), len(l.inputs), l.meanInput())
 	return func(i int) *draft {
 		d := newDraft(tok)
 		d.take(prefixPool, 0, len(prefix))
