@@ -19,6 +19,7 @@ type addedToken struct {
 	LStrip     bool   `json:"lstrip"`      // swallows the whitespace before it
 	RStrip     bool   `json:"rstrip"`      // swallows the whitespace after it
 	Normalized bool   `json:"normalized"`  // matched after normalization, not before
+	Special    bool   `json:"special"`
 	id         int
 }
 

@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"strings"
-	"sync/atomic"
 	"unicode/utf8"
 )
 
@@ -18,10 +17,6 @@ type bpe struct {
 	byteIDs      [256]int32 // the token of each byte, or its <0xNN> fallback, or noToken
 	unknown      int32      // or noToken, to drop what is not in the vocabulary
 	fuseUnknown  bool
-
-	// reached marks the tokens whose own text has been seen to merge into them. Nearly all
-	// tokens are like that and most pieces are one token, so most pieces need no merging.
-	reached []atomic.Bool
 
 	// wordEnds marks the bytes after which no merge joins a spaceMark. Cutting there changes
 	// no id, and turns a text that has no pre-tokenizer into words, which are far cheaper.
@@ -45,14 +40,15 @@ func (m *bpe) encode(ids []int, piece string, work *merger) []int {
 }
 
 func (m *bpe) encodeWord(ids []int, word string, work *merger) []int {
-	whole, known := m.ids[word]
-	if known && (m.ignoreMerges || m.reached[whole].Load()) {
+	slot := m.index.find(word, m.tokens)
+	whole := slot.id()
+	if whole != noToken && (m.ignoreMerges || slot.reached()) {
 		return append(ids, int(whole))
 	}
 	work.symbols = m.appendSymbols(work.symbols[:0], word)
 	merged := work.merge(&m.merges)
-	if known && len(merged) == 1 && merged[0] == whole {
-		m.reached[whole].Store(true)
+	if len(merged) == 1 && merged[0] == whole {
+		slot.markReached()
 	}
 	for _, id := range merged {
 		ids = append(ids, int(id))

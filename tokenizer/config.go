@@ -126,6 +126,16 @@ func (c *config) readSpecialTokens(object gjson.Result) {
 	}
 }
 
+// defaultSpecials stands in for the defaults of the model's class in transformers, which
+// apply when the configuration names no special token.
+func (c *config) defaultSpecials(added []addedToken) {
+	for _, token := range added {
+		if token.Special && len(c.named) == 0 {
+			c.extra = append(c.extra, token.Content)
+		}
+	}
+}
+
 // configure applies cfg, given the ids of the added tokens.
 func (t *Tokenizer) configure(cfg *config, added map[string]int) {
 	for _, token := range slices.AppendSeq(slices.Clone(cfg.extra), maps.Values(cfg.named)) {

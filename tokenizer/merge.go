@@ -28,10 +28,20 @@ type mergeSlot struct {
 	merge merge
 }
 
-// newMergeTable returns a table with room for n merges.
-func newMergeTable(n int) mergeTable {
-	size := bits.Len(uint(n + n/2 + 1))
-	return mergeTable{slots: make([]mergeSlot, 1<<size), multiplier: rand.Uint64() | 1, shift: 64 - size}
+type mergeRule struct {
+	left, right int32
+	merge       merge
+}
+
+// newMergeTable indexes rules. Of two for one pair, the later counts.
+func newMergeTable(rules []mergeRule) mergeTable {
+	size := bits.Len(uint(len(rules) + len(rules)/2 + 1))
+	t := mergeTable{slots: make([]mergeSlot, 1<<size), multiplier: rand.Uint64() | 1, shift: 64 - size}
+	for _, rule := range rules {
+		slot, pair := t.slot(rule.left, rule.right)
+		*slot = mergeSlot{pair, rule.merge}
+	}
+	return t
 }
 
 // slot returns where a pair is, or else where it belongs.
@@ -43,11 +53,6 @@ func (t *mergeTable) slot(left, right int32) (*mergeSlot, uint64) {
 			return slot, pair
 		}
 	}
-}
-
-func (t *mergeTable) set(left, right int32, m merge) {
-	slot, pair := t.slot(left, right)
-	*slot = mergeSlot{pair, m}
 }
 
 func (t *mergeTable) get(left, right int32) merge {

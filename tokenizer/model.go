@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 )
@@ -18,7 +17,7 @@ func readModel(spec gjson.Result, byteLevel bool) (*bpe, error) {
 		return nil, err
 	}
 	m := &bpe{
-		vocabulary:   newVocabulary(length(fields["vocab"]), byteLevel),
+		vocabulary:   newVocabulary(strings.Count(fields["vocab"].Raw, ":"), byteLevel), // a colon or more for each token
 		ignoreMerges: fields["ignore_merges"].Bool(),
 		fuseUnknown:  fields["fuse_unk"].Bool(),
 		unknown:      noToken,
@@ -42,7 +41,6 @@ func readModel(spec gjson.Result, byteLevel bool) (*bpe, error) {
 			m.wordEnds[b] = true // until a merge says otherwise
 		}
 	}
-	m.reached = make([]atomic.Bool, len(m.tokens))
 	return m, m.readMerges(fields["merges"])
 }
 
@@ -63,21 +61,13 @@ func checkModel(fields map[string]gjson.Result) error {
 	return nil
 }
 
-// length counts the members of an object or array.
-func length(collection gjson.Result) (n int) {
-	for range collection.ForEach {
-		n++
-	}
-	return n
-}
-
 func (m *bpe) readTokens(vocab gjson.Result) error {
 	for key, id := range vocab.ForEach {
 		if id.Type != gjson.Number || id.Num != float64(id.Int()) {
 			return fmt.Errorf("the id of token %.40q is not a whole number", key.Str)
 		}
-		token, index := m.read(key.Str)
-		if err := m.add(index, string(token), id.Int()); err != nil {
+		token, indexed := m.read(key.Str)
+		if err := m.add(token, id.Int(), indexed); err != nil {
 			return err
 		}
 	}
@@ -105,21 +95,21 @@ func (m *bpe) hasEveryByte() bool {
 }
 
 func (m *bpe) readMerges(merges gjson.Result) error {
-	m.merges = newMergeTable(length(merges))
-	rank := 0
+	var rules []mergeRule
 	for _, entry := range merges.ForEach {
+		rank := len(rules)
 		left, right, ok := mergeParts(entry)
 		if !ok {
 			return fmt.Errorf("merge %d is not a pair of tokens", rank+1)
 		}
-		leftID, rightID, id := m.lookup(left), m.lookup(right), m.lookup(left, right)
+		leftID, rightID, id := m.lookup(left), m.lookup(right), m.lookup(left+right)
 		if leftID == noToken || rightID == noToken || id == noToken {
 			return fmt.Errorf("merge %d, of %.40q and %.40q, needs a token that is not in the vocabulary", rank+1, left, right)
 		}
-		m.merges.set(leftID, rightID, newMerge(rank, id))
+		rules = append(rules, mergeRule{leftID, rightID, newMerge(rank, id)})
 		m.noteJoin(left, right)
-		rank++
 	}
+	m.merges = newMergeTable(rules)
 	return nil
 }
 

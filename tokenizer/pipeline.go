@@ -13,7 +13,7 @@ import (
 // because servers turn both off.
 type pipeline struct {
 	model                                            gjson.Result
-	added                                            []*addedToken
+	added                                            []addedToken
 	normalizer, preTokenizer, postProcessor, decoder *component
 }
 
@@ -77,18 +77,19 @@ func readPipeline(data []byte, cfg *config) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.defaultSpecials(p.added)
 	t.configure(cfg, added)
 	return t, nil
 }
 
 // addTokens registers the added tokens and returns their ids. As in Python, the ids in the
 // file do not count: a token keeps its id in the model, or else takes the next one.
-func (t *Tokenizer) addTokens(tokens []*addedToken) (map[string]int, error) {
+func (t *Tokenizer) addTokens(tokens []addedToken) (map[string]int, error) {
 	t.vocabSize, t.size = t.model.size(), t.model.size()
 	t.decoder.tokens = slices.Clone(t.model.tokens)
 	ids, next := map[string]int{}, t.size
 	for _, token := range tokens {
-		if token == nil || token.Content == "" {
+		if token.Content == "" {
 			continue
 		}
 		if _, repeated := ids[token.Content]; repeated {
@@ -99,7 +100,7 @@ func (t *Tokenizer) addTokens(tokens []*addedToken) (map[string]int, error) {
 			t.size++
 		}
 		ids[token.Content], next = token.id, max(next, token.id+1)
-		if err := t.addToken(token); err != nil {
+		if err := t.addToken(&token); err != nil {
 			return nil, err
 		}
 	}
@@ -115,9 +116,7 @@ func (t *Tokenizer) addToken(token *addedToken) error {
 		return fmt.Errorf("the added token %.40q must be 1 to %d bytes long, once normalized", token.Content, maxTokenBytes)
 	}
 	matcher.add(text, token)
-	if missing := token.id + 1 - len(t.decoder.tokens); missing > 0 {
-		t.decoder.tokens = append(t.decoder.tokens, make([]string, missing)...)
-	}
+	t.decoder.tokens = extend(t.decoder.tokens, token.id+1)
 	held, _ := t.model.read(text)
 	t.decoder.tokens[token.id] = string(held)
 	return nil

@@ -74,7 +74,7 @@ func (t *Tokenizer) reserveTokens(named map[int]tokenName) (map[string]int, erro
 
 // readRanks reads lines of a token in base64 and its rank, which is also its id.
 func readRanks(data []byte) (*bpe, error) {
-	size := min(bytes.Count(data, []byte("\n"))+1, maxTokens)
+	size := bytes.Count(data, []byte("\n")) + 1
 	m := &bpe{vocabulary: newVocabulary(size, true), ignoreMerges: true, unknown: noToken}
 	number := 0
 	for line := range bytes.Lines(data) {
@@ -86,7 +86,7 @@ func readRanks(data []byte) (*bpe, error) {
 		if !ok {
 			return nil, fmt.Errorf("line %d is not a token in base64 and its rank", number)
 		}
-		if err := m.add(m.ids, token, rank); err != nil {
+		if err := m.add(token, rank, true); err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
@@ -97,30 +97,27 @@ func readRanks(data []byte) (*bpe, error) {
 	return m, nil
 }
 
-func parseRank(line []byte) (token string, rank int64, ok bool) {
+func parseRank(line []byte) (token []byte, rank int64, ok bool) {
 	encoded, digits, _ := bytes.Cut(line, []byte(" "))
-	decoded, tokenErr := base64.StdEncoding.AppendDecode(make([]byte, 0, 64), encoded)
+	token, tokenErr := base64.StdEncoding.AppendDecode(nil, encoded)
 	rank, rankErr := strconv.ParseInt(string(digits), 10, 64)
-	return string(decoded), rank, tokenErr == nil && rankErr == nil
+	return token, rank, tokenErr == nil && rankErr == nil
 }
 
 // deriveMerges lists what tiktoken leaves implied: any two tokens that spell a third merge
 // into it, at its rank.
 func (m *bpe) deriveMerges() {
-	var found [][3]int32
+	var rules []mergeRule
 	for id, token := range m.tokens {
 		for cut := 1; cut < len(token); cut++ {
-			if left, ok := m.ids[token[:cut]]; ok {
-				if right, ok := m.ids[token[cut:]]; ok {
-					found = append(found, [3]int32{left, right, int32(id)})
+			if left := m.id(token[:cut]); left != noToken {
+				if right := m.id(token[cut:]); right != noToken {
+					rules = append(rules, mergeRule{left, right, newMerge(id, int32(id))})
 				}
 			}
 		}
 	}
-	m.merges = newMergeTable(len(found))
-	for _, f := range found {
-		m.merges.set(f[0], f[1], newMerge(int(f[2]), f[2]))
-	}
+	m.merges = newMergeTable(rules)
 }
 
 // tiktokenChunks cuts text where Kimi's class does, even inside a word.

@@ -11,7 +11,7 @@ import (
 const (
 	maxSource = 128 << 10 // bytes; the longest in use have about 20,000
 	maxSteps  = 1_000_000 // turns of loops and calls of macros
-	maxDepth  = 200       // macros in macros
+	maxDepth  = 200       // macros in macros, and brackets in brackets
 	maxRange  = 100_000   // as in Jinja's sandbox
 )
 
@@ -31,6 +31,23 @@ func newBudget() jinja.Value {
 		}
 		return jinja.NewString(""), nil
 	})
+}
+
+// checkNesting bounds the recursion of the engine's parser. It need not be exact, so it
+// counts the brackets in text too.
+func checkNesting(source string) error {
+	depth := 0
+	for _, c := range []byte(source) {
+		switch c {
+		case '(', '[', '{':
+			if depth++; depth > maxDepth {
+				return fmt.Errorf("brackets are nested deeper than the limit of %d", maxDepth)
+			}
+		case ')', ']', '}':
+			depth = max(0, depth-1)
+		}
+	}
+	return nil
 }
 
 var boundedRange = jinja.NewCallable("range", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {

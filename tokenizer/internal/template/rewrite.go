@@ -23,7 +23,10 @@ var (
 		`|\{\{(?:` + literalPattern + `|[^"'])*?\}\}`)
 	opening = regexp.MustCompile(`\{[{%#]`)
 	keyword = regexp.MustCompile(`^\s*(\w*)`)
-	escape  = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
+	// unknownSyntax matches what the engine does not read. A literal is matched whole, so that
+	// its text is not taken for code.
+	unknownSyntax = regexp.MustCompile(`(?s)` + literalPattern + `|\bsameas\s+\w+|\bdict\((?:[\w.]+,)?\s*\*\*`)
+	escape        = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
 
 	lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	quoting  = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `'`, `\'`, "\n", `\n`)
@@ -118,7 +121,7 @@ func trimEnd(text string, after tag, startsLine bool) string {
 }
 
 func (t tag) rewrite() string {
-	code := escape.ReplaceAllStringFunc(t.inside(), unescape)
+	code := unknownSyntax.ReplaceAllStringFunc(t.inside(), respell)
 	switch t[1] {
 	case '#':
 		return literal("", string(t))
@@ -135,6 +138,17 @@ func (t tag) rewrite() string {
 		return "{{ " + stepHook + "(-1) }}" + statement
 	}
 	return statement
+}
+
+// respell turns a match of unknownSyntax into what the engine reads.
+func respell(code string) string {
+	if operand, ok := strings.CutPrefix(code, "sameas"); ok {
+		return "sameas(" + operand + ")"
+	}
+	if strings.HasPrefix(code, "dict") {
+		return strings.TrimSuffix(code, "**") // dict takes any number of mappings
+	}
+	return escape.ReplaceAllStringFunc(code, unescape)
 }
 
 // unescape replaces an escape in a string literal with a form that the engine reads.

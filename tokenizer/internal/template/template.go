@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +23,9 @@ func Compile(source string) (_ *Template, err error) {
 	if len(source) > maxSource {
 		return nil, fmt.Errorf("it is longer than the limit of %d KiB", maxSource>>10)
 	}
+	if err := checkNesting(source); err != nil {
+		return nil, err
+	}
 	if source, err = rewrite(source); err != nil {
 		return nil, err
 	}
@@ -34,7 +39,7 @@ func Compile(source string) (_ *Template, err error) {
 // Render runs the template. It sees each variable as its JSON, and now as the time.
 func (t *Template) Render(variables map[string]any, now time.Time) (_ string, err error) {
 	defer recoverInto(&err)
-	values := map[string]jinja.Value{"strftime_now": clock(now), "range": boundedRange, stepHook: newBudget()}
+	values := map[string]jinja.Value{"strftime_now": clock(now), "dict": dict, "range": boundedRange, stepHook: newBudget()}
 	for name, variable := range variables {
 		encoded, err := json.Marshal(variable)
 		if err != nil {
@@ -56,11 +61,11 @@ func recoverInto(err *error) {
 func fromJSON(value gjson.Result) jinja.Value {
 	switch {
 	case value.IsObject():
-		dict := jinja.NewDict()
+		object := jinja.NewDict()
 		for key, member := range value.ForEach {
-			dict.AsDict().Set(key.Str, fromJSON(member))
+			object.AsDict().Set(key.Str, fromJSON(member))
 		}
-		return dict
+		return object
 	case value.IsArray():
 		var items []jinja.Value
 		for _, item := range value.ForEach {
@@ -72,6 +77,20 @@ func fromJSON(value gjson.Result) jinja.Value {
 	}
 	return jinja.FromGoValue(value.Value())
 }
+
+// dict joins mappings and keyword arguments. The engine's own ignores the mappings.
+var dict = jinja.NewCallable("dict", func(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, error) {
+	joined := jinja.NewDict()
+	for _, mapping := range args {
+		for _, key := range mapping.AsDict().Keys {
+			joined.AsDict().Set(key, mapping.AsDict().Data[key])
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(kwargs)) {
+		joined.AsDict().Set(key, kwargs[key])
+	}
+	return joined, nil
+})
 
 func clock(now time.Time) jinja.Value {
 	return jinja.NewCallable("strftime_now", func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
