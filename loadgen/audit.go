@@ -22,6 +22,7 @@ type audit struct {
 	noOutputUsage, noInputUsage int
 	wrongInput, short, long     mismatch
 	extraEvents                 mismatch
+	buffered                    int
 	warmupFailures              int
 	warmupError                 string
 }
@@ -64,6 +65,15 @@ func (a *audit) success(x *exchange, j *job) {
 	if record.Chunks > record.OutputTokens+max(record.OutputTokens/10, 2) {
 		a.extraEvents.note(record.Chunks, record.OutputTokens)
 	}
+	if cameAtOnce(record) {
+		a.buffered++
+	}
+}
+
+// cameAtOnce reports whether a stream's events came, after a wait, closer together than any model could make them.
+func cameAtOnce(record *Record) bool {
+	const manyEvents, longWait, impossibleGap = 32, 100 * time.Millisecond, 20 * time.Microsecond
+	return record.Chunks >= manyEvents && record.TTFT >= longWait && record.E2EL-record.TTFT < time.Duration(record.Chunks)*impossibleGap
 }
 
 // warnings is called once no request is open.
@@ -91,6 +101,9 @@ func (r *recorder) warnings(res *Result) (warnings []Warning) {
 	warn(a.extraEvents.requests > 0, "usage_mismatch",
 		"%d of %d replies had more token events than tokens, such as %d events for %d: the server's usage, and so TPOT and throughput, may be wrong",
 		a.extraEvents.requests, of, a.extraEvents.got, a.extraEvents.want)
+	warn(a.buffered > of/2, "buffered_stream",
+		"%d of %d streams arrived all at once, so TTFT is too high and TPOT and ITL far too low: turn off response buffering in any proxy on the way",
+		a.buffered, of)
 	warn(a.warmupFailures > 0, "warmup_failed", "%d warm-up requests failed, the first with %s", a.warmupFailures, a.warmupError)
 
 	hits, known := res.Figure("cache_hit_rate")

@@ -48,11 +48,7 @@ func (j *job) meetServer(parent context.Context) error {
 	case err != nil:
 		return unreachable(e.options.URL.String(), err, ctx.Err() != nil)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && j.Model == "":
-		advice := "set OPENAI_API_KEY (Config.APIKey in Go)"
-		if j.APIKey != "" {
-			advice = "check the key in OPENAI_API_KEY (Config.APIKey in Go)"
-		}
-		return fmt.Errorf("%s answered %d %s: %s", where, status, http.StatusText(status), advice)
+		return j.keyRefused(where, status)
 	}
 
 	var models []gjson.Result
@@ -61,13 +57,35 @@ func (j *job) meetServer(parent context.Context) error {
 	}
 	switch {
 	case len(models) > 0:
-		return j.chooseModel(models)
+		return cmp.Or(j.chooseModel(models), j.checkLlamaKey(ctx))
 	case j.Model != "":
 		return nil
 	case status == http.StatusServiceUnavailable:
 		return fmt.Errorf("%s answered 503 Service Unavailable: the server may still be loading, so try again when it is ready", where)
 	}
 	return fmt.Errorf("%s answered %d %s with no list of models: check the URL, or name the model with --model", where, status, http.StatusText(status))
+}
+
+func (j *job) keyRefused(where string, status int) error {
+	advice := "set OPENAI_API_KEY (Config.APIKey in Go)"
+	if j.APIKey != "" {
+		advice = "check the key in OPENAI_API_KEY (Config.APIKey in Go)"
+	}
+	return fmt.Errorf("%s answered %d %s: %s", where, status, http.StatusText(status), advice)
+}
+
+// checkLlamaKey tries the key on a route that needs it, since llama.cpp lists its models to anyone.
+func (j *job) checkLlamaKey(ctx context.Context) error {
+	if j.server.Owner != "llamacpp" {
+		return nil
+	}
+	e := j.endpoint
+	status, body, _ := wire.Call(ctx, e.options, http.MethodGet, e.root+"/props"+e.query, nil)
+	// A gateway's own refusal may be of this route only.
+	if status == http.StatusUnauthorized && gjson.GetBytes(body, "error.type").Str == "authentication_error" {
+		return j.keyRefused(e.options.URL.String()+e.root, status)
+	}
+	return nil
 }
 
 // acceptsConnections reports whether a failed call at least reached the server, and took little time.

@@ -238,6 +238,13 @@ func TestARunInWhichEverythingFailsStopsEarly(t *testing.T) {
 	}
 }
 
+func TestAStreamThatAProxyBuffersIsMarked(t *testing.T) {
+	t.Parallel()
+	server := sim.Options{Timing: sim.Timing{Step: 4 * time.Millisecond}, Quirks: []sim.Quirk{sim.ContentLength}}
+	o := trial{server, loadgen.Config{Concurrency: 16, Requests: 16, Workload: wordy{20, 32}}}.run(t)
+	o.is("warnings", o.doubts(), "[buffered_stream]")
+}
+
 func TestServerMetricsAreFoundInEveryDialect(t *testing.T) {
 	for dialect, want := range map[sim.Dialect]struct{ hitRate, acceptLength string }{
 		sim.VLLM: {"0.6", "3"}, sim.SGLang: {"0.6", "3.2"}, sim.TRTLLM: {"0.6", "3"}, sim.Dynamo: {"0.6", "absent"}, sim.LlamaCpp: {"absent", "2.67"},

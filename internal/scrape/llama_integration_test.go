@@ -3,6 +3,7 @@
 package scrape_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -11,11 +12,16 @@ import (
 )
 
 func TestIntegrationLlamaMetrics(t *testing.T) {
-	// Six streams on four slots keep two requests waiting.
-	res, err := loadgen.Run(t.Context(), loadgen.Config{
-		URL: fixture.Llama(t, "--metrics"), Workload: loadgen.Synthetic{ISL: 32, OSL: 64},
-		Concurrency: 6, Duration: 2500 * time.Millisecond,
-	})
+	// Six streams on four slots keep two requests waiting. This server's page needs its key too.
+	cfg := loadgen.Config{
+		URL: fixture.Llama(t, "--metrics", "--api-key", "open-sesame"), Workload: loadgen.Synthetic{ISL: 32, OSL: 64},
+		Concurrency: 6, Duration: 4 * time.Second,
+	}
+	if res, err := loadgen.Run(t.Context(), cfg); res != nil || !strings.Contains(err.Error(), "set OPENAI_API_KEY") {
+		t.Errorf("without the key, got %v", err)
+	}
+	cfg.APIKey = "open-sesame"
+	res, err := loadgen.Run(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

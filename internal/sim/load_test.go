@@ -3,6 +3,7 @@ package sim_test
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -38,20 +39,20 @@ func TestNoTokenIsEarly(t *testing.T) {
 
 func TestAClientThatLeavesFreesItsPlace(t *testing.T) {
 	s := start(t, sim.Options{Timing: sim.Timing{Step: time.Millisecond}, MaxBatch: 1})
-	var open []*http.Response
+	var open []io.Closer
 	for range 2 {
 		response, err := s.open(completions, ask(completions, "a", 1_000_000, `"stream":true`))
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer response.Body.Close()
-		open = append(open, response)
+		open = append(open, response.Body)
 	}
 	for page := ""; !strings.Contains(page, `running{model_name="sim"} 1`) || !strings.Contains(page, `waiting{model_name="sim"} 1`); {
 		_, page = s.call("/metrics", "")
 	}
-	for _, response := range open {
-		_ = response.Body.Close()
+	for _, body := range open {
+		_ = body.Close()
 	}
 	if status, _ := s.call(completions, `{"prompt":"a"}`); status != http.StatusOK {
 		t.Errorf("the next request got %d", status)
