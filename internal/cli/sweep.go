@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -79,7 +77,10 @@ func (f *sweepFlags) run(cmd *cobra.Command, configs []string) error {
 
 	outcomes, err := folder.Run(cmd.Context(), batches)
 	if !slices.ContainsFunc(outcomes, func(o sweep.Outcome) bool { return o.Result != nil }) {
-		return cmp.Or(err, fmt.Errorf("no point could be measured: %s", firstCause(outcomes)))
+		if err == nil {
+			err = errors.New("no point could be measured: " + outcomes[0].Cause())
+		}
+		return err
 	}
 	printCurves(cmd.OutOrStdout(), outcomes, func(sweep.Outcome) string { return "" })
 	fmt.Fprintln(cmd.ErrOrStderr())
@@ -88,14 +89,6 @@ func (f *sweepFlags) run(cmd *cobra.Command, configs []string) error {
 		return failure{errors.Join(err, fmt.Errorf("%d of %s did not end valid; the same command measures only those again", len(bad), counted(total, "point")))}
 	}
 	return nil
-}
-
-// firstCause returns the first line of the first failure; the log has the rest.
-func firstCause(outcomes []sweep.Outcome) (cause string) {
-	if len(outcomes) > 0 {
-		cause, _, _ = strings.Cut(outcomes[0].Err.Error(), "\n")
-	}
-	return cause
 }
 
 func (f *sweepFlags) gridBatches(cmd *cobra.Command, _ []string) ([]sweep.Batch, error) {

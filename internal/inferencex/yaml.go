@@ -200,7 +200,7 @@ func (v value) filledList() []value {
 }
 
 // each reads every item. It keeps an empty list apart from an absent one.
-func each[T any](items []value, read func(value) T) []T {
+func each[In, T any](items []In, read func(In) T) []T {
 	if items == nil {
 		return nil
 	}

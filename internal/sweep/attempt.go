@@ -27,7 +27,9 @@ func (s *Sweep) attempt(ctx context.Context, p Point, batch Batch, serverErr *er
 	if outcome.Err == nil {
 		outcome.Result, outcome.Err = s.measure(ctx, p, cfg)
 	}
-	s.opts.OnOutcome(outcome)
+	if !isFatal(outcome.Err) {
+		s.opts.OnOutcome(outcome)
+	}
 	return outcome
 }
 

@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -78,11 +77,13 @@ func (s *Sweep) try(ctx context.Context, p Point, env []string, number int) (Out
 	}
 	s.opts.Note(fmt.Sprintf("[%d] %s", number, p.title()))
 	outcome := s.attempt(ctx, p, Batch{Env: env}, new(error))
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return outcome, loadgen.ErrInterrupted
-	}
-	if _, fatal := errors.AsType[fatalError](outcome.Err); fatal || outcome.Result == nil {
+	case isFatal(outcome.Err):
 		return outcome, outcome.Err
+	case outcome.Result == nil:
+		return outcome, fmt.Errorf("concurrency %d could not start: %s", p.Config.Concurrency, outcome.Cause())
 	}
 	return outcome, nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
@@ -66,7 +67,7 @@ type Options struct {
 	Measure func(context.Context, loadgen.Config) (*loadgen.Result, error)
 	// Note, if set, is told what the sweep is doing.
 	Note func(text string)
-	// OnOutcome, if set, is called for each point that was not reused, as it ends.
+	// OnOutcome, if set, is called as each point ends, unless its error ends the sweep.
 	OnOutcome func(Outcome)
 }
 
@@ -157,11 +158,19 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
+func isFatal(err error) bool { return errors.As(err, new(fatalError)) }
+
+// Cause returns the first line of the outcome's error, without the server's log.
+func (o Outcome) Cause() string {
+	cause, _, _ := strings.Cut(o.Err.Error(), "\n")
+	return cause
+}
+
 func (s *Sweep) reasonToStop(ctx context.Context, last Outcome, before []Outcome) error {
 	if ctx.Err() != nil {
 		return loadgen.ErrInterrupted
 	}
-	if _, fatal := errors.AsType[fatalError](last.Err); fatal {
+	if isFatal(last.Err) {
 		return last.Err
 	}
 	// A server that is not ours to restart, and refuses two points alike, will refuse the rest.

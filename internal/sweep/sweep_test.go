@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -239,4 +240,20 @@ func TestRowsAreForValidPointsAndAreRestored(t *testing.T) {
 	}
 	b.mustRun(batches(), 2)
 	b.wantFiles("agg_*", 2)
+}
+
+func TestATakenPortIsReplacedOnlyIfAnyWillDo(t *testing.T) {
+	b := newBench(t)
+	b.opts.Serve, b.opts.ReadyTimeout = "exit 3", time.Minute
+	if _, err := b.run(b.grid(1, 2)); err == nil || !strings.Contains(err.Error(), "already in use") {
+		t.Errorf("got %v", err)
+	}
+
+	b.opts.AnyPort = true
+	s := b.open()
+	defer s.Close()
+	outcomes, err := s.Run(t.Context(), b.grid(1))
+	if err != nil || !strings.Contains(outcomes[0].Err.Error(), "exit status 3") || strings.HasPrefix(s.server.url, b.cfg.URL+"/") {
+		t.Errorf("the server was to be at %s: %v, %v", s.server.url, err, outcomes)
+	}
 }

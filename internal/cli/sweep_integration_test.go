@@ -1,0 +1,64 @@
+//go:build integration && unix
+
+package cli
+
+import (
+	"math"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
+)
+
+func TestIntegrationSweepRealConfigs(t *testing.T) {
+	for _, c := range []struct {
+		file, key string
+		points    int
+	}{
+		{"gptoss-fp4-h100-vllm.yaml", "gptoss-fp4-h100-vllm", 28},
+		{"nvidia-master.yaml", "qwen3.5-fp8-b200-sglang-mtp", 8},
+	} {
+		s := newSweepSite(t)
+		s.run(0, "sweep", fixture.Shared(t, "data", "sweeps", c.file), "--key", c.key, "--out-dir", "out",
+			"--requests", "8", "--warmup", "1", "--serve", "loadgen sim --speed inf")
+		rows, points := s.files("out/agg_*"), s.files("out/[gq]*.json")
+		if len(rows) != c.points || len(points) != c.points {
+			t.Fatalf("%s has %d results and %d rows, want %d", c.key, len(points), len(rows), c.points)
+		}
+		for i, text := range rows {
+			row, point := gjson.Parse(text), gjson.Parse(points[i])
+			total := row.Get("tput_per_gpu").Num * row.Get("tp").Num
+			if point.Get("completed").Int() != 8 || math.Abs(total/point.Get("total_token_throughput").Num-1) > 1e-9 {
+				t.Errorf("the row does not follow from its result:\n%s", text)
+			}
+		}
+	}
+}
+
+// Beyond the size of the batch, a request queues for a whole reply, which takes a second.
+func TestIntegrationSearchFindsTheSizeOfTheBatch(t *testing.T) {
+	t.Parallel()
+	s := newSweepSite(t)
+	s.run(0, "search", "--slo", "max_ttft<=800ms", "--concurrency", "1..4096", "--isl", "8", "--osl", "11", "--requests", "1", "--out-dir", "out",
+		"--serve", "loadgen sim --max-batch 47 --step 100ms")
+	answer := gjson.Parse(s.files("out/search.json")[0])
+	if answer.Get("best_concurrency").Int() != 47 || answer.Get("points.#").Int() > 10 {
+		t.Errorf("want 47 in ten points at most:\n%s", answer)
+	}
+}
+
+func TestIntegrationSweepAgenticConfig(t *testing.T) {
+	s := newSweepSite(t)
+	s.run(0, "sweep", fixture.Shared(t, "data", "sweeps", "nvidia-master.yaml"), "--key", "dsv4-fp4-b300-vllm-agentic-mtp", "--topology", "tp4-mtp",
+		"--traces", fixture.Shared(t, "data", "traces"), "--duration", "1s", "--speed", "1000", "--out-dir", "out", "--serve", "loadgen sim --speed inf")
+	rows := s.files("out/agg_*")
+	if len(rows) != 5 {
+		t.Fatalf("there are %d aggregates", len(rows))
+	}
+	for i, conc := range []int64{1, 2, 4, 6, 8} {
+		if row := gjson.Parse(rows[i]); row.Get("conc").Int() != conc || row.Get("tp").Int() != 4 || row.Get("num_requests_successful").Int() == 0 {
+			t.Errorf("concurrency %d has:\n%s", conc, rows[i])
+		}
+	}
+}
