@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -151,4 +152,14 @@ func (f *pointFlags) open(cmd *cobra.Command) (*sweep.Sweep, error) {
 		return measureIn(ctx, cmd, cfg)
 	}
 	return sweep.Open(options)
+}
+
+// writeReport only warns of a failure, because every point is safe by then.
+func (f *pointFlags) writeReport(stderr io.Writer) {
+	path := filepath.Join(f.options.Dir, "report.html")
+	if err := report.Write(path, f.options.Dir); err != nil {
+		fmt.Fprintln(stderr, printable("warning: no report was written: "+err.Error()))
+		return
+	}
+	fmt.Fprintln(stderr, "Report:", printable(path))
 }

@@ -66,6 +66,7 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 		return err
 	}
 	printTrials(cmd.OutOrStdout(), answer.Trials)
+	points.writeReport(cmd.ErrOrStderr())
 	switch {
 	case err != nil:
 		return failuref("the search stopped early; the same command resumes it: %w", err)

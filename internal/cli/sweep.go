@@ -84,6 +84,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, configs []string) error {
 	}
 	printCurves(cmd.OutOrStdout(), outcomes, func(sweep.Outcome) string { return "" })
 	fmt.Fprintln(cmd.ErrOrStderr())
+	f.writeReport(cmd.ErrOrStderr())
 	total := len(outcomes)
 	if bad := slices.DeleteFunc(outcomes, func(o sweep.Outcome) bool { return o.Err == nil }); len(bad) > 0 {
 		return failure{errors.Join(err, fmt.Errorf("%d of %s did not end valid; the same command measures only those again", len(bad), counted(total, "point")))}
