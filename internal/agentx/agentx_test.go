@@ -104,7 +104,7 @@ func TestServerMetrics(t *testing.T) {
 			counter("sglang:prompt_tokens_total", 8), gauge("sglang:max_total_num_tokens", 900),
 			counter("sglang:cached_tokens_total", 4, "cache_source", "device"), counter("sglang:cached_tokens_total", 2, "cache_source", "host"),
 		},
-		`adapter="dynamo-vllm" metric_count=2 tokens.prompt_total=50 cache.frontend_cache_hit_rate=0.2 cache.overall_cache_hit_rate=0.2`: {
+		`adapter="dynamo-vllm" metric_count=2 tokens.prompt_total=50 cache.frontend_cache_hit_rate=0.2`: {
 			counter("dynamo_frontend_input_sequence_tokens_sum", 50), counter("dynamo_frontend_input_sequence_tokens_count", 2),
 			counter("dynamo_frontend_cached_tokens_sum", 10), counter("dynamo_frontend_cached_tokens_count", 2),
 		},

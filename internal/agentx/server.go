@@ -142,9 +142,7 @@ func (s *server) readDynamo() {
 	shared := fraction(m.mean("dynamo_component_router_shared_cache_hit_rate"))
 	s.adapter, s.prompt, s.generated = "dynamo-vllm", or(input, s.prompt), or(m.sum("dynamo_frontend_output_tokens"), s.generated)
 	s.kv["gpu_usage_pct"] = or(vllmUsage(m), fraction(m.peak("dynamo_component_gpu_cache_usage_percent")))
-	overall, _ := s.cache["overall_cache_hit_rate"].(float64)
 	maps.Copy(s.cache, object{
-		"overall_cache_hit_rate": or(overall, ratio(cached, input), shared),
 		"frontend_cached_tokens": cached, "frontend_input_tokens": input, "frontend_cache_hit_rate": ratio(cached, input),
 		"router_kv_hit_rate": fraction(m.mean("dynamo_component_router_kv_hit_rate")), "router_shared_cache_hit_rate": shared,
 	})

@@ -14,7 +14,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/internal/trace/tracetest"
-	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // BenchmarkFullCorpus runs the command with 256 lanes on a generated corpus as large as
@@ -28,7 +27,7 @@ func BenchmarkFullCorpus(b *testing.B) {
 		b.Fatalf("%v: %s", err, out)
 	}
 	var first atomic.Pointer[time.Time]
-	server, err := sim.Start(sim.Options{Speed: 10, OnRequest: func(r sim.Request) {
+	server, err := sim.Start(sim.Options{Speed: 100, OnRequest: func(r sim.Request) {
 		if now := time.Now(); r.Generates {
 			first.CompareAndSwap(nil, &now)
 		}
@@ -41,19 +40,15 @@ func BenchmarkFullCorpus(b *testing.B) {
 	for b.Loop() {
 		first.Store(nil)
 		began := time.Now()
-		cmd := exec.Command(binary, "replay", corpus, "--url", server.URL, "--scenario", "agentx",
-			"--concurrency", "256", "--speed", "10", "--duration", "10s", "--out", "-")
-		out, err := cmd.Output()
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			b.Fatalf("%v: %s", err, exit.Stderr)
-		}
-		var res loadgen.Result
-		if err := errors.Join(err, json.Unmarshal(out, &res)); err != nil {
-			b.Fatal(err)
+		cmd := exec.Command(binary, "compat", "aiperf", "profile", "--scenario", "inferencex-agentx-mvp", "--url", server.URL,
+			"--input-file", corpus, "--tokenizer", "none", "--concurrency", "256", "--random-seed", "42",
+			"--trajectory-start-min-ratio", "0.25", "--trajectory-start-max-ratio", "0.75",
+			"--benchmark-duration", "5", "--unsafe-override", "--output-artifact-dir", dir)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			b.Fatalf("%v: %s", err, out)
 		}
 		b.ReportMetric(first.Load().Sub(began).Seconds(), "s-to-first-request")
 		b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, "peak-MB")
-		b.ReportMetric(float64(res.Completed), "requests")
 		b.ReportMetric(float64(ids)/1e6, "million-ids")
 	}
 }
@@ -67,7 +62,7 @@ func writeFullCorpus(b *testing.B, path string) (ids int) {
 	lines := bufio.NewWriter(file)
 	for seed := range 393 {
 		size := 1 + seed%8 // so that the longest prompts near a million tokens
-		trace := tracetest.Generate(uint64(seed), tracetest.Shape{Requests: 252, Opening: 330 * size, Growth: 19 * size})
+		trace := tracetest.Generate(uint64(seed), tracetest.Shape{Requests: 252, Opening: 405 * size, Growth: 22 * size})
 		for _, entry := range trace.Requests {
 			ids += len(entry.IDs)
 			for _, inner := range entry.Requests {
