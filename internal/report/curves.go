@@ -39,7 +39,7 @@ func curvesOf(runs []*results.Run) []*curve {
 		maps.Copy(names, results.Names(rivals, func(r *results.Run) string { return results.Words(stack(r), r.Topology()) }, traits))
 	}
 	for i, c := range curves {
-		c.Workload = cmp.Or(workloadOf(firsts[i]), common)
+		c.Workload = cmp.Or(workloadOf(firsts[i]), common, "unnamed")
 		c.Name = cmp.Or(names[firsts[i]], firsts[i].Stack())
 		c.Family = cmp.Or(firsts[i].Stack(), c.Name)
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/results"
@@ -73,14 +74,18 @@ func newPage(runs []*results.Run) *page {
 	}
 	_, model := results.Distinguish(runs, (*results.Run).Model)
 	_, stack := results.Distinguish(runs, (*results.Run).Stack)
+	_, work := results.Distinguish(runs, workOf)
+	parts := []string{stack, work, count(len(runs), "result") + " on " + count(len(p.Curves), "curve"), dates(runs)}
 	p.Title = cmp.Or(model, "LLM serving benchmark")
-	for _, part := range []string{stack, count(len(runs), "result"), count(len(p.Curves), "curve"), dates(runs)} {
-		if part != "" && p.Subtitle != "" {
-			p.Subtitle += " · "
-		}
-		p.Subtitle += part
-	}
+	p.Subtitle = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 	return p
+}
+
+func workOf(r *results.Run) string {
+	if in, out, ok := strings.Cut(r.Shape(), "/"); ok {
+		return in + " tokens in, " + out + " out"
+	}
+	return r.Shape()
 }
 
 func count(n int, noun string) string {

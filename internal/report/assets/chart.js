@@ -35,6 +35,7 @@ function drawChart(host, chart) {
   const label = `${chart.y.title} against ${chart.x.title}`;
   const picture = svg("svg", { width, height, role: "img", "aria-label": label, class: crowded ? "crowded" : "" },
     drawAxes(chart, x, y, width, height),
+    svg("text", { class: "watermark", x: width - margin.right - 8, y: margin.top + 24 }, chart.watermark ?? ""),
     ...(chart.frontiers ?? []).map((line) => drawLine(line, x, y, "frontier")),
     ...chart.series.map((series) => drawSeries(series, x, y, crowded ? 0.7 : 1)),
     ...(crowded ? [] : drawNotes(placed, width)),
@@ -103,9 +104,10 @@ function drawSeries({ look, line, marks }, x, y, size) {
  */
 function drawNotes(placed, width) {
   const taken = placed.map(({ x, y }) => ({ left: x - 5, right: x + 5, middle: y }));
-  return placed.flatMap(({ mark: { note }, x, y }) => {
+  return placed.flatMap(({ mark: { note, ringed }, x, y }) => {
     if (!note) return [];
-    const box = { left: x + 7, right: x + 9 + 6.5 * note.length, middle: y - 8 };
+    const left = x + (ringed ? 11 : 7);
+    const box = { left, right: left + 2 + 6.5 * note.length, middle: y - 7 };
     const covers = taken.some((other) => other.left < box.right && box.left < other.right && Math.abs(other.middle - box.middle) < 11);
     if (covers || box.right > width) return [];
     taken.push(box);

@@ -117,5 +117,7 @@ function drawLegend(looks, hidden, redraw) {
     return button;
   });
   const band = svg("svg", { class: "swatch" }, svg("path", { class: "line frontier", d: "M6 6h10" }));
-  byId("legend", HTMLElement).replaceChildren(html("span", { class: "key quiet" }, band, "Pareto frontier"), ...keys);
+  const ring = svg("svg", { class: "swatch" }, svg("circle", { class: "ring", cx: 14, cy: 6, r: 5 }));
+  byId("legend", HTMLElement).replaceChildren(
+    html("span", { class: "key quiet" }, band, "Pareto frontier"), html("span", { class: "key quiet" }, ring, "In detail below"), ...keys);
 }

@@ -107,6 +107,7 @@ function drawTradeoff() {
     y: { title: menus.throughput.selectedOptions[0]?.text ?? "", log },
     series,
     frontiers: rivals.map((group) => paretoFrontier(group.flatMap(({ line }) => line))),
+    watermark: view.points.every((point) => point.simulated) ? "SIMULATED" : "",
   });
   const undrawn = view.points.length - series.reduce((sum, { marks }) => sum + marks.length, 0);
   byId("undrawn", HTMLElement).textContent =

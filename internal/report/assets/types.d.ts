@@ -84,6 +84,8 @@ interface Chart {
   y: Axis;
   series: Series[];
   frontiers?: XY[][];
+  /** Written inside the picture, so that it stays in a cropped screenshot. */
+  watermark?: string;
 }
 
 interface Placed {
