@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"cmp"
+	"fmt"
 	"sync"
 	"time"
 )
@@ -76,9 +77,19 @@ func (r *recorder) end(x *exchange) earlyStop {
 	case record.OK():
 		r.streak.reset()
 	case r.streak.fail(x.ticket, r.tickets, r.open, record.End):
-		return r.streak.reason(record)
+		return r.hopeless(record)
 	}
 	return ""
+}
+
+// hopeless quotes the last failure, unless the verdict on the error rate will quote it anyway.
+func (r *recorder) hopeless(last *Record) earlyStop {
+	reason := fmt.Sprintf("%d requests in a row failed", r.streak.length)
+	if rate, _ := r.totals.Figure("error_rate"); rate <= r.job.MaxErrorRate || r.job.plan.AllowOverflow ||
+		r.totals.Errors[r.totals.commonestError()].Example != last.Message {
+		reason += fmt.Sprintf(", the last with %s: %s", last.Error, last.Message)
+	}
+	return earlyStop(reason)
 }
 
 func (r *recorder) recordDistributions(x *exchange) {

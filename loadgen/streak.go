@@ -1,9 +1,6 @@
 package loadgen
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // A run is hopeless after many failures in a row, or a few that took long. A server that
 // has worked gets a moment to recover.
@@ -44,8 +41,4 @@ func (s *failureStreak) fail(ticket, nextTicket, open int, now time.Time) bool {
 		s.suspect, s.before, s.waiting = true, nextTicket, open
 	}
 	return s.suspect && s.waiting == 0
-}
-
-func (s *failureStreak) reason(last *Record) earlyStop {
-	return earlyStop(fmt.Sprintf("%d requests in a row failed, the last with %s: %s", s.length, last.Error, last.Message))
 }
