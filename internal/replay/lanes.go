@@ -39,16 +39,14 @@ func newLanes(r *replay, trees []*trace.Tree) *lanes {
 
 func (l *lanes) script(ctx context.Context, s *loadgen.Session) error {
 	p, err := l.warmUp(ctx, s)
-	for err == nil {
-		err = p.run(ctx)
-		select {
-		case <-s.Stopping():
+	if err != nil {
+		return err
+	}
+	for ; ; p = l.recycle(s) {
+		if err := p.run(ctx); err != nil || p.left > 0 {
 			return err
-		default:
-			p = l.recycle(s)
 		}
 	}
-	return err
 }
 
 // warmUp returns the lane's play, ready to run, once measuring has started.

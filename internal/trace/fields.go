@@ -182,11 +182,3 @@ func (o object) each(key string, visit func(position int, item object)) {
 func (d *document) note(value uint64) { d.digest = Mix(d.digest, value) }
 
 func (d *document) noteText(text string) { d.digest = MixText(d.digest, text) }
-
-// MixText hashes a string into a key.
-func MixText(key uint64, text string) uint64 {
-	for i := range len(text) {
-		key = Mix(key, uint64(text[i]))
-	}
-	return Mix(key, uint64(len(text)))
-}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 )
 
@@ -143,72 +142,4 @@ func (s *scanner) liftIDs() error {
 	return nil
 }
 
-// An idParser turns "1, 2, 3]" into runs, wherever the chunks of it end.
-type idParser struct {
-	runs         []run
-	count, lines int
-	done, bad    bool
-
-	id       uint64
-	digits   int
-	negative bool
-	spaced   bool // a space has followed the digits
-}
-
-// parse returns how much of chunk it took. It leaves the closing bracket, or a wrong byte.
-func (p *idParser) parse(chunk []byte) int {
-	for i := 0; i < len(chunk); i++ {
-		if !p.spaced {
-			id, start := p.id, i
-			for ; i < len(chunk); i++ {
-				digit := uint64(chunk[i] - '0')
-				if digit > 9 || id >= math.MaxUint64/10 && id > (math.MaxUint64-digit)/10 {
-					break
-				}
-				id = id*10 + digit
-			}
-			p.id, p.digits = id, p.digits+i-start
-			if i == len(chunk) {
-				break
-			}
-		}
-		switch c := chunk[i]; {
-		case c == ',' && p.digits > 0:
-			p.endID()
-		case isSpace(c) && (p.digits > 0 || !p.negative):
-			p.spaced = p.digits > 0
-			if c == '\n' {
-				p.lines++
-			}
-		case c == '-' && p.digits == 0 && !p.negative:
-			p.negative = true
-		case c == ']' && p.digits > 0:
-			p.endID()
-			p.done = true
-			return i
-		default:
-			p.done, p.bad = true, c != ']' || p.count > 0 || p.negative
-			return i
-		}
-	}
-	return len(chunk)
-}
-
-func (p *idParser) endID() {
-	if p.negative {
-		p.id = -p.id
-	}
-	p.runs = appendRun(p.runs, run{p.id, 1})
-	p.count++
-	p.id, p.digits, p.negative, p.spaced = 0, 0, false, false
-}
-
 func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
-
-// Mix hashes a value into a key, with SplitMix64's finaliser.
-func Mix(key, value uint64) uint64 {
-	x := (key^key>>32)*0xd6e8feb86659fd93 + value + 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
