@@ -95,7 +95,7 @@ func (m *bpe) hasEveryByte() bool {
 }
 
 func (m *bpe) readMerges(merges gjson.Result) error {
-	var rules []mergeRule
+	rules := make([]mergeRule, 0, min(strings.Count(merges.Raw, `"`)/2, maxTokens))
 	for _, entry := range merges.ForEach {
 		rank := len(rules)
 		left, right, ok := mergeParts(entry)

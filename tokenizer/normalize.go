@@ -103,11 +103,13 @@ func (f normalForm) decompose(chars []combining, text string) []combining {
 			chars = append(chars, combining{part, norm.NFD.PropertiesString(string(part)).CCC()})
 		}
 	}
-	for start, end := 0, 0; start < len(chars); start = end + 1 {
-		for end = start; end < len(chars) && chars[end].class != 0; {
+	for start := 0; start < len(chars); {
+		end := start
+		for end < len(chars) && chars[end].class != 0 {
 			end++
 		}
 		slices.SortStableFunc(chars[start:end], func(a, b combining) int { return cmp.Compare(a.class, b.class) })
+		start = end + 1
 	}
 	return chars
 }

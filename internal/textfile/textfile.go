@@ -22,7 +22,14 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer text.Close()
-	return io.ReadAll(text)
+	var all bytes.Buffer
+	if info, err := os.Stat(path); err == nil { // growing step by step would copy a large file several times
+		all.Grow(int(min(info.Size(), limit)) + bytes.MinRead)
+	}
+	if _, err := all.ReadFrom(text); err != nil {
+		return nil, err
+	}
+	return all.Bytes(), nil
 }
 
 // Open is like Read, for files too large to hold. Errors from reading name the file.

@@ -51,7 +51,9 @@ class Kimi:
         rows = map(bytes.split, (folder / "tiktoken.model").read_bytes().splitlines())
         ranks = {base64.b64decode(token): int(rank) for token, rank in rows}
         config = json.loads((folder / "tokenizer_config.json").read_bytes())
-        names = {int(i): t["content"] for i, t in config["added_tokens_decoder"].items()}
+        names = {
+            int(i): t["content"] for i, t in config["added_tokens_decoder"].items()
+        }
         reserved = range(len(ranks), len(ranks) + 256)
         special = {names.get(i, f"<|reserved_token_{i}|>"): i for i in reserved}
         self.inner = tiktoken.Encoding(
@@ -89,7 +91,9 @@ def answer(request: dict[str, Any]) -> dict[str, Any]:
     if request["timed"]:
         return {
             "loadSeconds": fastest(lambda: load(folder)),
-            "encodeSeconds": fastest(lambda: [tokenizer.encode(text) for text in texts]),
+            "encodeSeconds": fastest(
+                lambda: [tokenizer.encode(text) for text in texts]
+            ),
         }
     return {
         "sizes": tokenizer.sizes(),
