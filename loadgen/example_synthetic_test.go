@@ -22,7 +22,7 @@ func ExampleSynthetic() {
 		fmt.Println(req.InputTokens, req.OutputTokens, req.Prompt)
 	}
 	// Output:
-	// 7 85 human rise level next human rise level
-	// 6 97 human rise level next ice page
-	// 6 93 human rise level next idea men
+	// 7 85 road general station named human rise level
+	// 6 97 road general station named ice page
+	// 6 93 road general station named idea men
 }

@@ -24,20 +24,6 @@ func smallTokenizer(t testing.TB) *tokenizer.Tokenizer {
 	return tok
 }
 
-func countingWith(tok *tokenizer.Tokenizer) sim.Tokenizer {
-	return sim.Tokenizer{
-		Encode: func(text string, _ bool) []int { return tok.Encode(text) },
-		Decode: tok.Decode,
-		Chat: func(messages []sim.Message) (string, error) {
-			var turns []tokenizer.Message
-			for _, message := range messages {
-				turns = append(turns, tokenizer.Message(message))
-			}
-			return tok.Chat(turns, tokenizer.ChatOptions{})
-		},
-	}
-}
-
 func unpacedServer(t *testing.T, opts sim.Options) string {
 	t.Helper()
 	opts.Unpaced = true
@@ -80,7 +66,7 @@ func dryRun(t *testing.T, cfg loadgen.Config) (requests []loadgen.Request, err e
 
 func TestSyntheticIsExactAtTheServer(t *testing.T) {
 	tok := smallTokenizer(t)
-	url := unpacedServer(t, sim.Options{Tokenizer: countingWith(tok)})
+	url := unpacedServer(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})})
 	for name, test := range map[string]struct {
 		api      loadgen.API
 		workload loadgen.Synthetic
@@ -111,7 +97,7 @@ func TestSyntheticIsExactAtTheServer(t *testing.T) {
 
 func TestSyntheticWarnings(t *testing.T) {
 	tok := smallTokenizer(t)
-	other, same := unpacedServer(t, sim.Options{}), unpacedServer(t, sim.Options{Tokenizer: countingWith(tok)})
+	other, same := unpacedServer(t, sim.Options{}), unpacedServer(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})})
 	batching := unpacedServer(t, sim.Options{TokensPerEvent: 4, Quirks: []sim.Quirk{sim.NoUsage}})
 	stopsEarly := map[string]any{"max_tokens": 2}
 	for _, test := range []struct {

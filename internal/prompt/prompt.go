@@ -185,7 +185,7 @@ func (g *Generator) Prompt(index int, warmup bool) Prompt {
 	own := p.Input - g.frame.tokens
 	if shared := g.spec.PrefixLen; shared > 0 {
 		prefix := uint64(index % g.spec.Prefixes)
-		g.appendWords(&d, g.firstLead+prefix, mix(mix(g.seed, forPrefix), prefix), shared)
+		g.appendWords(&d, g.firstLead/2+prefix, mix(mix(g.seed, forPrefix), prefix), shared)
 		own -= shared
 	}
 	g.appendWords(&d, g.firstLead+number, mix(session, forSlice), own)

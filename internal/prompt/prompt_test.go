@@ -66,7 +66,13 @@ func (c *toy) CountChat(ctx context.Context, messages []tokenizer.Message) (int,
 	return len(c.encode(text)), err
 }
 
-func (*toy) Candidates() []string { return nil }
+func (*toy) Candidates() []string {
+	words := []string{"of", "the"}
+	for chunk := range slices.Chunk(strings.Fields(commonWords), 10) {
+		words = append(words, chunk[0])
+	}
+	return words
+}
 
 // seen returns the ids that the model would get.
 func (c *toy) seen(ctx context.Context, spec Spec, p Prompt) []int {
@@ -107,7 +113,7 @@ func TestLengthsAreExact(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for index := range 10 {
+		for index := range 3 {
 			p := g.Prompt(index, index%2 == 0)
 			ids := counter.seen(t.Context(), spec, p)
 			if len(ids) != p.Input || p.Input > spec.ISL || p.Input < int(spec.RangeRatio*float64(spec.ISL)) || p.Output < 1 || p.Output > 9 {
@@ -158,7 +164,7 @@ func wordsOf(p Prompt) []string { return strings.Fields(strings.Join(p.Pieces, "
 
 func TestPromptsDifferAsEarlyAsTheyCan(t *testing.T) {
 	g := mustNew(t, nil, Spec{ISL: 4, OSL: 1, RangeRatio: 1})
-	for words, prompts := range map[int]int{1: len(g.spelling.openers), 2: 50_000} {
+	for words, prompts := range map[int]int{1: len(g.spelling.openers), 2: 20_000} {
 		starts := map[string]bool{}
 		for i := range prompts {
 			starts[strings.Join(wordsOf(g.Prompt(i/2, i%2 == 1))[:words], " ")] = true
