@@ -54,7 +54,7 @@ func newEngine(j *job) (*engine, error) {
 		return nil, err
 	}
 	e := &engine{
-		job: j, client: client, path: j.endpoint.path(), recorder: newRecorder(j), watch: newSelfWatch(),
+		job: j, client: client, path: j.endpoint.path(), recorder: newRecorder(j), watch: new(selfWatch),
 		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
 	}
 	return e, nil
@@ -112,7 +112,7 @@ func (e *engine) result(reasons ...string) *Result {
 	res.Server = e.server
 	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
 	res.InvalidReasons = reasons
-	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings, e.recorder.warnings(res), clientVerdict(res))
+	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings, e.recorder.warnings(res), e.verdict(res).warnings())
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
@@ -127,6 +127,9 @@ func (e *engine) play(ctx context.Context, s *Session) {
 		e.failScript(err)
 	}
 	e.endWarming(s)
+	if s.thinks.Load() {
+		e.watch.thinking.Store(true)
+	}
 	if !s.warmup {
 		e.sessionsEnded.Add(1)
 	}

@@ -2,71 +2,199 @@ package loadgen
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/wire"
 	"github.com/goloadgen/go-loadgen/metrics"
 )
 
-// ClientStats are the client's measurements of itself.
-type ClientStats struct {
-	// Clock is "kernel" if the kernel stamped each arrival, or "read" if the client did on reading it.
-	Clock string `json:"clock"`
-	// Lag is how long bytes waited to be read. With the kernel's clock it is in no latency.
-	Lag *metrics.Histogram[time.Duration] `json:"lag,omitzero"`
-	// Overshoot is how much later than asked the readers woke. It shows every pause.
-	Overshoot *metrics.Histogram[time.Duration] `json:"overshoot,omitzero"`
-	// StartDelay runs from when a session could start, at its due time or at the end of the
-	// one before it, to its first byte.
-	StartDelay *metrics.Histogram[time.Duration] `json:"start_delay,omitzero"`
-	// Dial and Handshake time TCP connections and TLS. No latency includes them.
-	Dial      *metrics.Histogram[time.Duration] `json:"dial,omitzero"`
-	Handshake *metrics.Histogram[time.Duration] `json:"handshake,omitzero"`
-	// Redials counts requests sent again because a reused connection had died.
-	Redials int64 `json:"redials"`
+// The limits of a healthy client. docs/client.md gives the reason for each.
+const (
+	shortStall = 25 * time.Millisecond  // a busy machine causes shorter ones now and then
+	longStall  = 150 * time.Millisecond // one is enough, unless the run is a thousand times as long
+	hugeStall  = time.Second            // one is always enough
 
-	// PeakConcurrency is the most measured requests open at one instant.
-	PeakConcurrency int `json:"peak_concurrency"`
-	// PeakIsUpperBound is set when PeakConcurrency is the sum of several shards' peaks.
-	PeakIsUpperBound bool    `json:"peak_is_upper_bound,omitzero"`
-	MeanConcurrency  float64 `json:"mean_concurrency"`
+	maxStalledShare   = 0.05
+	maxCPUShare       = 0.9
+	maxThrottledShare = 0.01
+	maxWaitingShare   = 1.0
+	maxIdleShare      = 0.05 // of a slot's time, spent between requests
+	minPeakShare      = 0.9
+
+	// Shares and means say little about a shorter run, or about shorter delays.
+	shortestRun   = 500 * time.Millisecond
+	shortestDelay = time.Millisecond
+)
+
+const (
+	giveCore  = "give it a core that nothing else uses"
+	giveCores = "give it more cores, or shard the run"
+)
+
+// A verdict is the client's judgement of its own part in a result.
+type verdict struct {
+	*Result
+	scheduled bool // requests start on a schedule, and not when others end
+	wanted    int  // requests that should have been open at once; zero if that is not known
 }
 
-// add merges in another shard's figures, except for its concurrency.
-func (c *ClientStats) add(other *ClientStats) {
-	if c.Clock != "read" {
-		c.Clock = other.Clock
+func (e *engine) verdict(res *Result) verdict {
+	v := verdict{Result: res, scheduled: e.scheduled()}
+	// Warm-up requests that are still open take slots, and are no part of the peak.
+	if !v.scheduled && !e.watch.thinking.Load() && !e.plan.OwnWarmup && res.Completed >= e.streams()+e.Warmup {
+		v.wanted = e.streams()
 	}
-	addHistogram(&c.Lag, other.Lag)
-	addHistogram(&c.Overshoot, other.Overshoot)
-	addHistogram(&c.StartDelay, other.StartDelay)
-	addHistogram(&c.Dial, other.Dial)
-	addHistogram(&c.Handshake, other.Handshake)
-	c.Redials += other.Redials
+	return v
 }
 
-// A selfWatch measures the client while the client measures the server.
-type selfWatch struct {
-	startDelay metrics.Histogram[time.Duration]
-}
+// A finding is one way in which the client could have moved a figure.
+type finding struct{ what, figures, advice string }
 
-func newSelfWatch() *selfWatch { return new(selfWatch) }
-
-// start is called when measuring starts.
-func (*selfWatch) start(*wire.Client) {}
-
-func (w *selfWatch) report(c *ClientStats, stats wire.Stats) {
-	c.add(&ClientStats{
-		Clock: stats.Clock, Lag: stats.Lag, Overshoot: stats.Overshoot, StartDelay: &w.startDelay,
-		Dial: stats.Dial, Handshake: stats.Handshake, Redials: stats.Redials,
-	})
-}
-
-// clientVerdict warns if the client could have moved a figure.
-func clientVerdict(res *Result) []Warning {
-	if pause := res.Client.Overshoot.Max(); pause > max(res.ITL.Quantile(0.5), 250*time.Millisecond) {
-		return []Warning{{"client_bound", fmt.Sprintf(
-			"the client stood still for %v, which can move TTFT and ITL: give it a core of its own", pause.Round(time.Millisecond))}}
+// warnings returns one warning at most. The rules go from causes to symptoms, and the first
+// that finds something gives the advice.
+func (v verdict) warnings() []Warning {
+	rules := []func() *finding{v.throttled, v.starved, v.saturated, v.stalled, v.lagging, v.slowToSend, v.underfilled}
+	if v.Duration < shortestRun {
+		rules = []func() *finding{v.stalled}
 	}
-	return nil
+	var first *finding
+	var facts []string
+	for _, rule := range rules {
+		if found := rule(); found != nil {
+			if facts = append(facts, found.what); first == nil {
+				first = found
+			}
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return []Warning{{"client_bound", fmt.Sprintf(
+		"the client %s, which can move %s: %s", strings.Join(facts, ", and "), first.figures, first.advice)}}
+}
+
+// lateFigures names what moves when replies are read late.
+func (v verdict) lateFigures() string {
+	switch {
+	case v.TTFT.Count() > 0:
+		return "TTFT, TPOT, ITL and throughput"
+	case v.Client.Clock == "kernel":
+		return "throughput"
+	}
+	return "E2EL and throughput"
+}
+
+func (v verdict) throttled() *finding {
+	if v.Client.ThrottledShare <= maxThrottledShare {
+		return nil
+	}
+	what := fmt.Sprintf("was stopped by its CPU quota for %.0f%% of the run", 100*v.Client.ThrottledShare)
+	return &finding{what, v.lateFigures(), "raise or remove the container's CPU limit"}
+}
+
+func (v verdict) starved() *finding {
+	if v.Client.WaitingShare <= maxWaitingShare {
+		return nil
+	}
+	what := fmt.Sprintf("waited for a core %.1f times as long as it ran", v.Client.WaitingShare)
+	return &finding{what, v.lateFigures(), giveCore}
+}
+
+func (v verdict) saturated() *finding {
+	if v.Client.CPUShare <= maxCPUShare {
+		return nil
+	}
+	return &finding{fmt.Sprintf("used %.0f%% of the CPU that it can have", 100*min(v.Client.CPUShare, 1)), v.lateFigures(), giveCores}
+}
+
+// stalled looks for times when the readers stood still. The kernel's stamp on a token
+// survives until the next token comes, so only a stall longer than that gap does harm.
+func (v verdict) stalled() *finding {
+	harmless := shortStall
+	if v.Client.Clock == "kernel" {
+		harmless = min(max(harmless, mean(v.ITL)), hugeStall/2)
+	}
+	longest, lost := v.Client.Overshoot.Max(), sumAbove(v.Client.Overshoot, harmless)
+	often := lost.Seconds() > maxStalledShare*v.Duration.Seconds() && lost >= longStall
+	long := longest >= longStall && lost > v.Duration/1000
+	if !often && !long && longest < hugeStall {
+		return nil
+	}
+	what := fmt.Sprintf("stood still for %v", rounded(longest))
+	if lost > longest+longest/10 {
+		what = fmt.Sprintf("stood still for %v in all, up to %v at a time", rounded(lost), rounded(longest))
+	}
+	return &finding{what, v.lateFigures(), giveCore + ", and see that nothing pauses it"}
+}
+
+// lagging looks for readers that come close to finding two tokens at once. It goes by the
+// time between reads and not by ITL, which is small when a server sends events in bursts.
+func (v verdict) lagging() *finding {
+	reads := v.Client.Lag.Count()
+	if reads == 0 || v.ITL.Count() == 0 {
+		return nil
+	}
+	lag, between := v.Client.Lag.Quantile(0.5), v.ITL.Sum()/time.Duration(reads)
+	if lag < shortestDelay || lag < between/3 {
+		return nil
+	}
+	what := fmt.Sprintf("read tokens %v after they came, with %v between them", rounded(lag), rounded(between))
+	return &finding{what, "TTFT and ITL", giveCores}
+}
+
+func (v verdict) slowToSend() *finding {
+	c, request := &v.Client, mean(v.E2EL)
+	usual, worst := mean(c.StartDelay), c.StartDelay.Max()-c.Dial.Max()-c.Handshake.Max()
+	found := &finding{figures: "throughput and concurrency", advice: giveCores}
+	tolerated := max(2*longStall, request)
+	if v.scheduled {
+		found.figures, tolerated = "the pattern of arrivals, and with it TTFT", 2*longStall
+	}
+	switch {
+	case request == 0:
+		return nil
+	case usual >= shortestDelay && usual.Seconds() > maxIdleShare*(usual+request).Seconds():
+		found.what = fmt.Sprintf("sent each request %v late, where one takes %v", rounded(usual), rounded(request))
+		if dials := c.Dial.Count(); 2*dials > c.StartDelay.Count()+2*int64(c.PeakConcurrency) && mean(c.Dial)+mean(c.Handshake) > usual/2 {
+			found.advice = "most of that went on new connections, so turn keep-alive on in the server or proxy"
+		}
+	case worst > tolerated:
+		found.what = fmt.Sprintf("sent a request %v late", rounded(worst))
+	default:
+		return nil
+	}
+	return found
+}
+
+func (v verdict) underfilled() *finding {
+	if float64(v.Client.PeakConcurrency) >= minPeakShare*float64(v.wanted) {
+		return nil
+	}
+	what := fmt.Sprintf("never had more than %d of %d requests open", v.Client.PeakConcurrency, v.wanted)
+	return &finding{what, "every figure towards that of a lighter load", giveCores}
+}
+
+func mean(h *metrics.Histogram[time.Duration]) time.Duration { return time.Duration(h.Mean()) }
+
+// sumAbove adds up the values that are above a limit. It samples them if they are many.
+func sumAbove(h *metrics.Histogram[time.Duration], limit time.Duration) (sum time.Duration) {
+	last := h.Count() - 1
+	for below, stride := int64(0), int64(1); below <= last; below += stride {
+		value := h.Quantile(1 - float64(below)/float64(max(last, 1)))
+		if value <= limit {
+			break
+		}
+		stride = min(1+below/100, last+1-below)
+		sum += value * time.Duration(stride)
+	}
+	return sum
+}
+
+// rounded keeps about three digits.
+func rounded(d time.Duration) time.Duration {
+	unit := time.Duration(1)
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
 }

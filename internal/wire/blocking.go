@@ -76,7 +76,7 @@ func (c *blockingConn) nextWindow(buf []byte, serial int) (next []byte) {
 	if c.writing = !c.written; !c.writing {
 		return nil
 	}
-	next, c.written = c.client.heads.window(buf, c.request, c.sent)
+	next, c.written = c.window(buf, c.client.heads)
 	c.sent += len(next)
 	if c.started == 0 {
 		c.started = now()

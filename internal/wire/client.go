@@ -41,6 +41,7 @@ func NewClient(opts Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{opts: opts, secrets: secretsOf(&opts), dialing: make(chan struct{}, maxDials)}
+	c.ForgetDelays()
 	c.route = newRoute(&c.opts)
 	c.heads = newHeadBuilder(&c.opts, c.route)
 	c.watcher = newWatcher(c)

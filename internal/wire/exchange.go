@@ -34,11 +34,10 @@ type conn interface {
 // connection.
 type exchange struct {
 	decoder
+	upload
 	client    *Client
-	request   *Request // nil between requests
-	started   instant  // 0 until the first write
+	started   instant // 0 until the first write
 	ended     instant
-	sent      int
 	written   bool // the whole request has gone
 	cancelled bool
 	died      bool // the connection ended before any byte of the reply
@@ -59,7 +58,7 @@ func (x *exchange) state() *exchange { return x }
 // prepare readies the exchange for a request, and lends it the reply's buffer.
 func (x *exchange) prepare(req *Request, reply *Reply) {
 	x.reset(req.Stream, gapList{deltas: reply.gaps.deltas[:0]}, &x.client.held)
-	x.request, x.started, x.sent = req, 0, 0
+	x.upload, x.started = upload{request: req}, 0
 	x.written, x.cancelled, x.died = false, false, false
 }
 

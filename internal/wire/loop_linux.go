@@ -107,8 +107,8 @@ func (l *loop) poll() []unix.EpollEvent {
 	}
 	n, _ := unix.EpollWait(l.epoll, l.ready[:], timeout) // it fails only when a signal interrupts it
 	t := now()
-	if late := t - l.polled - tick; late > 0 && l.open > 0 {
-		l.client.meter.overshoot.Record(late)
+	if l.open > 0 {
+		l.client.meter.looked(l.polled, t)
 	}
 	l.polled = t
 	return l.ready[:max(n, 0)]

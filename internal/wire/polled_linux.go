@@ -104,7 +104,7 @@ func (c *polledConn) write() {
 		return
 	}
 	l := c.loop
-	next, last := l.client.heads.window(l.buf, c.request, c.sent)
+	next, last := c.window(l.buf, l.client.heads)
 	if c.started == 0 {
 		c.started = now()
 		l.earliest = min(l.earliest, c.deadline())

@@ -57,23 +57,37 @@ func (b *headBuilder) appendHead(dst []byte, method, path string, extra [][2]str
 	return header.AppendBytes(dst)
 }
 
-// window returns the next bytes of a request of which sent bytes have gone, as many as fit in
-// buf, and whether they are the last. Thousands of requests can share one buffer this way,
-// and each window still leaves in a single write or a few full TLS records.
-func (b *headBuilder) window(buf []byte, req *Request, sent int) (next []byte, last bool) {
-	size := 0
-	for _, piece := range req.Body {
-		size += len(piece)
-	}
-	head := b.appendHead(buf[:0], fasthttp.MethodPost, req.Path, req.Header, size)
-	n := copy(buf, head[min(sent, len(head)):])
-	skip := max(sent-len(head), 0)
-	for _, piece := range req.Body {
-		if n == len(buf) {
-			break
+// An upload is a request on its way out. It is copied to the socket a window at a time, so
+// thousands can share one buffer, and each window still leaves in a single write or a few full
+// TLS records.
+type upload struct {
+	request    *Request
+	sent       int
+	head, body int // sizes, known from the first window on
+	piece      int // of the body; those before it have gone
+	pieceStart int // its offset in the body
+}
+
+// window fills buf with what comes next, and reports whether that is the last of it.
+func (u *upload) window(buf []byte, heads *headBuilder) (next []byte, last bool) {
+	req, n := u.request, 0
+	if u.head == 0 {
+		for _, piece := range req.Body {
+			u.body += len(piece)
 		}
-		n += copy(buf[n:], piece[min(skip, len(piece)):])
-		skip = max(skip-len(piece), 0)
 	}
-	return buf[:n], sent+n == len(head)+size
+	if u.head == 0 || u.sent < u.head {
+		head := heads.appendHead(buf[:0], fasthttp.MethodPost, req.Path, req.Header, u.body)
+		u.head, n = len(head), copy(buf, head[u.sent:])
+	}
+	skip := max(u.sent-u.head, 0) - u.pieceStart
+	for ; skip > 0 && skip >= len(req.Body[u.piece]); u.piece++ {
+		skip -= len(req.Body[u.piece])
+		u.pieceStart += len(req.Body[u.piece])
+	}
+	for i := u.piece; i < len(req.Body) && n < len(buf); i++ {
+		n += copy(buf[n:], req.Body[i][skip:])
+		skip = 0
+	}
+	return buf[:n], u.sent+n == u.head+u.body
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
@@ -29,10 +28,11 @@ func (s *scanner) reject() { s.pos, s.bad = len(s.in), true }
 
 // peek returns the next byte that is not white space, or 0 at the end.
 func (s *scanner) peek() byte {
-	for ; s.pos < len(s.in); s.pos++ {
+	for uint(s.pos) < uint(len(s.in)) {
 		if b := s.in[s.pos]; b > ' ' || !isSpace(b) {
 			return b
 		}
+		s.pos++
 	}
 	return 0
 }
@@ -90,6 +90,12 @@ func (s *scanner) elements(yield func() bool) {
 }
 
 func (s *scanner) key() []byte {
+	if rest := s.in[s.pos:]; len(rest) > 0 && rest[0] == '"' { // no spaces and no escapes, as a rule
+		if end := plainEnd(rest, 1); end+1 < len(rest) && rest[end] == '"' && rest[end+1] == ':' {
+			s.pos += end + 2
+			return rest[1:end]
+		}
+	}
 	key, escaped := s.quoted()
 	if s.peek() != ':' {
 		s.reject()
@@ -127,7 +133,7 @@ func (s *scanner) quoted() (raw []byte, escaped bool) {
 func plainEnd(in []byte, i int) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(in); i += 8 {
-		word := binary.LittleEndian.Uint64(in[i:])
+		word := binary.LittleEndian.Uint64(in[i : i+8])
 		// Flipping bit 1 moves the quote next to the control characters, so one test finds both.
 		quoteOrControl := (word ^ ones*2) - ones*0x21
 		backslash := (word ^ ones*'\\') - ones
@@ -249,8 +255,21 @@ func (s *scanner) number() (float64, bool) {
 	if s.bad || !isDigit(raw[0]) {
 		return 0, false
 	}
+	if whole, ok := smallInt(raw); ok {
+		return float64(whole), true
+	}
 	value, err := strconv.ParseFloat(string(raw), 64)
 	return value, err == nil
+}
+
+func smallInt(raw []byte) (n int, ok bool) {
+	for _, b := range raw {
+		if !isDigit(b) {
+			return 0, false
+		}
+		n = n*10 + int(b-'0')
+	}
+	return n, len(raw) < 10
 }
 
 // count reads any value, and stores it in n if it can be a number of tokens.
@@ -274,7 +293,7 @@ func isDigit(b byte) bool { return b-'0' < 10 }
 
 // isUnset reports whether a JSON value is one of the ways in which servers write "none".
 func isUnset(raw []byte) bool {
-	switch string(bytes.TrimSpace(raw)) {
+	switch string(raw) {
 	case "null", "false", `""`, "{}", "[]":
 		return true
 	}

@@ -34,21 +34,40 @@ func (c *Client) Stats() Stats {
 		TokenEvents: m.tokenEvents.Load(),
 		Dials:       m.dial.Count(),
 		Redials:     m.redials.Load(),
-		Lag:         &m.lag,
-		Overshoot:   &m.overshoot,
+		Lag:         &m.delays.Load().lag,
+		Overshoot:   &m.delays.Load().overshoot,
 		Dial:        &m.dial,
 		Handshake:   &m.handshake,
 	}
 	// The kernel takes a moment to turn timestamps on, so a few reads may lack one.
-	if kernelClock && m.lag.Count() >= m.unstamped.Load() {
+	if kernelClock && m.stamped.Load() >= m.unstamped.Load() {
 		stats.Clock = "kernel"
 	}
 	return stats
 }
 
+// ForgetDelays starts Lag and Overshoot afresh, as at the end of a warm-up.
+func (c *Client) ForgetDelays() { c.meter.delays.Store(new(delays)) }
+
 type meter struct {
-	tokenEvents, redials, unstamped atomic.Int64
-	lag, overshoot, dial, handshake metrics.Histogram[time.Duration]
+	tokenEvents, redials atomic.Int64
+	stamped, unstamped   atomic.Int64 // reads
+	dial, handshake      metrics.Histogram[time.Duration]
+	delays               atomic.Pointer[delays]
+	lateUntil            atomic.Int64 // the instant at which the last overshoot ended
+}
+
+type delays struct {
+	lag, overshoot metrics.Histogram[time.Duration]
+}
+
+// looked notes that a reader looked at its connections at t, and before that at last. Every
+// reader sees a pause of the process, but it is counted once.
+func (m *meter) looked(last, t instant) {
+	if due := last + tick; t > due {
+		due = max(due, instant(m.lateUntil.Swap(int64(t))))
+		m.delays.Load().overshoot.Record(t - due)
+	}
 }
 
 // A readLog gathers a reader's measurements, which cost less when recorded together.
@@ -67,7 +86,8 @@ func (l *readLog) add(when arrival, events int) {
 }
 
 func (l *readLog) flush(m *meter) {
-	m.lag.RecordAll(slices.Values(l.lags))
+	m.delays.Load().lag.RecordAll(slices.Values(l.lags))
+	m.stamped.Add(int64(len(l.lags)))
 	m.tokenEvents.Add(l.events)
 	m.unstamped.Add(l.unstamped)
 	*l = readLog{lags: l.lags[:0]}

@@ -96,7 +96,7 @@ func (w *watcher) run() {
 
 func (w *watcher) tick(last instant) instant {
 	t := now()
-	w.client.meter.overshoot.Record(t - last - tick)
+	w.client.meter.looked(last, t)
 	// Deadlines are held against the tick before. After a pause the readers get to catch up
 	// first, and the server is not blamed for the client's silence.
 	if instant(w.earliest.Load()) <= last {

@@ -1,0 +1,25 @@
+// Package process reports what this process has used of the machine, and what it was denied.
+package process
+
+import (
+	"runtime"
+	"time"
+)
+
+// Usage counts from the start of the process. What a system cannot tell is zero.
+type Usage struct {
+	CPU        time.Duration // user and system time
+	Waiting    time.Duration // that its threads were ready to run, while others had the cores
+	Throttled  time.Duration // that its control group was stopped for being over its CPU quota
+	PeakMemory int64         // resident bytes
+	Quota      float64       // cores that its control group may use; zero if there is no limit
+}
+
+// Cores returns how many cores the process can keep busy.
+func (u Usage) Cores() float64 {
+	cores := float64(min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
+	if u.Quota > 0 {
+		return min(cores, u.Quota)
+	}
+	return cores
+}
