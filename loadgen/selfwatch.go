@@ -31,8 +31,8 @@ type ClientStats struct {
 
 	// CPUShare is the part that it used of the CPU it could have, which a quota may limit.
 	CPUShare float64 `json:"cpu_share,omitzero"`
-	// WaitingShare is the time that its threads waited for a core, over the time that they ran.
-	WaitingShare float64 `json:"waiting_share,omitzero"`
+	// StarvedShare is the part of the time in which other processes kept it waiting for a core.
+	StarvedShare float64 `json:"starved_share,omitzero"`
 	// ThrottledShare is the part of the time for which a CPU quota stopped it.
 	ThrottledShare float64 `json:"throttled_share,omitzero"`
 	// PeakMemory is the most bytes that it has ever had resident.
@@ -57,35 +57,65 @@ func (c *ClientStats) add(other *ClientStats) {
 	addHistogram(&c.Handshake, other.Handshake)
 	c.Redials += other.Redials
 	c.CPUShare = max(c.CPUShare, other.CPUShare)
-	c.WaitingShare = max(c.WaitingShare, other.WaitingShare)
+	c.StarvedShare = max(c.StarvedShare, other.StarvedShare)
 	c.ThrottledShare = max(c.ThrottledShare, other.ThrottledShare)
 	c.PeakMemory = max(c.PeakMemory, other.PeakMemory)
 }
+
+// watchEvery is short enough to see a client that starves for only part of a run.
+const watchEvery = 500 * time.Millisecond
 
 // A selfWatch measures the client while the client measures the server.
 type selfWatch struct {
 	startDelay metrics.Histogram[time.Duration]
 	thinking   atomic.Bool // a script has paused on purpose
-	began      time.Time
-	before     process.Usage
+
+	stop   chan struct{} // nil until measuring starts
+	shares chan ClientStats
 }
 
 // start is called when measuring starts. What went before could move no figure.
 func (w *selfWatch) start(client *wire.Client) {
 	client.ForgetDelays()
-	w.began, w.before = time.Now(), process.Read()
+	w.stop, w.shares = make(chan struct{}), make(chan ClientStats)
+	go func() { w.shares <- watchCPU(w.stop) }()
 }
 
+// watchCPU returns the client's shares of the time until stop is closed.
+func watchCPU(stop <-chan struct{}) ClientStats {
+	ticker := time.NewTicker(watchEvery)
+	defer ticker.Stop()
+	began, first := time.Now(), process.Read()
+	var starved time.Duration
+	for then, before := began, first; ; {
+		select {
+		case <-ticker.C:
+			now, usage := time.Now(), process.Read()
+			if usage.StarvedSince(before, now.Sub(then)) {
+				starved += now.Sub(then)
+			}
+			then, before = now, usage
+		case <-stop:
+			last := process.Read()
+			elapsed := float64(max(time.Since(began), 1))
+			return ClientStats{
+				CPUShare:       min(float64(last.CPU-first.CPU)/elapsed/last.Cores(), 1),
+				StarvedShare:   float64(starved) / elapsed,
+				ThrottledShare: min(float64(last.Throttled-first.Throttled)/elapsed, 1),
+				PeakMemory:     last.PeakMemory,
+			}
+		}
+	}
+}
+
+// report ends the watch.
 func (w *selfWatch) report(c *ClientStats, stats wire.Stats) {
-	after := process.Read()
-	own := ClientStats{
-		Clock: stats.Clock, Lag: stats.Lag, Overshoot: stats.Overshoot, StartDelay: &w.startDelay,
-		Dial: stats.Dial, Handshake: stats.Handshake, Redials: stats.Redials, PeakMemory: after.PeakMemory,
+	var own ClientStats
+	if w.stop != nil {
+		close(w.stop)
+		own = <-w.shares
 	}
-	if elapsed, cpu := time.Since(w.began), after.CPU-w.before.CPU; !w.began.IsZero() && elapsed > 0 && cpu > 0 {
-		own.CPUShare = float64(cpu) / float64(elapsed) / after.Cores()
-		own.WaitingShare = float64(after.Waiting-w.before.Waiting) / float64(cpu)
-		own.ThrottledShare = min(float64(after.Throttled-w.before.Throttled)/float64(elapsed), 1)
-	}
+	own.Clock, own.Lag, own.Overshoot, own.StartDelay = stats.Clock, stats.Lag, stats.Overshoot, &w.startDelay
+	own.Dial, own.Handshake, own.Redials = stats.Dial, stats.Handshake, stats.Redials
 	c.add(&own)
 }

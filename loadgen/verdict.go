@@ -17,7 +17,7 @@ const (
 	maxStalledShare   = 0.05
 	maxCPUShare       = 0.9
 	maxThrottledShare = 0.01
-	maxWaitingShare   = 1.0
+	maxStarvedShare   = 0.1
 	maxIdleShare      = 0.05 // of a slot's time, spent between requests
 	minPeakShare      = 0.9
 
@@ -93,10 +93,10 @@ func (v verdict) throttled() *finding {
 }
 
 func (v verdict) starved() *finding {
-	if v.Client.WaitingShare <= maxWaitingShare {
+	if v.Client.StarvedShare <= maxStarvedShare || v.Client.StarvedShare*v.Duration.Seconds() < shortestRun.Seconds() {
 		return nil
 	}
-	what := fmt.Sprintf("waited for a core %.1f times as long as it ran", v.Client.WaitingShare)
+	what := fmt.Sprintf("had to compete for a core during %.0f%% of the run", 100*v.Client.StarvedShare)
 	return &finding{what, v.lateFigures(), giveCore}
 }
 
@@ -104,7 +104,7 @@ func (v verdict) saturated() *finding {
 	if v.Client.CPUShare <= maxCPUShare {
 		return nil
 	}
-	return &finding{fmt.Sprintf("used %.0f%% of the CPU that it can have", 100*min(v.Client.CPUShare, 1)), v.lateFigures(), giveCores}
+	return &finding{fmt.Sprintf("used %.0f%% of the CPU that it can have", 100*v.Client.CPUShare), v.lateFigures(), giveCores}
 }
 
 // stalled looks for times when the readers stood still. The kernel's stamp on a token

@@ -13,7 +13,11 @@ import (
 
 // readLinux reads /proc and /sys under root.
 func (u *Usage) readLinux(root fs.FS) {
-	u.PeakMemory = valueOf(words(root, "proc/self/status"), "VmHWM:") << 10
+	status := words(root, "proc/self/status")
+	u.PeakMemory = valueOf(status, "VmHWM:") << 10
+	if i := slices.Index(status, "Cpus_allowed_list:"); i >= 0 && i+1 < len(status) {
+		u.readIdle(root, status[i+1])
+	}
 	threads, _ := fs.Glob(root, "proc/self/task/*/schedstat")
 	for _, thread := range threads {
 		u.Waiting += time.Duration(number(words(root, thread), 1))
@@ -27,6 +31,28 @@ func (u *Usage) readLinux(root fs.FS) {
 			u.readGroups(root, "sys/fs/cgroup/cpu", parts[2])
 		}
 	}
+}
+
+// readIdle adds up the idle time of the cores in a list such as "0-3,8".
+func (u *Usage) readIdle(root fs.FS, cores string) {
+	const idle, waitingForDisk, tick = 3, 4, 10 * time.Millisecond
+	stat, _ := fs.ReadFile(root, "proc/stat")
+	for line := range strings.Lines(string(stat)) {
+		name, times, _ := strings.Cut(line, " ")
+		if core, err := strconv.ParseInt(strings.TrimPrefix(name, "cpu"), 10, 64); err == nil && inList(core, cores) {
+			ticks := strings.Fields(times)
+			u.Idle += time.Duration(number(ticks, idle)+number(ticks, waitingForDisk)) * tick
+		}
+	}
+}
+
+func inList(n int64, list string) bool {
+	for span := range strings.SplitSeq(list, ",") {
+		if ends := strings.Split(span, "-"); number(ends, 0) <= n && n <= number(ends, len(ends)-1) {
+			return true
+		}
+	}
+	return false
 }
 
 // readGroups reads a control group of version 1 or 2, and those above it, whose limits bind

@@ -16,12 +16,13 @@ func TestReadLinux(t *testing.T) {
 	}{
 		{"nothing", nil, Usage{}},
 		{"no quota", map[string]string{
-			"proc/self/status":           "Name:\tloadgen\nVmHWM:\t    2048 kB\n",
+			"proc/self/status":           "Name:\tloadgen\nVmHWM:\t    2048 kB\nCpus_allowed_list:\t0,2-3\n",
+			"proc/stat":                  "cpu  1 1 1 99 9\ncpu0 1 1 1 10 1\ncpu1 1 1 1 50 0\ncpu2 1 1 1 4 0\nintr 1 1 1 1 1\n",
 			"proc/self/task/7/schedstat": "900 20 3\n",
 			"proc/self/task/8/schedstat": "900 22 3\n",
 			"proc/self/cgroup":           "0::/\n",
 			"sys/fs/cgroup/cpu.max":      "max 100000\n",
-		}, Usage{PeakMemory: 2 << 20, Waiting: 42}},
+		}, Usage{PeakMemory: 2 << 20, Waiting: 42, Idle: 150 * time.Millisecond}},
 		{"version 2, with a tighter parent", map[string]string{
 			"proc/self/cgroup":              "0::/pod/app\n",
 			"sys/fs/cgroup/pod/app/cpu.max": "200000 100000\n",

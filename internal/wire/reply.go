@@ -62,5 +62,7 @@ type Reply struct {
 func (r *Reply) Gaps() iter.Seq[time.Duration] { return r.gaps.all }
 
 func (r *Reply) reset() {
-	*r = Reply{Usage: noUsage, gaps: gapList{deltas: r.gaps.deltas[:0]}}
+	deltas := r.gaps.deltas[:0]
+	*r = Reply{}
+	r.Usage, r.gaps.deltas = noUsage, deltas
 }
