@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -13,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -21,7 +25,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/sim"
 )
 
-// A compatRun is one compat command against a simulator of its own.
+// A compatRun is the outcome of one compat command.
 type compatRun struct {
 	status         int
 	stdout, stderr string
@@ -31,13 +35,13 @@ type compatRun struct {
 
 func runCompat(ctx context.Context, t *testing.T, options sim.Options, line string) *compatRun {
 	t.Helper()
-	run := &compatRun{dir: t.TempDir()}
+	run := new(compatRun)
 	var mu sync.Mutex
 	also := options.OnRequest
 	options.OnRequest = func(r sim.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if r.Method == "POST" {
+		if r.Method == http.MethodPost {
 			run.posts = append(run.posts, r)
 		}
 		if also != nil {
@@ -51,14 +55,19 @@ func runCompat(ctx context.Context, t *testing.T, options sim.Options, line stri
 	}
 	defer server.Close()
 
+	run.against(ctx, t, server.URL, line)
+	return run
+}
+
+func (r *compatRun) against(ctx context.Context, t *testing.T, url, line string) {
+	r.dir = t.TempDir()
 	args := slices.Concat([]string{"compat"}, strings.Fields(line), []string{
-		"--base-url", server.URL, "--tokenizer", fixture.Tokenizer(t),
-		"--save-result", "--result-dir", run.dir, "--result-filename", "r.json",
+		"--base-url", url, "--tokenizer", fixture.Tokenizer(t),
+		"--save-result", "--result-dir", r.dir, "--result-filename", "r.json",
 	})
 	var stdout, stderr strings.Builder
-	run.status = execute(ctx, args, &stdout, &stderr)
-	run.stdout, run.stderr = stdout.String(), stderr.String()
-	return run
+	r.status = execute(ctx, args, &stdout, &stderr)
+	r.stdout, r.stderr = stdout.String(), stderr.String()
 }
 
 func mustRunCompat(t *testing.T, options sim.Options, line string) *compatRun {
@@ -253,5 +262,36 @@ func TestCompatReportsAcceptanceLength(t *testing.T) {
 		if got := printedNumber(t, run.stdout, label); math.Abs(got-2.5) > 0.15 {
 			t.Errorf("%s %v, want 2.5", label, got)
 		}
+	}
+}
+
+func TestCompatWithAStrictMeteredServer(t *testing.T) {
+	var served, refused atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		switch {
+		case r.URL.Path == "/energy_metrics":
+			fmt.Fprintf(w, `{"total_energy_j": %d}`, 1000+10*served.Load())
+		case r.Method == http.MethodGet:
+			http.NotFound(w, r)
+		case gjson.GetBytes(body, "cache_salt").Exists():
+			refused.Add(1)
+			http.Error(w, "unknown field", http.StatusBadRequest)
+		default:
+			served.Add(1)
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, `data: {"choices":[{"text":"a","finish_reason":"length"}]}`+"\n\ndata: [DONE]\n\n")
+		}
+	}))
+	defer server.Close()
+
+	var run compatRun
+	run.against(t.Context(), t, server.URL, "vllm --num-prompts 2 --num-warmups 3"+smallCompat)
+	if run.status != exitOK || refused.Load() != 3 || served.Load() != 5 {
+		t.Errorf("warm-up should go again unsalted: %d refused, %d served: %s", refused.Load(), served.Load(), run.stderr)
+	}
+	run.against(t.Context(), t, server.URL, "trtllm --random-ids --num-prompts 4"+smallCompat)
+	if joules := printedNumber(t, run.stdout, "Total Energy (J):"); joules != 40 {
+		t.Errorf("%v J, want those of the 4 measured requests", joules)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-func mustDraw(t *testing.T, dataset Dataset, seed uint32, count int) *batch {
+func mustDraw(t testing.TB, dataset Dataset, seed uint32, count int) *batch {
 	t.Helper()
 	drawn, err := dataset.draw(t.Context(), seed, count)
 	if err != nil {

@@ -5,7 +5,9 @@ package compat
 import (
 	"encoding/json"
 	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
@@ -89,12 +91,25 @@ func TestIntegrationTextIsInferenceXs(t *testing.T) {
 	}
 }
 
-// BenchmarkInferenceXPrompts builds the 640 prompts of an 8k1k point at concurrency 64.
+// BenchmarkInferenceXPrompts builds the prompts of an 8k1k point at concurrency 64 and 16,384.
 func BenchmarkInferenceXPrompts(b *testing.B) {
 	random := InferenceXRandom{Tokenizer: sharedTokenizer(b, "qwen3"), ISL: 8192, OSL: 1024, RangeRatio: 0.8}
-	for b.Loop() {
-		if _, err := random.draw(b.Context(), 0, 640); err != nil {
-			b.Fatal(err)
-		}
+	for _, count := range []int{640, 163840} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) {
+			before := liveBytes()
+			var drawn *batch
+			for b.Loop() {
+				drawn = mustDraw(b, random, 0, count)
+			}
+			b.ReportMetric((liveBytes()-before)/1e6, "MB-held")
+			runtime.KeepAlive(drawn)
+		})
 	}
+}
+
+func liveBytes() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"runtime"
 
@@ -55,17 +54,6 @@ func (r InferenceXRandom) Prepare(ctx context.Context, setup loadgen.Setup) (loa
 		return loadgen.Plan{}, err
 	}
 	return b.plan(setup, body{fields: map[string]any{"best_of": 1, "logprobs": json.RawMessage("null")}}, sendPlain)
-}
-
-// drawBatch checks what all datasets require.
-func drawBatch(ctx context.Context, dataset Dataset, seed int64, count int) (*batch, error) {
-	if seed < 0 || seed > math.MaxUint32 {
-		return nil, fmt.Errorf("the seed is %d: numpy takes seeds from 0 to %d", seed, uint32(math.MaxUint32))
-	}
-	if count < 1 || count > maxPrompts {
-		return nil, fmt.Errorf("%d prompts were asked for: give from 1 to %d", count, maxPrompts)
-	}
-	return dataset.draw(ctx, uint32(seed), count)
 }
 
 func (r InferenceXRandom) draw(ctx context.Context, seed uint32, count int) (*batch, error) {

@@ -152,7 +152,7 @@ func (d TRTLLMCustom) draw(ctx context.Context, seed uint32, count int) (*batch,
 		return nil, err
 	}
 	b := &batch{
-		samples: make([]sample, min(count, len(lines))), tokenizer: d.Tokenizer, special: true, python: numpy.NewPython(uint64(seed)),
+		samples: make([]sample, min(count, len(lines))), tokenizer: d.Tokenizer, python: numpy.NewPython(uint64(seed)),
 		settings: map[string]any{"generator": "trtllm-custom", "file": filepath.Base(d.Path)},
 	}
 	shuffle(b.python, lines)
@@ -199,7 +199,7 @@ func (d TRTLLMCustom) read(ctx context.Context) (lines []customLine, err error) 
 
 func parseCustomLine(text string) (customLine, error) {
 	if !gjson.Valid(text) {
-		return customLine{}, errors.New("the line is not JSON")
+		return customLine{}, errors.New("the line is not JSON: the file must have one whole object on each line")
 	}
 	input := gjson.Get(text, "input")
 	prompt, output := input.Get("messages.1.content"), input.Get("max_tokens")

@@ -95,7 +95,7 @@ func (d VLLMShareGPT) draw(ctx context.Context, seed uint32, count int) (*batch,
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{tokenizer: d.Tokenizer, special: true, python: numpy.NewPython(uint64(seed)), settings: map[string]any{
+	b := &batch{tokenizer: d.Tokenizer, python: numpy.NewPython(uint64(seed)), settings: map[string]any{
 		"generator": "vllm-sharegpt", "file": filepath.Base(d.Path), "osl": d.OSL, "in_order": d.InOrder,
 	}}
 	if !d.InOrder {
