@@ -62,3 +62,19 @@ func TestIntegrationSweepAgenticConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestIntegrationSweepServesLlama(t *testing.T) {
+	s := newSweepSite(t)
+	s.run(0, "sweep", "master.yaml", "--tp", "4", "--requests", "2", "--warmup", "0", "--reuse-server", "--tokenizer", fixture.Shared(t, "data", "tokenizers", "qwen3"),
+		"--out-dir", "out", "--serve", `"$LOADGEN_TEST_LLAMA_SERVER" -m "$LOADGEN_TEST_LLAMA_MODEL" --alias tiny --host 127.0.0.1 --port "$PORT" `+
+			`-np "$CONC" -c "$((CONC * MAX_MODEL_LEN))" -t 1 --no-ui --offline`)
+	points := s.files("out/sm_*")
+	for _, point := range points {
+		if codes := gjson.Get(point, `loadgen.warnings.#(code!="client_bound")#.code`).Raw; codes != `["other_model"]` {
+			t.Errorf("the warnings are %s", gjson.Get(point, "loadgen.warnings"))
+		}
+	}
+	if len(points) != 2 || s.serving() {
+		t.Errorf("there are %d points; a server is left: %t", len(points), s.serving())
+	}
+}

@@ -74,7 +74,8 @@ func TestSortedKeepsBytes(t *testing.T) {
 	}
 }
 
-func selectJobs(t *testing.T, baseConfig, headConfig, added string) ([]string, error) {
+// selectJobs plans a change from the two test configs to headConfig.
+func selectJobs(t *testing.T, headConfig, added string) ([]string, error) {
 	t.Helper()
 	load := func(text string) *Master {
 		master := &Master{configs: map[string]config{}}
@@ -92,7 +93,7 @@ func selectJobs(t *testing.T, baseConfig, headConfig, added string) ([]string, e
 	}
 	var base *Master
 	if entries[0].AppendOnly {
-		base = load(baseConfig)
+		base = load(singleNode + multiNode)
 	}
 	jobs, err := log.jobs(entries, base, load(headConfig))
 	return summarize(jobs), err
@@ -110,11 +111,11 @@ func TestEntriesSelectJobs(t *testing.T) {
 		"named twice":   {logEntry("small", "2", "scenario-type: [fixed-seq-len]") + logEntry("*", "2"), all},
 		"accuracy only": {logEntry("small", "2", "evals-only: true") + logEntry("large", "2", "all-evals: true"), nil},
 	} {
-		if got, err := selectJobs(t, config, config, c.added); err != nil || !slices.Equal(got, c.want) {
+		if got, err := selectJobs(t, config, c.added); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
-	_, err := selectJobs(t, config, config, logEntry("sm?ll", "2"))
+	_, err := selectJobs(t, config, logEntry("sm?ll", "2"))
 	wantError(t, err, `f:6: no config key matches "sm?ll"`)
 }
 
@@ -124,7 +125,7 @@ func TestAppendOnly(t *testing.T) {
 	const flag = "append-only: true"
 	everything := logEntry("*", "2", flag)
 
-	got, err := selectJobs(t, base, grown, everything)
+	got, err := selectJobs(t, grown, everything)
 	if want := []string{"sm_1k1k tp4-ep4-dpa-mtp [128] on 4", "lg_1024_8192 1xtp4+2xtp8-ep8-dpa [8 256] on 20"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
@@ -143,7 +144,7 @@ func TestAppendOnly(t *testing.T) {
 		{edit(t, singleNode, "[8]", "[8, 9]"), everything, "may not remove a config"},
 		{edit(t, base, "      - { tp: 2,", "      - { tp: 2, spec-decoding: draft_model, conc-list: [1] }\n      - { tp: 2,"), everything, "would start a new one"},
 	} {
-		_, err := selectJobs(t, base, c.head, c.added)
+		_, err := selectJobs(t, c.head, c.added)
 		if wantError(t, err, c.want); !errors.Is(err, ErrRefused) {
 			t.Errorf("%q is not a refusal", err)
 		}

@@ -90,8 +90,6 @@ func (c *Changelog) problem(line int, format string, args ...any) Problem {
 	return Problem{File: c.file, Line: line, Message: fmt.Sprintf(format, args...)}
 }
 
-func (c *Changelog) warning(line int, format string, args ...any) Problem {
-	warning := c.problem(line, format, args...)
-	warning.Warning = true
-	return warning
+func (c *Changelog) warning(line int, message string) Problem {
+	return Problem{File: c.file, Line: line, Message: message, Warning: true}
 }

@@ -181,7 +181,7 @@ func TestInvalidConfigs(t *testing.T) {
 		{singleNode, " kv-offload-backend: { name: pool },", "", "it needs kv-offload-backend"},
 		{singleNode, "tp: 4, kv", "tp: 16, kv", "needs 16 GPUs"},
 		{singleNode, "small:", "sm*ll:", "may not contain *"},
-		{singleNode, "  model:", "\tmodel:", "not valid YAML"},
+		{singleNode, "  model:", "\tmodel:", "line 3 is indented with a tab"},
 		{singleNode, singleNode, "# nothing\n", "the file is empty"},
 		{singleNode, singleNode, "- a list\n", "a master config must be a mapping, not a list"},
 		{singleNode, singleNode, singleNode + "---\n" + multiNode, "a second YAML document"},

@@ -53,19 +53,19 @@ func (r *reader) parse(text []byte) (*yaml.Node, any) {
 		err = document.Decode(&plain) // refuses repeated keys, and aliases that loop or explode
 	}
 	if err != nil {
-		r.failSyntax(err)
+		r.failSyntax(err, text)
 		return nil, nil
 	}
 	var second yaml.Node
 	if err := decoder.Decode(&second); err == nil {
 		r.fail(&second, "a second YAML document starts here; the file must have one")
 	} else if !errors.Is(err, io.EOF) {
-		r.failSyntax(err)
+		r.failSyntax(err, text)
 	}
 	return resolve(document.Content[0]), plain
 }
 
-func (r *reader) failSyntax(err error) {
+func (r *reader) failSyntax(err error, text []byte) {
 	found := yamlError.FindAllStringSubmatch(err.Error(), -1)
 	if found == nil {
 		r.failAt(1, "not valid YAML: "+strings.TrimPrefix(err.Error(), "yaml: "))
@@ -76,8 +76,22 @@ func (r *reader) failSyntax(err error) {
 		if repeated, _, ok := strings.Cut(message, " at line "); ok && r.offset > 0 {
 			message = repeated // that line number is not the file's
 		}
-		r.failAt(line, "not valid YAML: "+message)
+		r.failAt(line, "not valid YAML: "+message+r.invisibleCause(text, line))
 	}
+}
+
+// invisibleCause names what an editor does not show, on the line of an error or next to it.
+func (r *reader) invisibleCause(text []byte, near int) string {
+	lines := strings.Split(string(text), "\n")
+	for number := max(near-1, 1); number <= min(near+1, len(lines)); number++ {
+		switch line := lines[number-1]; {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", r.offset+number)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space", r.offset+number)
+		}
+	}
+	return ""
 }
 
 func resolve(node *yaml.Node) *yaml.Node {
@@ -209,81 +223,4 @@ func each[In, T any](items []In, read func(In) T) []T {
 		values[i] = read(item)
 	}
 	return values
-}
-
-// A mapping hands out its fields by name, and so learns which names are known.
-type mapping struct {
-	value
-	keys   []*yaml.Node
-	fields map[string]*yaml.Node
-	known  []string
-}
-
-func (v value) mapping() *mapping {
-	m := &mapping{value: v, fields: map[string]*yaml.Node{}}
-	if v.expect("a mapping", tagged("!!map")) {
-		m.add(v.node)
-	} else {
-		m.node = nil
-	}
-	return m
-}
-
-// add takes the node's own fields, then those that it merges in with "<<".
-func (m *mapping) add(node *yaml.Node) {
-	var merged []*yaml.Node
-	for pair := range slices.Chunk(node.Content, 2) {
-		key, field := resolve(pair[0]), resolve(pair[1])
-		switch {
-		case key.Tag == "!!merge" && field.Kind == yaml.SequenceNode:
-			merged = append(merged, field.Content...)
-		case key.Tag == "!!merge":
-			merged = append(merged, field)
-		case m.fields[key.Value] == nil:
-			m.keys, m.fields[key.Value] = append(m.keys, key), field
-		}
-	}
-	for _, source := range merged {
-		m.add(resolve(source))
-	}
-}
-
-func (m *mapping) required(name string) value {
-	m.known = append(m.known, name)
-	if m.present() && m.fields[name] == nil {
-		m.fail("has no %s", name)
-	}
-	return value{m.r, name, m.fields[name]}
-}
-
-// optional takes a null for an absent field.
-func (m *mapping) optional(name string) value {
-	m.known = append(m.known, name)
-	if m.isNull(name) {
-		return value{m.r, name, nil}
-	}
-	return value{m.r, name, m.fields[name]}
-}
-
-// defaulted is for a field that may be left out, but may not be null.
-func (m *mapping) defaulted(name string) value {
-	m.known = append(m.known, name)
-	return value{m.r, name, m.fields[name]}
-}
-
-func (m *mapping) isNull(name string) bool {
-	return m.fields[name] != nil && tag(m.fields[name]) == "!!null"
-}
-
-func (m *mapping) nulls(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return !m.isNull(name) })
-}
-
-// refuseOthers notes every field that nothing has asked for.
-func (m *mapping) refuseOthers() {
-	for _, key := range m.keys {
-		if !slices.Contains(m.known, key.Value) {
-			m.r.fail(key, "%s has the unknown field %.60q; its fields are %s", m.name, key.Value, strings.Join(m.known, ", "))
-		}
-	}
 }

@@ -61,6 +61,9 @@ func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*load
 			return nil, fatalError{err}
 		}
 	}
+	if p.Job != nil {
+		s.checkModel(ctx, p, &cfg)
+	}
 	res, err := s.whileServerLives(ctx, cfg)
 	if res == nil {
 		return nil, err
@@ -69,6 +72,30 @@ func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*load
 		return res, fatalError{errors.Join(err, saveErr)}
 	}
 	return res, err
+}
+
+// checkModel marks a config's point whose server lists another model. Some servers answer
+// to any name, and the point would pass for the config's model.
+func (s *Sweep) checkModel(ctx context.Context, p Point, cfg *loadgen.Config) {
+	if s.server == nil && !s.seen.known {
+		s.seen = identify(ctx, p)
+	}
+	if served := s.seen.onlyModel; served != "" && cfg.Model != "" && served != cfg.Model && !s.seen.simulated {
+		message := fmt.Sprintf("the server lists %.200q, not %q: if that is the same model, give its name with --model", served, cfg.Model)
+		cfg.Workload = warned{cfg.Workload, loadgen.Warning{Code: "other_model", Message: message}}
+	}
+}
+
+// warned adds its warning through the plan, so that a strict run counts it.
+type warned struct {
+	loadgen.Workload
+	warning loadgen.Warning
+}
+
+func (w warned) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	plan, err := w.Workload.Prepare(ctx, setup)
+	plan.Warnings = append(plan.Warnings, w.warning)
+	return plan, err
 }
 
 // whileServerLives ends the run if a server that the sweep started exits under it.

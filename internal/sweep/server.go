@@ -168,7 +168,11 @@ func (s *server) tail() string {
 	if len(lines) == 0 {
 		return "\nIt wrote nothing."
 	}
-	return fmt.Sprintf("\nThe end of %s:\n  | %s", s.log, strings.Join(lines, "\n  | "))
+	text := strings.Join(lines, "\n  | ")
+	if key := strings.TrimSpace(s.probe.cfg.APIKey); key != "" {
+		text = strings.ReplaceAll(text, key, "***") // servers log their arguments
+	}
+	return fmt.Sprintf("\nThe end of %s:\n  | %s", s.log, text)
 }
 
 func (s *server) stop() {
