@@ -29,7 +29,7 @@ type exchange struct {
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, error) {
-	if e.admitting.Err() != nil {
+	if e.admitting.Err() != nil || ctx.Err() != nil { // an interrupt reaches ctx first
 		return Record{}, errRunOver
 	}
 	x := exchanges.Get().(*exchange)

@@ -61,6 +61,6 @@ func interruptSilence(t *testing.T, tr trial) {
 	}}).URL
 	res, err := loadgen.Run(ctx, tr.config)
 	if !errors.Is(err, loadgen.ErrInterrupted) || res == nil || res.Cancelled != 1 || res.Failed != 0 || res.Valid() {
-		t.Errorf("got %v with %+v", err, res)
+		t.Errorf("got %v with %+v, want one cancelled request", err, res)
 	}
 }
