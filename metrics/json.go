@@ -81,17 +81,17 @@ func parseWide(key, digits string) (wide, error) {
 }
 
 func encodeBuckets(buckets []bucket, highest int64) ([]byte, error) {
-	hdr := hdrhistogram.New(1, max(highest, 2), significantDigits)
+	hdr := hdrhistogram.NewPacked(1, max(highest, 2), significantDigits)
 	for _, b := range buckets {
 		if err := hdr.RecordValues(middleOf(b.index), b.count); err != nil {
 			return nil, err
 		}
 	}
-	return hdr.Encode(hdrhistogram.V2CompressedEncodingCookieBase)
+	return hdr.Encode()
 }
 
 func decodeBuckets(text string) ([]bucket, error) {
-	hdr, err := hdrhistogram.Decode([]byte(text))
+	hdr, err := hdrhistogram.DecodePacked([]byte(text))
 	if err != nil {
 		return nil, err
 	}
@@ -99,15 +99,13 @@ func decodeBuckets(text string) ([]bucket, error) {
 		return nil, fmt.Errorf("it has %d significant digits and a lowest value of %d, not %d and 1",
 			hdr.SignificantFigures(), hdr.LowestTrackableValue(), significantDigits)
 	}
-	var buckets []bucket
-	for index, count := range hdr.Export().Counts {
-		if count == 0 {
-			continue
+	var total int64
+	buckets := make([]bucket, 0, hdr.Populated())
+	for value, count := range hdr.ForEachBucket {
+		if total += count; value < 0 || total < 0 {
+			return nil, errors.New("it holds a value or a count too large for an int64")
 		}
-		if index >= octaves*octaveSize {
-			return nil, errors.New("it holds a value too large for an int64")
-		}
-		buckets = append(buckets, bucket{index, count})
+		buckets = append(buckets, bucket{bucketOf(value), count})
 	}
 	return buckets, nil
 }

@@ -168,6 +168,15 @@ func TestIgnoredLabelsMakeRepeats(t *testing.T) {
 	}
 }
 
+func TestTopologiesCanBeComparedOnRequest(t *testing.T) {
+	opts := defaults
+	opts.IgnoreLabels = []string{"tp"}
+	c := mustCompare(t, set(t, run(2, 64, 1)), set(t, run(8, 64, 1)), opts)
+	if !c.Passed || !strings.Contains(c.Text(), "topology: tp2 → tp8") {
+		t.Errorf("want a pass that names the change:\n%s", c.Text())
+	}
+}
+
 func TestMarkdownFitsACommentAndStaysText(t *testing.T) {
 	rows := func(tpot float64) string {
 		all := make([]string, 1500)

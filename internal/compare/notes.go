@@ -26,7 +26,8 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 		notes = append(notes, "Simulated: these figures come from loadgen's simulator, not from a real server.")
 	}
 	notes = append(notes, c.basisNotes(opts.Noise)...)
-	if n := c.countPoints(func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }); n > 0 {
+	unsettled := func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }
+	if n := c.countPoints(unsettled); n > 0 && c.countPoints(isRegression) == 0 {
 		notes = append(notes, fmt.Sprintf("At %s a figure looks worse by more than %s, but is within the noise. More repeats would settle it.",
 			plural(n, "point"), share(c.Threshold)))
 	}

@@ -90,7 +90,10 @@ func sharedLabels(before, after []*results.Run) map[string]bool {
 // labels returns those of a run's labels that may take part in pairing.
 func (m matcher) labels(r *results.Run) map[string]string {
 	labels := maps.Clone(r.Labels)
-	maps.DeleteFunc(labels, func(name, _ string) bool { return results.IsProvenance(name) || slices.Contains(m.ignored, name) })
+	anyTopology := slices.ContainsFunc(m.ignored, results.IsTopology) // they follow from each other
+	maps.DeleteFunc(labels, func(name, _ string) bool {
+		return results.IsProvenance(name) || slices.Contains(m.ignored, name) || anyTopology && results.IsTopology(name)
+	})
 	return labels
 }
 

@@ -7,7 +7,6 @@
 package results
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -60,7 +59,7 @@ func isNative(object gjson.Result) bool { return object.Get("loadgen").IsObject(
 
 func decodeNative(object gjson.Result) (*loadgen.Result, error) {
 	result := new(loadgen.Result)
-	return result, json.Unmarshal([]byte(object.Raw), result)
+	return result, result.UnmarshalJSON([]byte(object.Raw))
 }
 
 // A location is a file, and the path that led to it.
