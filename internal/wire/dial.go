@@ -28,7 +28,7 @@ type route struct {
 func newRoute(opts *Options) *route {
 	r := &route{server: opts.URL, proxy: opts.Proxy, tls: cmp.Or(opts.TLS, new(tls.Config)), dial: opts.Dial}
 	if r.dial == nil {
-		r.dial = new(net.Dialer).DialContext
+		r.dial = (&net.Dialer{Control: beforeDial}).DialContext
 	}
 	return r
 }

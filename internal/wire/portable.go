@@ -5,12 +5,15 @@ package wire
 import (
 	"errors"
 	"net"
+	"syscall"
 )
 
 // Only Linux gives a TCP stream's times of arrival. Elsewhere there is neither a stamper nor a
 // poller, and a goroutine reads each connection.
 
 const kernelClock = false
+
+func beforeDial(_, _ string, _ syscall.RawConn) error { return nil }
 
 type stamper struct{}
 
