@@ -1,8 +1,6 @@
 package tokenizer_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -47,14 +45,8 @@ func FuzzLoad(f *testing.F) {
 		f.Add("{"+members+","+model+"}", config, "ab <s> é")
 	}
 	f.Add(ranks(), kimiConfig, "abc[BOS]")
-	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, vocabulary, config, text string) {
-		for name, content := range (files{"tokenizer.json": vocabulary, "tokenizer_config.json": config}) {
-			if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644); err != nil {
-				t.Fatal(err)
-			}
-		}
-		tok, err := tokenizer.Load(dir)
+		tok, err := tokenizer.Parse(vocabulary, config)
 		if err != nil {
 			return
 		}

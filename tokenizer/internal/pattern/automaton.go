@@ -81,11 +81,17 @@ func classify(sets []charset) (classOf []uint8, samples []rune, err error) {
 			classes[string(membership)] = class
 			samples = append(samples, lo)
 		}
-		for r := lo; r < edges[i+1]; r++ {
-			classOf[r] = uint8(class)
-		}
+		fill(classOf[lo:edges[i+1]], uint8(class))
 	}
 	return classOf, samples, nil
+}
+
+// fill sets every element of classes, which is not empty, by doubling.
+func fill(classes []uint8, class uint8) {
+	classes[0] = class
+	for done := 1; done < len(classes); done *= 2 {
+		copy(classes[done:], classes[:done])
+	}
 }
 
 // A walker runs a program over one character.
