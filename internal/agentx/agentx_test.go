@@ -26,8 +26,8 @@ var (
 // point has a warm-up request, a failure, an overflow and three successes of 11 tokens each.
 func point() (*Point, *loadgen.Result) {
 	var p Point
-	for i, tpot := range []time.Duration{10, 20, 40} {
-		tpot *= time.Millisecond
+	for i := range 3 {
+		tpot := 10 * time.Millisecond << i
 		r := loadgen.Record{Start: start.Add(time.Duration(i) * time.Second), TTFT: 100 * time.Millisecond, TPOT: tpot, InputTokens: 1000, OutputTokens: 11}
 		r.E2EL = r.TTFT + 10*tpot
 		r.End = r.Start.Add(r.E2EL + 10*time.Millisecond)

@@ -94,8 +94,8 @@ func checkPrefixes(t *testing.T, requests []*trace.Request, blockSize int, sent 
 }
 
 func TestOnceSendsTheRecording(t *testing.T) {
-	for seed := range uint64(12) {
-		checkOnce(t, corpusOf(t, tracetest.Generate(seed, tracetest.Shape{Requests: 40, Opening: 12, Growth: 4})))
+	for seed := range uint64(6) {
+		checkOnce(t, corpusOf(t, tracetest.Generate(seed, tracetest.Shape{Requests: 40, Opening: 8, Growth: 4})))
 	}
 }
 

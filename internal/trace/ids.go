@@ -11,6 +11,7 @@ type idParser struct {
 	id       uint64
 	digits   int
 	negative bool
+	point    bool // a decimal point has followed the digits, as a data frame writes them
 	spaced   bool // a space has followed the digits
 }
 
@@ -23,8 +24,10 @@ func (p *idParser) parse(chunk []byte) int {
 			}
 		}
 		switch c, digit := chunk[i], uint64(chunk[i]-'0'); {
-		case digit <= 9 && !p.spaced && p.id <= (math.MaxUint64-digit)/10:
+		case digit <= 9 && !p.spaced && !p.point && p.id <= (math.MaxUint64-digit)/10:
 			p.id, p.digits = p.id*10+digit, p.digits+1
+		case c == '.' && p.digits > 0 && !p.spaced && !p.point, c == '0' && p.point && !p.spaced:
+			p.point = true
 		case c == ',' && p.digits > 0:
 			p.endID()
 		case isSpace(c) && (p.digits > 0 || !p.negative):
@@ -86,5 +89,5 @@ func (p *idParser) endID() {
 		p.id = -p.id
 	}
 	p.add(run{p.id, 1})
-	p.id, p.digits, p.negative, p.spaced = 0, 0, false, false
+	p.id, p.digits, p.negative, p.point, p.spaced = 0, 0, false, false, false
 }

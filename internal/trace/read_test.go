@@ -87,7 +87,7 @@ func TestEveryPackingGivesTheSameCorpus(t *testing.T) {
 }
 
 func TestIDsParseWhereverAReadEnds(t *testing.T) {
-	s := newScanner(iotest.OneByteReader(strings.NewReader(`{"hash_ids" : [ 99 ,100,` + "\n" + ` 7, -1 ]}`)))
+	s := newScanner(iotest.OneByteReader(strings.NewReader(`{"hash_ids" : [ 99 ,100.0,` + "\n" + ` 7, -1 ]}`)))
 	if _, _, err := s.next(); err != nil {
 		t.Fatal(err)
 	}
@@ -135,7 +135,7 @@ func TestErrorsNameFileRequestAndField(t *testing.T) {
 		{edit(`"block_size":64`, `"block_size":0`), `block_size: want a whole number from 1`},
 		{edit(`"local"`, `"global"`), `hash_id_scope: want "local"`},
 		{edit(`"out":5`, "\n\n"+`"out":five`), `line 3: requests[0].out: invalid JSON`},
-		{wekaB + "\n" + wekaA[:strings.Index(wekaA, "2]")], `line 2: requests[0].hash_ids: invalid JSON`},
+		{wekaB + "\n" + `{"id":"c","requests":[{"hash_ids":[1,`, `line 2: requests[0].hash_ids: invalid JSON`},
 		{wekaB + "\n" + wekaB, `line 2: trace "b": id: already used`},
 		{"[" + wekaB + ",", `ends inside an array`},
 		{wekaB + mooncake, `a Mooncake row among Weka traces`},

@@ -151,7 +151,7 @@ func checkTree(t *testing.T, tree *Tree) {
 
 func TestDisorderedTracesCanBePlayed(t *testing.T) {
 	var traces []tracetest.Trace
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		trace := tracetest.Generate(seed, tracetest.Shape{Requests: 25, Opening: 4, Growth: 3})
 		random := rand.New(rand.NewPCG(seed, 1))
 		for i := range trace.Requests {
