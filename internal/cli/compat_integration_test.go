@@ -23,3 +23,7 @@ func TestIntegrationCompatAgainstLlamaCpp(t *testing.T) {
 		}
 	}
 }
+
+func TestIntegrationTRTLLMRunsTheMiniMaxCases(t *testing.T) {
+	runHarnessCases(t, [][3]int{{128, 128}, {500, 2000}, {2000, 500}, {8000, 1000}, {8000, 1000, 256}}...)
+}

@@ -219,8 +219,11 @@ func printedNumber(t *testing.T, output, label string) float64 {
 	return value
 }
 
-func TestTRTLLMRunsTheMiniMaxCases(t *testing.T) {
-	for _, c := range [][3]int{{128, 128}, {500, 2000}, {2000, 500}, {8000, 1000}, {8000, 1000, 256}} {
+func TestTRTLLMPrintsWhatTheHarnessParses(t *testing.T) { runHarnessCases(t, [3]int{128, 128}) }
+
+// runHarnessCases runs the harness's command for each input length, output length and concurrency.
+func runHarnessCases(t *testing.T, cases ...[3]int) {
+	for _, c := range cases {
 		line := fmt.Sprintf(`trtllm --model m --num-prompts 512 --tokenize-on-client --no-test-input
 			--percentile-metrics ttft,tpot,itl,e2el --ignore-eos --dataset-name random --random-ids --random-input-len %d
 			--random-output-len %d --random-range-ratio 0.0 --non-streaming --trust-remote-code`, c[0], c[1])
