@@ -53,7 +53,7 @@ type phase struct {
 // dispatch starts each session once it is due and a slot is free, and returns how far it
 // got. Due times count from the origin, so a late start does not move later ones.
 func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int {
-	arrival := e.schedule(p.warmup)
+	arrival, single := e.schedule(p.warmup), e.plan.singleRequest()
 	for n := p.first; n < p.count; n++ {
 		s := &Session{host: e, index: e.Shard.nth(n), warmup: p.warmup}
 		due := p.origin
@@ -75,7 +75,11 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 		}
 		s.firstRequest = e.nextRequest(p.warmup)
 		e.playing.Add(1)
-		go e.play(ctx, s)
+		if single != nil {
+			e.playSingle(ctx, s, single)
+		} else {
+			go e.play(ctx, s)
+		}
 	}
 	return p.count
 }

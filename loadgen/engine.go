@@ -120,12 +120,17 @@ func (e *engine) result(reasons ...string) *Result {
 	return res
 }
 
-// play runs one session's script, and frees its slot.
+// play runs one session's script.
 func (e *engine) play(ctx context.Context, s *Session) {
-	defer e.playing.Done()
+	defer e.leave(s)
 	if err := e.plan.Script(ctx, s); err != nil && !errors.Is(err, errRunOver) {
 		e.failScript(err)
 	}
+}
+
+// leave ends a session, and frees its slot.
+func (e *engine) leave(s *Session) {
+	defer e.playing.Done()
 	e.endWarming(s)
 	if s.thinks.Load() {
 		e.watch.thinking.Store(true)

@@ -82,7 +82,8 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		return Plan{}, err
 	}
 	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
-	plan := Plan{Script: script.play, Tokenizer: count.name}
+	plan := singleScript(script.request).plan()
+	plan.Tokenizer = count.name
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
 		plan.Warnings = []Warning{{"no_tokenizer",
@@ -119,11 +120,6 @@ type syntheticScript struct {
 	spec      prompt.Spec
 	extraBody map[string]any
 	warmups   int
-}
-
-func (s *syntheticScript) play(ctx context.Context, session *Session) error {
-	_, err := session.Do(ctx, s.request(session.Index(), session.Warmup()))
-	return err
 }
 
 func (s *syntheticScript) request(index int, warmup bool) Request {

@@ -60,6 +60,8 @@ type Plan struct {
 	// Finish, if set, is called after the last script has returned. It may add to the
 	// result's Findings, Warnings and InvalidReasons.
 	Finish func(*Result)
+
+	single singleScript // set if Script is its play method
 }
 
 // A Request is one call to the server. Set one of Prompt, TokenIDs and Messages. On the

@@ -31,32 +31,27 @@ type blockingConn struct {
 }
 
 func (c *blockingConn) start() {
-	// A few requests start at a time and then yield. If a burst of thousands were all
-	// runnable, every reader would have to queue behind them.
-	c.watcher.starting <- struct{}{}
-	defer func() { <-c.watcher.starting }()
-	if c.begin() {
-		runtime.Gosched()
-	}
-}
-
-func (c *blockingConn) begin() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed.Load() {
 		c.lose(nil)
 		c.finish(now())
-		return false
+		return
 	}
 	c.open = true
 	c.serial++
 	serial := c.serial
 	c.watcher.opened()
 	c.watcher.running.Go(func() { c.write(serial) })
-	return true
 }
 
 func (c *blockingConn) write(serial int) {
+	// Writers join the back of the run queue a few at a time. If a burst of thousands were all
+	// in it, every reader would have to wait behind them.
+	c.watcher.starting <- struct{}{}
+	runtime.Gosched()
+	<-c.watcher.starting
+
 	buf, _ := sharedBuffers.Get().(*[sharedBuffer]byte)
 	defer sharedBuffers.Put(buf)
 	for next := c.nextWindow(buf[:], serial); next != nil; next = c.nextWindow(buf[:], serial) {

@@ -56,89 +56,27 @@ func NewClient(opts Options) (*Client, error) {
 //
 // Nothing is retried, except that a connection which the server closed while it lay idle is
 // replaced once, and the clock started again.
-//
-// Thousands of goroutines wait here, and their stacks are much of a run's memory. So the
-// work of dialling, writing and reading is done on others.
 func (c *Client) Do(ctx context.Context, req *Request, reply *Reply) {
+	over := make(chan struct{})
+	c.Go(ctx, req, reply, func() { close(over) })
+	<-over
+}
+
+// Go is Do without the wait: it calls done, on another goroutine, when the request is over.
+// A waiting goroutine would take more memory than all the rest of a stream.
+func (c *Client) Go(ctx context.Context, req *Request, reply *Reply, done func()) {
 	reply.reset()
+	a := &attempt{client: c, ctx: ctx, req: req, reply: reply, done: done}
 	if ctx.Err() != nil {
-		c.failToSend(ctx, reply, nil)
+		go a.giveUp(nil)
 		return
 	}
-	cn, lost := c.pool.take()
-	if cn != nil {
-		if c.send(ctx, cn, req, reply) {
-			return
-		}
-		reply.reset()
-		lost = true
+	if cn, lost := c.pool.take(); cn != nil {
+		a.mayRedial = true
+		a.send(cn)
+	} else {
+		go a.dial(lost)
 	}
-	if lost {
-		c.meter.redials.Add(1)
-	}
-	cn, err := c.dialAside(ctx)
-	if err != nil {
-		c.failToSend(ctx, reply, err)
-		return
-	}
-	c.send(ctx, cn, req, reply)
-}
-
-// send runs a request on a connection, and reports false if the connection was stale.
-func (c *Client) send(ctx context.Context, cn conn, req *Request, reply *Reply) bool {
-	x := cn.state()
-	x.prepare(req, reply)
-	cn.start()
-	keep := true
-	select {
-	case <-x.done:
-	case <-ctx.Done():
-		keep = false
-		cn.close()
-		<-x.done
-	}
-	stale := x.stale() || x.died && x.started == 0
-	x.report(reply)
-	c.clean(req, reply)
-	if keep && x.reusable() {
-		x.used, x.idleSince = true, x.ended
-		c.pool.put(cn)
-	}
-	return !stale
-}
-
-// clean makes the server's text in a reply safe to show.
-func (c *Client) clean(req *Request, reply *Reply) {
-	if reply.Message != "" {
-		reply.Message = c.secrets.with(req.Header).clean(reply.Message)
-	}
-	if reason := reply.FinishReason; reason != "" && reason != "length" && reason != "stop" {
-		reply.FinishReason = c.secrets.with(req.Header).clean(reason)
-	}
-}
-
-func (c *Client) failToSend(ctx context.Context, reply *Reply, err error) {
-	reply.Start = timeOf(now())
-	reply.End = reply.Start
-	switch {
-	case ctx.Err() != nil || errors.Is(err, errClosed):
-		reply.Cancelled = true
-	case errors.Is(err, ErrLimit):
-		reply.Kind, reply.Message = KindClientLimit, err.Error()
-	default:
-		reply.Kind, reply.Message = KindDial, err.Error()
-	}
-}
-
-// dialAside dials on a goroutine of its own, whose deep stack is freed afterwards.
-func (c *Client) dialAside(ctx context.Context) (cn conn, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		cn, err = c.dial(ctx)
-	}()
-	<-done
-	return cn, err
 }
 
 func (c *Client) dial(ctx context.Context) (conn, error) {

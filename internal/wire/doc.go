@@ -1,7 +1,7 @@
 // Package wire sends generation requests to an OpenAI-compatible server and times the replies.
 //
 // A [Client] owns the connections. On Linux, a few epoll loops read and write all the plain
-// ones, so that a caller wakes once per request and not once per token. TLS, custom diallers
+// ones, so that no goroutine wakes for a token. TLS, custom diallers
 // and other systems use a goroutine per connection. Wherever the kernel can say when bytes
 // arrived, that is a token's time, however late the process gets to them.
 //

@@ -23,25 +23,25 @@ const (
 // A conn is a connection, which carries one request at a time.
 type conn interface {
 	state() *exchange
-	// start sends the exchange's request, and signals its done channel when it is over.
+	// start sends the exchange's request, and has it finished when it is over. It does not wait.
 	start()
 	// close closes the connection, and cancels a request on it. It does not wait.
 	close()
 }
 
-// An exchange is the part of a connection that both read paths share. From start until done
-// is signalled it belongs to the connection's reader, and otherwise to whoever holds the
+// An exchange is the part of a connection that both read paths share. From start until it
+// finishes it belongs to the connection's reader, and otherwise to whoever holds the
 // connection.
 type exchange struct {
 	decoder
 	upload
+	attempt   *attempt
 	client    *Client
 	started   instant // 0 until the first write
 	ended     instant
 	written   bool // the whole request has gone
 	cancelled bool
 	died      bool // the connection ended before any byte of the reply
-	done      chan struct{}
 
 	closed    atomic.Bool
 	unasked   []byte  // what the server said first, such as a 503 to every new connection
@@ -50,15 +50,15 @@ type exchange struct {
 }
 
 func (x *exchange) init(client *Client) {
-	x.client, x.done, x.idleSince = client, make(chan struct{}, 1), now()
+	x.client, x.idleSince = client, now()
 }
 
 func (x *exchange) state() *exchange { return x }
 
 // prepare readies the exchange for a request, and lends it the reply's buffer.
-func (x *exchange) prepare(req *Request, reply *Reply) {
-	x.reset(req.Stream, gapList{deltas: reply.gaps.deltas[:0]}, &x.client.held)
-	x.upload, x.started = upload{request: req}, 0
+func (x *exchange) prepare(a *attempt) {
+	x.reset(a.req.Stream, a.reply.gaps, &x.client.held)
+	x.attempt, x.upload, x.started = a, upload{request: a.req}, 0
 	x.written, x.cancelled, x.died = false, false, false
 }
 
@@ -138,17 +138,18 @@ func (x *exchange) expire() {
 
 func (x *exchange) reusable() bool { return x.written && !x.spent }
 
-// finish hands the exchange back to the caller of Do.
+// finish hands the exchange back to its attempt.
 func (x *exchange) finish(at instant) {
-	x.request, x.ended = nil, at
-	x.done <- struct{}{}
+	a := x.attempt
+	x.attempt, x.request, x.ended = nil, nil, at
+	go a.conclude()
 }
 
 // stale reports whether the connection was probably closed for being idle, so that the
 // server never saw the request. One that has carried nothing must have lain idle for a while:
 // otherwise a server that drops every request would have its failures retried.
 func (x *exchange) stale() bool {
-	return x.died && (x.used || x.started-x.idleSince > time.Second)
+	return x.died && (x.used || x.started == 0 || x.started-x.idleSince > time.Second)
 }
 
 // report fills in the reply, and gives its buffer back.

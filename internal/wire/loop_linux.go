@@ -181,7 +181,7 @@ func (l *loop) wakeCallers() {
 	}
 	clear(l.finished)
 	l.finished = l.finished[:0]
-	// Let them run now. They would not get this core until the runtime noticed that the loop
+	// Let their callers run now. They would not get this core until the runtime noticed that the loop
 	// is asleep in a system call.
 	runtime.Gosched()
 }
