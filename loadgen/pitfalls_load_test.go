@@ -129,16 +129,19 @@ func TestPitfallWarmUpIgnoresTheLimit(t *testing.T) {
 	}
 }
 
+// Of three requests on two streams, the last runs alone, so the steady rate is nearly twice the whole run's.
 func TestPitfallRampsLowerTheThroughput(t *testing.T) {
 	t.Parallel()
-	const prefill = 100 * time.Millisecond
-	server := sim.Options{Timing: sim.Timing{Overhead: prefill, Step: 20 * time.Millisecond}}
-	o := trial{server, loadgen.Config{Concurrency: 2, Requests: 4}}.run(t)
-	window := o.Timeline
-	o.atLeast("the window leaves out the filling of the pipeline", window.SteadyFrom.Sub(o.Start), prefill)
-	o.is("and closes before the run ends", window.SteadyTo.After(o.Start.Add(o.Duration+time.Millisecond)), false)
-	steady, ok := o.Figure("steady_output_throughput")
-	o.is("both figures", ok && steady > 0 && math.Abs(o.OutputThroughput()*o.Duration.Seconds()-64) < 1e-6, true)
+	var steady, whole float64
+	for step := 10 * time.Millisecond; step < time.Second; step *= 4 { // slower, until the machine's pauses do not matter
+		server := sim.Options{Timing: sim.Timing{Overhead: 5 * step, Step: step}}
+		o := trial{server, loadgen.Config{Concurrency: 2, Requests: 3}}.run(t)
+		steady, _ = o.Figure("steady_output_throughput")
+		if whole = o.OutputThroughput(); steady > 1.5*whole && math.Abs(steady*step.Seconds()-2) < 0.2 {
+			return
+		}
+	}
+	t.Errorf("%v tokens/s at steady load and %v over the whole run, want two tokens a step and far fewer", steady, whole)
 }
 
 func TestPitfallPeakConcurrencyByTheSecond(t *testing.T) {

@@ -30,14 +30,19 @@ type child struct {
 	arrived chan struct{} // closed when the server has the request that the test waits for
 }
 
-// startChild starts a run, after the shell commands in setup, against a simulator that notes request number await.
+// startChild starts a run, after the shell commands in setup, against a simulator that notes
+// request number await. Only that request reaches opts.OnRequest.
 func startChild(t *testing.T, opts sim.Options, await int64, setup string, flags ...string) *child {
 	t.Helper()
 	c := &child{t: t, dir: t.TempDir(), arrived: make(chan struct{})}
 	var requests atomic.Int64
+	then := opts.OnRequest
 	opts.OnRequest = func(r sim.Request) {
 		if r.Generates && requests.Add(1) == await {
 			close(c.arrived)
+			if then != nil {
+				then(r)
+			}
 		}
 	}
 	server, err := sim.Start(opts)
@@ -157,8 +162,12 @@ func TestAFailedWriteLosesNeitherResult(t *testing.T) {
 
 func TestPitfallAPausedClientBlamesTheServer(t *testing.T) {
 	t.Parallel()
-	c := startChild(t, sim.Options{Timing: sim.Timing{Step: 2 * time.Millisecond}}, 2, "", "--requests", "20")
+	paused, answer := context.WithCancel(t.Context())
+	defer answer()
+	server := sim.Options{Timing: sim.Timing{Step: 2 * time.Millisecond}, OnRequest: func(sim.Request) { <-paused.Done() }}
+	c := startChild(t, server, 2, "")
 	c.signal(syscall.SIGSTOP)
+	answer()
 	time.Sleep(time.Second)
 	c.signal(syscall.SIGCONT)
 	c.exits(exitOK, "client_bound")

@@ -57,7 +57,7 @@ func (f Fault) tokens(n int) int {
 	}
 }
 
-// A Quirk is unusual but legal behaviour, on every reply. A sound client measures the same with it.
+// A Quirk is unusual but legal behaviour, on every reply. A sound client completes every request with it.
 type Quirk string
 
 // Quirks of server-sent events.

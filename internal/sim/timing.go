@@ -22,7 +22,7 @@ type Timing struct {
 	PerContextToken time.Duration
 }
 
-// DefaultTiming has the shape of a real engine's costs, but is some ten times as fast.
+// DefaultTiming has the shape of a real engine's costs, but is far faster, to keep trials short.
 func DefaultTiming() Timing {
 	return Timing{
 		Overhead:        time.Millisecond,
