@@ -10,7 +10,7 @@ import (
 type Usage struct {
 	CPU        time.Duration // user and system time
 	Waiting    time.Duration // that its threads were ready to run, while others had the cores
-	Idle       time.Duration // that the cores it may run on had nothing to do, summed over them
+	Idle, Busy time.Duration // of the cores that it may run on, summed; interrupts are in neither
 	Throttled  time.Duration // that its control group was stopped for being over its CPU quota
 	PeakMemory int64         // resident bytes
 	Quota      float64       // cores that its control group may use; zero if there is no limit
@@ -21,8 +21,8 @@ type Usage struct {
 // machine wakes the client on its own core, even while another is idle.
 func (u Usage) StarvedSince(before Usage, elapsed time.Duration) bool {
 	ran, waited, idle := u.CPU-before.CPU, u.Waiting-before.Waiting, u.Idle-before.Idle
-	others := time.Duration(runtime.NumCPU())*elapsed - ran - idle
-	return u.Idle > 0 && idle < elapsed/20 && others > elapsed/5 && waited > ran/2
+	others := u.Busy - before.Busy - ran
+	return idle < elapsed/20 && others > elapsed/5 && waited > ran/2
 }
 
 // Cores returns how many cores the process can keep busy.

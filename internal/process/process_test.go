@@ -1,7 +1,6 @@
 package process
 
 import (
-	"runtime"
 	"testing"
 	"time"
 )
@@ -23,19 +22,18 @@ func TestAQuotaLimitsTheCores(t *testing.T) {
 
 func TestStarvedSince(t *testing.T) {
 	const ms = time.Millisecond
-	before := Usage{Idle: time.Hour}
 	for _, c := range []struct {
 		name  string
 		after Usage
 		want  bool
 	}{
-		{"beside a hog", Usage{CPU: 400 * ms, Waiting: 500 * ms, Idle: time.Hour}, true},
-		{"beside its server", Usage{CPU: 400 * ms, Waiting: 500 * ms, Idle: time.Hour + 300*ms}, false},
-		{"ahead of a hog", Usage{CPU: 400 * ms, Waiting: 20 * ms, Idle: time.Hour}, false},
-		{"busy by itself", Usage{CPU: time.Duration(runtime.NumCPU()) * time.Second, Waiting: time.Hour, Idle: time.Hour}, false},
-		{"with no count of idle time", Usage{CPU: 400 * ms, Waiting: 500 * ms}, false},
+		{"beside a hog", Usage{CPU: 400 * ms, Waiting: 500 * ms, Busy: 1000 * ms}, true},
+		{"beside its server", Usage{CPU: 400 * ms, Waiting: 500 * ms, Busy: 1000 * ms, Idle: 900 * ms}, false},
+		{"ahead of a hog", Usage{CPU: 400 * ms, Waiting: 20 * ms, Busy: 1000 * ms}, false},
+		{"busy by itself", Usage{CPU: 700 * ms, Waiting: 500 * ms, Busy: 750 * ms}, false},
+		{"where the system does not tell", Usage{CPU: 400 * ms}, false},
 	} {
-		if got := c.after.StarvedSince(before, time.Second); got != c.want {
+		if got := c.after.StarvedSince(Usage{}, time.Second); got != c.want {
 			t.Errorf("%s: got %v", c.name, got)
 		}
 	}

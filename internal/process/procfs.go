@@ -16,7 +16,7 @@ func (u *Usage) readLinux(root fs.FS) {
 	status := words(root, "proc/self/status")
 	u.PeakMemory = valueOf(status, "VmHWM:") << 10
 	if i := slices.Index(status, "Cpus_allowed_list:"); i >= 0 && i+1 < len(status) {
-		u.readIdle(root, status[i+1])
+		u.readCores(root, status[i+1])
 	}
 	threads, _ := fs.Glob(root, "proc/self/task/*/schedstat")
 	for _, thread := range threads {
@@ -33,14 +33,16 @@ func (u *Usage) readLinux(root fs.FS) {
 	}
 }
 
-// readIdle adds up the idle time of the cores in a list such as "0-3,8".
-func (u *Usage) readIdle(root fs.FS, cores string) {
-	const idle, waitingForDisk, tick = 3, 4, 10 * time.Millisecond
+// readCores adds up the times of the cores in a list such as "0-3,8".
+func (u *Usage) readCores(root fs.FS, cores string) {
+	const user, nice, system, idle, waitingForDisk = 0, 1, 2, 3, 4 // columns
+	const tick = 10 * time.Millisecond
 	stat, _ := fs.ReadFile(root, "proc/stat")
 	for line := range strings.Lines(string(stat)) {
 		name, times, _ := strings.Cut(line, " ")
 		if core, err := strconv.ParseInt(strings.TrimPrefix(name, "cpu"), 10, 64); err == nil && inList(core, cores) {
 			ticks := strings.Fields(times)
+			u.Busy += time.Duration(number(ticks, user)+number(ticks, nice)+number(ticks, system)) * tick
 			u.Idle += time.Duration(number(ticks, idle)+number(ticks, waitingForDisk)) * tick
 		}
 	}

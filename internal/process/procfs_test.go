@@ -22,7 +22,7 @@ func TestReadLinux(t *testing.T) {
 			"proc/self/task/8/schedstat": "900 22 3\n",
 			"proc/self/cgroup":           "0::/\n",
 			"sys/fs/cgroup/cpu.max":      "max 100000\n",
-		}, Usage{PeakMemory: 2 << 20, Waiting: 42, Idle: 150 * time.Millisecond}},
+		}, Usage{PeakMemory: 2 << 20, Waiting: 42, Idle: 150 * time.Millisecond, Busy: 60 * time.Millisecond}},
 		{"version 2, with a tighter parent", map[string]string{
 			"proc/self/cgroup":              "0::/pod/app\n",
 			"sys/fs/cgroup/pod/app/cpu.max": "200000 100000\n",

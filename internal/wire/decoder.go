@@ -37,10 +37,11 @@ const (
 // Once it is over it has either succeeded or failed, and takes no more.
 type decoder struct {
 	tally
-	events splitter
-	chunks chunkReader
-	at     instant // when the latest bytes arrived
-	doneAt instant // when [DONE] did
+	events  splitter
+	chunks  chunkReader
+	stencil stencil
+	at      instant // when the latest bytes arrived
+	doneAt  instant // when [DONE] did
 
 	framing framing
 	content content
@@ -59,7 +60,7 @@ type decoder struct {
 
 // reset readies d for a response. Large buffers are counted in held.
 func (d *decoder) reset(stream bool, gaps gapList, held *atomic.Int64) {
-	*d = decoder{stream: stream, held: held}
+	*d = decoder{stream: stream, held: held, stencil: stencil{frame: d.stencil.frame[:0]}}
 	d.usage, d.gaps = noUsage, gaps
 }
 

@@ -19,6 +19,8 @@ type event struct {
 	failed    bool
 	finish    []byte
 
+	textStart, textEnd int // where a string that made it answer or reasoning stands, with its quotes
+
 	usage        Usage
 	tokenIDs     int // how many the choice lists
 	timings      timings
@@ -28,9 +30,11 @@ type event struct {
 // timings are llama.cpp's counts. All but cached are 0 when absent.
 type timings struct{ cached, predicted, drafted, accepted int }
 
+var noTimings = timings{cached: -1}
+
 // parse fills a zero event, and reports whether data is one JSON object of the right shape.
 func (e *event) parse(data []byte) bool {
-	e.usage, e.timings.cached = noUsage, -1
+	e.usage, e.timings = noUsage, noTimings
 	s := scanner{in: data}
 	if s.peek() != '{' {
 		return false
@@ -100,11 +104,11 @@ func (e *event) parseDelta(s *scanner) {
 		case "content":
 			e.parseContent(s)
 		case "reasoning", "reasoning_content":
-			e.reasoning = !isUnset(s.skip()) || e.reasoning
+			e.reasoning = e.hasText(s) || e.reasoning
 		case "role":
 			e.role = len(s.text()) > 0
 		case "refusal":
-			e.answer = !isUnset(s.skip()) || e.answer
+			e.answer = e.hasText(s) || e.answer
 		case "tool_calls":
 			for range s.elements {
 				e.parseToolCall(s)
@@ -117,17 +121,28 @@ func (e *event) parseDelta(s *scanner) {
 	}
 }
 
+// parseContent reads a string, a list of parts or null.
 func (e *event) parseContent(s *scanner) {
-	if s.peek() == '[' { // a list of parts
-		e.answer = !isUnset(s.skip()) || e.answer
-		return
-	}
-	switch text := s.text(); {
-	case len(text) > 0:
+	switch first := s.peek(); {
+	case first != '"' && first != '[':
+		s.literal("null")
+	case e.hasText(s):
 		e.answer = true
-	case text != nil:
+	case first == '"':
 		e.blank = true
 	}
+}
+
+// hasText reads a value, and reports whether there is anything in it.
+func (e *event) hasText(s *scanner) bool {
+	raw := s.skip()
+	if s.bad || isUnset(raw) {
+		return false
+	}
+	if raw[0] == '"' {
+		e.textStart, e.textEnd = s.pos-len(raw), s.pos
+	}
+	return true
 }
 
 func (e *event) parseToolCall(s *scanner) {
@@ -142,9 +157,10 @@ func (e *event) parseToolCall(s *scanner) {
 
 func (e *event) parseFunction(s *scanner) {
 	for key := range s.members {
-		value := s.skip()
 		if string(key) == "name" || string(key) == "arguments" {
-			e.answer = e.answer || !isUnset(value)
+			e.answer = e.hasText(s) || e.answer
+		} else {
+			s.skip()
 		}
 	}
 }

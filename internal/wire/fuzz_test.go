@@ -32,8 +32,11 @@ func FuzzDecoder(f *testing.F) {
 			}
 			checkInvariants(t, cut, stream)
 		}
+		var s stencil
 		for line := range strings.Lines(input) {
-			checkScanner(t, strings.TrimPrefix(line, "data:"))
+			line = strings.TrimPrefix(line, "data:")
+			checkScanner(t, line)
+			checkStencil(t, &s, line)
 		}
 	})
 }
@@ -73,6 +76,38 @@ func checkScanner(t *testing.T, input string) {
 	}
 	if new(event).parse([]byte(input)) && !want {
 		t.Fatalf("%q passed for an event", input)
+	}
+}
+
+// checkStencil holds a stencil against the parser, and then cuts it from the input.
+func checkStencil(t *testing.T, s *stencil, input string) {
+	t.Helper()
+	var e event
+	valid := e.parse([]byte(input))
+	onlyToken := valid && !e.failed && e.finish == nil && e.usage == noUsage && (e.answer || e.reasoning)
+	if s.fits([]byte(input)) && (!onlyToken || e.answer != s.answer) {
+		t.Fatalf("%q fits %q", input, s.frame)
+	}
+	if valid {
+		s.cut([]byte(input), &e)
+	}
+}
+
+func TestStencilAgreesWithTheParser(t *testing.T) {
+	for _, shape := range tokenShapes {
+		model := fmt.Sprintf(shape.format, `"a\n"`, 1)
+		inputs := []string{model}
+		for _, text := range []string{`""`, ` ""`, `"" `, `null`, `"a","finish_reason":"stop"`, `"a\"`, `"a\\"`, `"\u12"`, `"a`} {
+			inputs = append(inputs, fmt.Sprintf(shape.format, text, 1))
+		}
+		for i := range len(model) {
+			inputs = append(inputs, model[:i], model[:i]+`"`+model[i+1:], model[:i]+"\x01"+model[i:])
+		}
+		for _, input := range inputs {
+			var s stencil
+			checkStencil(t, &s, model)
+			checkStencil(t, &s, input)
+		}
 	}
 }
 

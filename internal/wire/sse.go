@@ -145,27 +145,35 @@ func (d *decoder) endEvent() {
 }
 
 func (d *decoder) readEvent(data []byte) {
-	var e event
 	switch data = bytes.TrimSpace(data); {
 	case d.events.name == namedError:
 		d.failWithEvent(data)
+	case d.count == maxTokenEvents:
+		d.fail(KindTooLarge, "the reply has 4 million token events")
+	case d.stencil.fits(data):
+		d.addToken(d.stencil.answer, d.at)
 	case len(data) == 0:
 	case string(data) == doneData:
 		d.sawDone, d.doneAt = true, d.at
 		if d.spent {
 			d.conclude() // nothing is gained by reading on to the end
 		}
-	case !e.parse(data):
-		if d.events.name == namedMessage {
-			d.fail(KindMalformed, "an event is not a valid completion chunk: "+excerpt(data))
-		}
-	case e.failed:
-		d.failWithEvent(data)
-	case d.count == maxTokenEvents:
-		d.fail(KindTooLarge, "the reply has more than 4 million token events")
 	default:
+		d.parseEvent(data)
+	}
+}
+
+func (d *decoder) parseEvent(data []byte) {
+	var e event
+	switch valid := e.parse(data); {
+	case valid && e.failed:
+		d.failWithEvent(data)
+	case valid:
 		d.events.sawEvent = true
 		d.add(&e, d.at)
+		d.stencil.cut(data, &e)
+	case d.events.name == namedMessage:
+		d.fail(KindMalformed, "an event is not a valid completion chunk: "+excerpt(data))
 	}
 }
 

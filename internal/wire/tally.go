@@ -30,7 +30,10 @@ type tally struct {
 // add takes a streamed event.
 func (t *tally) add(e *event, at instant) {
 	if t.isToken(e) {
-		t.addToken(e, at)
+		if t.count == 0 {
+			t.firstCount = cmp.Or(max(e.usage.Completion, 0), e.timings.predicted, e.tokenIDs)
+		}
+		t.addToken(e.answer, at)
 	} else if e.finish != nil && t.finishReason == "" {
 		t.lastEnd = at
 	}
@@ -58,14 +61,13 @@ func (t *tally) isToken(e *event) bool {
 	return e.blank || e.delta && t.count > 0
 }
 
-func (t *tally) addToken(e *event, at instant) {
+func (t *tally) addToken(answer bool, at instant) {
 	if t.count == 0 {
 		t.firstToken = at
-		t.firstCount = cmp.Or(max(e.usage.Completion, 0), e.timings.predicted, e.tokenIDs)
 	} else {
 		t.gaps.add(at - t.lastToken)
 	}
-	if e.answer && t.firstAnswer == 0 {
+	if answer && t.firstAnswer == 0 {
 		t.firstAnswer = at
 	}
 	t.count++
