@@ -129,7 +129,8 @@ func withoutRepeats(p *Point, m metric, runNoise, perRun float64) (Basis, varian
 		within.value = max(within.value, leastNoise*leastNoise*perRun)
 		// Satterthwaite's degrees of freedom for a sum, one of whose terms is known.
 		total := within.value + runNoise*runNoise*perRun
-		return Timeline, variance{total, min(within.df*math.Pow(total/within.value, 2), knownDF)}
+		growth := total / within.value
+		return Timeline, variance{total, min(within.df*growth*growth, knownDF)}
 	}
 	runNoise = cmp.Or(runNoise, defaultNoise)
 	return Assumed, variance{runNoise*runNoise*perRun + samplingVariance(p.before, m) + samplingVariance(p.after, m), knownDF}

@@ -14,8 +14,9 @@ const (
 	// Few, long batches are nearly independent even when the server drifts.
 	mostBatches  = 10
 	leastBatches = leastDF + 1
-	// mostCorrelation bounds an estimate that comes from only a few batches.
-	mostCorrelation = 0.8
+	// So few batches cannot show that they are independent, nor pin down how far they are not.
+	leastCorrelation = 0.3
+	mostCorrelation  = 0.8
 )
 
 // timelineVariance returns the variance of the log ratio of two groups' means, by the method
@@ -40,7 +41,7 @@ func timelineVariance(old, current group, m metric) (variance, bool) {
 	// Neighbours that move together hold less information than their number suggests.
 	// In a short series their correlation r reads low, by about (1+4r)/k.
 	r := floats.Dot(residuals[1:], residuals[:batches-1]) / squares
-	correlation := min(max(r+(1+4*r)/k, 0), mostCorrelation)
+	correlation := min(max(r+(1+4*r)/k, leastCorrelation), mostCorrelation)
 	return variance{squares * k / (k - 1) * (1 + correlation) / (1 - correlation), k - 1}, true
 }
 

@@ -48,6 +48,9 @@ func (p Point) latencies(wave int) (ttft, tpot, e2el time.Duration) {
 	return ttft, tpot, ttft + (tokens-1)*tpot
 }
 
+// sum adds up a time that every request of a wave took.
+func (p Point) sum(each time.Duration) time.Duration { return time.Duration(p.Concurrency) * each }
+
 // Timeline returns the run's timeline and duration. It starts at the Unix epoch.
 func (p Point) Timeline() (t loadgen.Timeline, duration time.Duration) {
 	for wave := range p.Waves {
@@ -62,15 +65,16 @@ func (p Point) Timeline() (t loadgen.Timeline, duration time.Duration) {
 	var start time.Duration
 	for wave := range p.Waves {
 		ttft, tpot, e2el := p.latencies(wave)
-		n, end := time.Duration(p.Concurrency), start+e2el
+		end := start + e2el
 		first, last := &t.Buckets[(start+ttft)/t.Width], &t.Buckets[end/t.Width]
-		first.TTFTCount, first.TTFTSum = first.TTFTCount+p.Concurrency, first.TTFTSum+n*ttft
-		last.TPOTCount, last.TPOTSum = last.TPOTCount+p.Concurrency, last.TPOTSum+n*tpot
-		last.Completed, last.E2ELSum = last.Completed+p.Concurrency, last.E2ELSum+n*e2el
-		for ; start < end; start = min((start/t.Width+1)*t.Width, end) {
-			within := n * (min((start/t.Width+1)*t.Width, end) - start)
-			t.Buckets[start/t.Width].Busy += within
-			t.Buckets[start/t.Width].OutputTokens += int64(tokens * within / e2el)
+		first.TTFTCount, first.TTFTSum = first.TTFTCount+p.Concurrency, first.TTFTSum+p.sum(ttft)
+		last.TPOTCount, last.TPOTSum = last.TPOTCount+p.Concurrency, last.TPOTSum+p.sum(tpot)
+		last.Completed, last.E2ELSum = last.Completed+p.Concurrency, last.E2ELSum+p.sum(e2el)
+		for start < end {
+			bucket, within := &t.Buckets[start/t.Width], min(t.Width-start%t.Width, end-start)
+			bucket.Busy += p.sum(within)
+			bucket.OutputTokens += int64(tokens * p.sum(within) / e2el)
+			start += within
 		}
 	}
 	return t, duration
