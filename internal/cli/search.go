@@ -67,6 +67,9 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	}
 	printTrials(cmd.OutOrStdout(), answer.Trials)
 	points.writeReport(cmd.ErrOrStderr())
+	if answer.ClientLimited() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the client was a limit at concurrency %d, so the server's may be higher\n", *answer.LowestFailing)
+	}
 	switch {
 	case err != nil:
 		return failuref("the search stopped early; the same command resumes it: %w", err)

@@ -29,8 +29,8 @@ const contextMargin = 256
 // A Job is one launch of a server and the points that are measured on it.
 // Copies share their slices and pointers, which nothing changes.
 type Job struct {
-	Key      string // the config that it comes from; not part of its JSON
-	Variant  int    // above 0 if an earlier row of the config looks the same; nor is this
+	Key      string // the config that it comes from; not in its JSON
+	Variant  int    // above 0 if an earlier row of the config looks the same; not in its JSON
 	Scenario string // FixedLength or Agentic
 
 	Image, Model, ModelPrefix    string

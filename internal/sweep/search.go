@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -86,6 +87,16 @@ func (s *Sweep) try(ctx context.Context, p Point, env []string, number int) (Out
 		return outcome, fmt.Errorf("concurrency %d could not start: %s", p.Config.Concurrency, outcome.Cause())
 	}
 	return outcome, nil
+}
+
+// ClientLimited reports whether the client may be why the lowest failing point failed.
+func (a *Answer) ClientLimited() bool {
+	for _, t := range slices.Backward(a.Trials) {
+		if !t.Met {
+			return t.Result.Warned("client_bound") || t.Result.Errors[loadgen.KindClientLimit].Count > 0
+		}
+	}
+	return false
 }
 
 func (a *Answer) add(t Trial) {
