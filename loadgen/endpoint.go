@@ -2,7 +2,6 @@ package loadgen
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/goloadgen/go-loadgen/internal/secret"
 	"github.com/goloadgen/go-loadgen/internal/version"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
@@ -26,17 +26,17 @@ type endpoint struct {
 	root    string // the path before /v1, where /tokenize and /metrics are
 	base    string // the path before /completions and /models
 	query   string // with its "?"
-	secrets secrets
+	secrets secret.Set
 }
 
 var routes = map[API]string{Completions: "/completions", Chat: "/chat/completions"}
 
 func newEndpoint(cfg Config) (*endpoint, error) {
-	address, err := parseURL(cfg.URL, cfg.APIKey != "" || hasCredentials(cfg.Header))
+	address, err := parseURL(cfg.URL, cfg.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Header)), secret.IsName))
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{secrets: findSecrets(cfg, address)}
+	e := new(endpoint)
 	if err := e.route(address, cfg.API); err != nil {
 		return nil, err
 	}
@@ -47,8 +47,29 @@ func newEndpoint(cfg Config) (*endpoint, error) {
 	e.options = wire.Options{
 		URL: &url.URL{Scheme: address.Scheme, Host: address.Host}, Header: header,
 		TLS: cfg.TLS, Proxy: cfg.Proxy, Dial: cfg.Dial, Timeout: cfg.Timeout, IdleTimeout: cfg.IdleTimeout,
+		Secrets: otherSecrets(cfg).WithURL(address),
 	}
+	e.secrets = e.options.AllSecrets()
 	return e, nil
+}
+
+// otherSecrets returns those that are not in a header whose name gives them away.
+func otherSecrets(cfg Config) (found secret.Set) {
+	const minKeyLength = 16
+	for name, values := range cfg.Header {
+		for _, value := range values {
+			// A long value may be a credential under a name of the gateway's own.
+			if len(value) >= minKeyLength && !slices.Contains([]string{"Host", "Accept", "Content-Type"}, http.CanonicalHeaderKey(name)) {
+				found = found.With(value)
+			}
+		}
+	}
+	for name, value := range cfg.ExtraBody {
+		if text, ok := value.(string); ok && secret.IsName(name) {
+			found = append(found, text)
+		}
+	}
+	return append(found, cfg.APIKey)
 }
 
 func parseURL(text string, sendsKey bool) (*url.URL, error) {
@@ -105,12 +126,14 @@ func (e *endpoint) route(address *url.URL, asked API) error {
 func (e *endpoint) path() string { return e.base + routes[e.api] + e.query }
 
 // String returns the whole URL that generates text, without credentials.
-func (e *endpoint) String() string { return e.secrets.hide(e.options.URL.String() + e.path()) }
+func (e *endpoint) String() string {
+	return e.options.URL.String() + e.base + routes[e.api] + e.secrets.Hide(e.query)
+}
 
 func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
 	header := http.Header{"User-Agent": {"loadgen/" + version.String()}}
 	if user != nil {
-		header.Set("Authorization", "Basic "+basicToken(user))
+		header.Set("Authorization", "Basic "+secret.Basic(user))
 	} else if key := strings.TrimSpace(cfg.APIKey); key != "" {
 		header.Set("Authorization", "Bearer "+key)
 	}
@@ -118,11 +141,6 @@ func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
 	return appendHeader(nil, header)
-}
-
-func basicToken(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
 }
 
 func appendHeader(lines [][2]string, header http.Header) ([][2]string, error) {

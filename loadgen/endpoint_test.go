@@ -17,7 +17,7 @@ func TestEndpoints(t *testing.T) {
 		{Config{URL: "https://[::1]:1/team/a"}, "https://[::1]:1/team/a/v1/completions"},
 		{Config{URL: "host/v1/chat/completions"}, "http://host/v1/chat/completions"},
 		{Config{URL: "host/openai/completions/?version=2"}, "http://host/openai/completions?version=2"},
-		{Config{URL: "http://me:hunter2@host?api_key=hunter3"}, "http://host/v1/completions?api_key=[hidden]"},
+		{Config{URL: "http://me:hunter2@host?api_key=hunter3"}, "http://host/v1/completions?api_key=[redacted]"},
 		{Config{URL: "localhost:1", APIKey: "key"}, "http://localhost:1/v1/completions"},
 		{Config{URL: "http://host", APIKey: "key"}, "http://host/v1/completions"},
 		{Config{URL: "host", APIKey: "key"}, "in clear text"},
@@ -38,29 +38,5 @@ func TestEndpoints(t *testing.T) {
 		if !strings.Contains(got, test.want) || strings.Contains(got, "hunter") {
 			t.Errorf("%s gave %s, want %s", test.cfg.URL, got, test.want)
 		}
-	}
-}
-
-func TestSecretsAreHidden(t *testing.T) {
-	extra := map[string]any{"max_tokens": 5, "stop_token": "end", "vendor": map[string]any{"access_token": "nested"}}
-	e, err := newEndpoint(Config{
-		URL: "http://host", APIKey: "sk-0123456789abcdefghij", ExtraBody: extra,
-		Header: http.Header{"Proxy-Authorization": {"Basic c2VjcmV0"}, "X-Team": {"blue"}},
-	})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for text, want := range map[string]string{
-		"bad key sk-0123456789abcdefghij.": "bad key [hidden].",
-		"bad key sk-0123456789abc…":        "bad key [hidden]…",
-		"who is c2VjcmV0 of team blue?":    "who is [hidden] of team blue?",
-	} {
-		if got := e.secrets.hide(text); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-	const want = `{"max_tokens":5,"stop_token":"end","vendor":{"access_token":"[hidden]"}}`
-	if got := e.secrets.hideInJSON(extra); string(got) != want {
-		t.Errorf("got %s, want %s", got, want)
 	}
 }

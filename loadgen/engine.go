@@ -148,7 +148,7 @@ func (e *engine) leave(s *Session) {
 }
 
 func (e *engine) failScript(err error) {
-	e.abort(earlyStop(e.endpoint.secrets.hide(fmt.Sprint("the workload failed: ", err))))
+	e.abort(earlyStop(e.endpoint.secrets.Hide(fmt.Sprint("the workload failed: ", err))))
 }
 
 // freedAt returns when an ended session stopped needing its slot.

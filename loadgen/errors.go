@@ -15,11 +15,8 @@ var (
 // errRunOver is what a session's methods return once nothing more may be sent.
 var errRunOver = errors.New("the run is over")
 
-// An explainedError has its own text, which need not repeat its causes'.
-type explainedError struct {
-	text   string
-	causes []error
-}
+// An interruption is ErrInterrupted and the context's error at once, without the latter's text.
+type interruption struct{ cause error }
 
-func (e *explainedError) Error() string   { return e.text }
-func (e *explainedError) Unwrap() []error { return e.causes }
+func (interruption) Error() string     { return ErrInterrupted.Error() }
+func (i interruption) Unwrap() []error { return []error{ErrInterrupted, i.cause} }

@@ -81,8 +81,6 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
-	x.record.Message = e.endpoint.secrets.hide(x.record.Message)
-	x.record.FinishReason = e.endpoint.secrets.hide(x.record.FinishReason)
 	if s := x.session; x.first && !x.record.Warmup && !s.thinks.Load() && !s.free.IsZero() && !x.reply.Start.IsZero() {
 		e.watch.startDelay.Record(max(x.reply.Start.Sub(s.free), 0))
 	}

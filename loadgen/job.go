@@ -32,7 +32,7 @@ func Describe(ctx context.Context, cfg Config) (Settings, error) {
 		err = j.prepare(ctx)
 	}
 	if err != nil {
-		return Settings{}, j.endpoint.secrets.hideInError(err)
+		return Settings{}, j.endpoint.secrets.HideInError(err)
 	}
 	return j.settings(), nil
 }

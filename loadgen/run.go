@@ -19,9 +19,9 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	res, err := j.run(ctx)
 	switch {
 	case ctx.Err() != nil && (res == nil || err != nil):
-		return res, &explainedError{ErrInterrupted.Error(), []error{ErrInterrupted, ctx.Err()}}
+		return res, interruption{ctx.Err()}
 	case err != nil:
-		return nil, j.endpoint.secrets.hideInError(err)
+		return nil, j.endpoint.secrets.HideInError(err)
 	}
 	return res, res.invalid()
 }

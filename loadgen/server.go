@@ -144,7 +144,7 @@ func (j *job) chooseModel(models []gjson.Result) error {
 
 func (j *job) describeServer(model gjson.Result) ServerStats {
 	return ServerStats{
-		Owner:         j.endpoint.secrets.hide(model.Get("owned_by").String()),
+		Owner:         j.endpoint.secrets.Hide(model.Get("owned_by").String()),
 		ContextLength: int(cmp.Or(model.Get("max_model_len").Int(), model.Get("context_window").Int(), model.Get("meta.n_ctx").Int())),
 	}
 }

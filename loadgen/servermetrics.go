@@ -103,7 +103,7 @@ func (j *job) serverMetrics(summary scrape.Summary) ServerMetrics {
 		Preemptions: summary.Preemptions, PrefixHitRate: summary.PrefixHitRate, AcceptLength: summary.AcceptLength,
 	}
 	for _, note := range summary.Notes {
-		m.Notes = append(m.Notes, j.endpoint.secrets.hide(note))
+		m.Notes = append(m.Notes, j.endpoint.secrets.Hide(note))
 	}
 	for _, sample := range summary.Samples {
 		m.Samples = append(m.Samples, ServerSample(sample))

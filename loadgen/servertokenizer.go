@@ -44,7 +44,7 @@ func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, erro
 	}
 	if j.Model == "" {
 		if err := j.meetServer(ctx); err != nil {
-			return nil, j.endpoint.secrets.hideInError(err)
+			return nil, j.endpoint.secrets.HideInError(err)
 		}
 	}
 	t := &ServerTokenizer{endpoint: j.endpoint, model: j.Model, replies: map[string]gjson.Result{}}
@@ -98,10 +98,10 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 	status, reply, err := wire.Call(ctx, e.options, http.MethodPost, e.root+route+e.query, body)
 	switch {
 	case err != nil:
-		return gjson.Result{}, e.secrets.hideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
+		return gjson.Result{}, e.secrets.HideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
 	case status != http.StatusOK:
 		said := cmp.Or(gjson.GetBytes(reply, "error.message").Str, gjson.GetBytes(reply, "message").Str, http.StatusText(status))
-		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %d %.200q", t.address(route), status, e.secrets.hide(said))}
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %d %.200q", t.address(route), status, e.secrets.Hide(said))}
 	case !gjson.ValidBytes(reply):
 		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.address(route))
 	}

@@ -65,7 +65,7 @@ func (j *job) settings() Settings {
 		s.Proxy = j.Proxy.Host
 	}
 	if len(j.ExtraBody) > 0 {
-		s.ExtraBody = j.endpoint.secrets.hideInJSON(j.ExtraBody)
+		s.ExtraBody, _ = json.Marshal(j.endpoint.secrets.HideInFields(j.ExtraBody)) // the body writer has checked it
 	}
 	return s
 }

@@ -62,10 +62,10 @@ func (a *attempt) conclude() {
 func (a *attempt) clean() {
 	reply, reason := a.reply, a.reply.FinishReason
 	if reply.Message != "" {
-		reply.Message = a.client.secrets.with(a.req.Header).clean(reply.Message)
+		reply.Message = clean(reply.Message, a.client.secrets.WithHeaders(a.req.Header))
 	}
 	if reason != "" && reason != "length" && reason != "stop" {
-		reply.FinishReason = a.client.secrets.with(a.req.Header).clean(reason)
+		reply.FinishReason = clean(reason, a.client.secrets.WithHeaders(a.req.Header))
 	}
 }
 

@@ -30,7 +30,7 @@ func Call(ctx context.Context, opts Options, method, path string, body []byte) (
 	head := newHeadBuilder(&opts, r).appendHead(nil, method, path, [][2]string{{"Connection", "close"}}, len(body))
 	response, err := r.call(ctx, append(head, body...))
 	if err != nil {
-		return 0, nil, secretsOf(&opts).cleanError(err)
+		return 0, nil, opts.AllSecrets().HideInError(err)
 	}
 	return response.StatusCode(), response.Body(), nil
 }

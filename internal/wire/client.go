@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 // maxDials is how many connections are being opened at most. It is half of the smallest
@@ -20,7 +22,7 @@ type Client struct {
 	opts    Options
 	route   *route
 	heads   *headBuilder
-	secrets secrets
+	secrets secret.Set
 
 	pool    pool
 	dialing chan struct{} // a semaphore
@@ -40,7 +42,7 @@ func NewClient(opts Options) (*Client, error) {
 	if err := opts.validate(); err != nil {
 		return nil, err
 	}
-	c := &Client{opts: opts, secrets: secretsOf(&opts), dialing: make(chan struct{}, maxDials)}
+	c := &Client{opts: opts, secrets: opts.AllSecrets(), dialing: make(chan struct{}, maxDials)}
 	c.ForgetDelays()
 	c.route = newRoute(&c.opts)
 	c.heads = newHeadBuilder(&c.opts, c.route)
@@ -90,7 +92,7 @@ func (c *Client) dial(ctx context.Context) (conn, error) {
 		return nil, fmt.Errorf("cannot connect to %s within %v: %w", address(c.route.firstHop()), timeout, ctx.Err())
 	}
 	cn, err := c.open(ctx)
-	return cn, c.secrets.cleanError(err)
+	return cn, c.secrets.HideInError(err)
 }
 
 func (c *Client) open(ctx context.Context) (conn, error) {

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 func TestEveryReplyThroughSockets(t *testing.T) {
@@ -353,7 +355,7 @@ func TestMessagesHoldNoSecret(t *testing.T) {
 		s := serve(t, defaultPath, answering(raw))
 		s.opts.Header = [][2]string{{"Authorization", "Bearer " + key}}
 		reply := do(t, s.client(t), smallRequest)
-		if shown := reply.Message + reply.FinishReason; strings.Contains(shown, "0123") || !strings.Contains(shown, redacted) {
+		if shown := reply.Message + reply.FinishReason; strings.Contains(shown, "0123") || !strings.Contains(shown, secret.Mark) {
 			t.Errorf("%s: the reply shows %q", name, shown)
 		}
 	}
@@ -365,7 +367,7 @@ func TestClean(t *testing.T) {
 		"a\r\n\tb\x00\u202ec\xff":   "a b c\ufffd",
 		strings.Repeat("é", 400):    strings.Repeat("é", 248) + "…",
 	} {
-		if got := (secrets{"", "x"}).clean(text); got != want {
+		if got := clean(text, secret.Set{"", "x"}); got != want {
 			t.Errorf("clean(%q) = %q, want %q", text, got, want)
 		}
 	}

@@ -39,7 +39,7 @@ func (c replyCase) check(t *testing.T, reply *Reply) {
 	if got := outcomeOf(reply); got != c.want {
 		t.Errorf("got %+v (%s), want %+v", got, reply.Message, c.want)
 	}
-	if message := secrets(nil).clean(reply.Message); !strings.Contains(message, c.says) {
+	if message := clean(reply.Message, nil); !strings.Contains(message, c.says) {
 		t.Errorf("the message %q lacks %q", message, c.says)
 	}
 }

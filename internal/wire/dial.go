@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 // dialTimeout covers connecting, a proxy's tunnel and the TLS handshake. It allows for three
@@ -124,7 +126,7 @@ func (r *route) handshake(ctx context.Context, conn net.Conn, peer *url.URL) (ne
 func (r *route) tunnel(conn net.Conn) error {
 	request := fmt.Sprintf("CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", address(r.server))
 	if r.proxy.User != nil {
-		request += "Proxy-Authorization: Basic " + basicCredentials(r.proxy.User) + "\r\n"
+		request += "Proxy-Authorization: Basic " + secret.Basic(r.proxy.User) + "\r\n"
 	}
 	if _, err := conn.Write([]byte(request + "\r\n")); err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // Explain words an error reply to a [Call] as one printable line, free of the secrets in opts.
 func Explain(opts Options, status int, body []byte) string {
 	_, message := explainPage(status, "", body[:min(len(body), maxPage)])
-	return secretsOf(&opts).clean(message)
+	return clean(message, opts.AllSecrets())
 }
 
 // explainPage names a body that is no completion.

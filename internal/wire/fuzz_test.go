@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 // FuzzDecoder takes its input as a whole reply and, so that mutations get past the HTTP
@@ -44,7 +46,7 @@ func FuzzDecoder(f *testing.F) {
 func checkInvariants(t *testing.T, r *Reply, stream bool) {
 	t.Helper()
 	if r.Kind != "" {
-		message := secrets{"secret"}.clean(r.Message)
+		message := clean(r.Message, secret.Set{"secret"})
 		if len(message) > maxMessage || !utf8.ValidString(message) || strings.ContainsFunc(message, unicode.IsControl) {
 			t.Fatalf("a failure as %s has the message %q", r.Kind, message)
 		}

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 // Options say how to reach a server.
@@ -17,6 +19,9 @@ type Options struct {
 	Header [][2]string // sent with every request
 	TLS    *tls.Config // nil trusts the system's roots
 	Proxy  *url.URL    // an http or https proxy, with any credentials; nil for none
+
+	// Secrets are hidden in messages, as the credentials in Header and Proxy are.
+	Secrets secret.Set
 
 	// Dial, if set, opens the connections to the server or the proxy. TLS runs over them.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)

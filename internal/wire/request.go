@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/valyala/fasthttp"
+
+	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
 // A headBuilder writes the heads of requests.
@@ -22,7 +24,7 @@ func newHeadBuilder(opts *Options, r *route) *headBuilder {
 	if r.forwarded() {
 		b.origin = "http://" + withoutZone(r.server.Host)
 		if user := r.proxy.User; user != nil {
-			b.header = append(b.header, [2]string{fasthttp.HeaderProxyAuthorization, "Basic " + basicCredentials(user)})
+			b.header = append(b.header, [2]string{fasthttp.HeaderProxyAuthorization, "Basic " + secret.Basic(user)})
 		}
 	}
 	b.header = append(b.header, opts.Header...)

@@ -1,0 +1,133 @@
+// Package secret keeps credentials out of results, records and errors.
+package secret
+
+import (
+	"encoding/base64"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Mark stands where a secret was.
+const Mark = "[redacted]"
+
+// Servers echo keys cut short, escaped or partly starred out, so any run of this many bytes
+// from a secret is hidden, not only the whole of it.
+const runLength = 8
+
+var secretName = regexp.MustCompile(`(?i)auth|secret|passw|cookie|credential|signature|key$|^sig$|(^|-|access|api|session|security|private)_?token$`)
+
+// IsName reports whether a header, a query parameter or a body field of this name holds a credential.
+func IsName(name string) bool { return secretName.MatchString(name) }
+
+// Basic returns the token with which HTTP's Basic scheme sends a user and a password.
+func Basic(user *url.Userinfo) string {
+	password, _ := user.Password()
+	return base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+}
+
+// A Set holds strings that no text may show. Its methods never change it.
+type Set []string
+
+// With returns s and a header's value, without any scheme such as "Bearer".
+func (s Set) With(value string) Set {
+	if scheme, token, ok := strings.Cut(strings.TrimSpace(value), " "); ok && len(scheme) < runLength {
+		value = token
+	}
+	return append(slices.Clip(s), strings.TrimSpace(value))
+}
+
+// WithHeaders returns s and the credentials among headers.
+func (s Set) WithHeaders(headers [][2]string) Set {
+	for _, header := range headers {
+		if IsName(header[0]) {
+			s = s.With(header[1])
+		}
+	}
+	return s
+}
+
+// WithURL returns s and the credentials in a URL, which may be nil.
+func (s Set) WithURL(address *url.URL) Set {
+	if address == nil {
+		return s
+	}
+	s = slices.Clip(s)
+	if address.User != nil {
+		password, _ := address.User.Password()
+		s = append(s, password, Basic(address.User))
+	}
+	for name, values := range address.Query() {
+		if IsName(name) {
+			s = append(s, values[0], url.QueryEscape(values[0]))
+		}
+	}
+	return s
+}
+
+// Hide returns text with a Mark in place of each secret.
+func (s Set) Hide(text string) string {
+	hidden := make([]bool, len(text))
+	for _, secret := range s {
+		run := min(len(secret), runLength)
+		for i := 0; run > 0 && i+run <= len(text); i++ {
+			// A short secret counts only as a word, or the key "x" would spoil every message.
+			if strings.Contains(secret, text[i:i+run]) && (run == runLength || isWord(text, i, i+run)) {
+				for j := range run {
+					hidden[i+j] = true
+				}
+			}
+		}
+	}
+	var out strings.Builder
+	for i := range len(text) {
+		switch {
+		case !hidden[i]:
+			out.WriteByte(text[i])
+		case i == 0 || !hidden[i-1]:
+			out.WriteString(Mark)
+		}
+	}
+	return strings.ToValidUTF8(out.String(), "")
+}
+
+func isWord(text string, start, end int) bool {
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(text) && (text[i]-'0' < 10 || text[i]|0x20-'a' < 26)
+	}
+	return !inWord(start-1) && !inWord(end)
+}
+
+// HideInError returns err with its secrets hidden. It still unwraps to err.
+func (s Set) HideInError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &hiddenError{s.Hide(err.Error()), err}
+}
+
+type hiddenError struct {
+	text  string
+	cause error
+}
+
+func (e *hiddenError) Error() string { return e.text }
+func (e *hiddenError) Unwrap() error { return e.cause }
+
+// HideInFields returns a copy of a JSON object without secrets, or fields named as credentials are.
+func (s Set) HideInFields(object map[string]any) map[string]any {
+	safe := make(map[string]any, len(object))
+	for name, value := range object {
+		switch typed := value.(type) {
+		case map[string]any:
+			value = s.HideInFields(typed)
+		case string:
+			if value = s.Hide(typed); IsName(name) {
+				value = Mark
+			}
+		}
+		safe[name] = value
+	}
+	return safe
+}
