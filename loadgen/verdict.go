@@ -179,13 +179,14 @@ func mean(h *metrics.Histogram[time.Duration]) time.Duration { return time.Durat
 // sumAbove adds up the values that are above a limit. It samples them if they are many.
 func sumAbove(h *metrics.Histogram[time.Duration], limit time.Duration) (sum time.Duration) {
 	last := h.Count() - 1
-	for below, stride := int64(0), int64(1); below <= last; below += stride {
-		value := h.Quantile(1 - float64(below)/float64(max(last, 1)))
+	for counted := int64(0); counted <= last; {
+		value := h.Quantile(1 - float64(counted)/float64(max(last, 1)))
 		if value <= limit {
 			break
 		}
-		stride = min(1+below/100, last+1-below)
+		stride := min(1+counted/100, last+1-counted)
 		sum += value * time.Duration(stride)
+		counted += stride
 	}
 	return sum
 }

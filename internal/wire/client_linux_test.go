@@ -16,7 +16,7 @@ import (
 // connectedPair returns both ends of a TCP connection.
 func connectedPair(t *testing.T) (near *net.TCPConn, far net.Conn) {
 	t.Helper()
-	listener := listen(t, "127.0.0.1:0")
+	listener := listen(t)
 	defer listener.Close()
 	dialled, err := net.Dial("tcp", listener.Addr().String())
 	if err == nil {
@@ -85,7 +85,7 @@ func (l *slowListener) Accept() (net.Conn, error) {
 func TestConnectKeepsTheAcceptQueueShort(t *testing.T) {
 	t.Parallel()
 	const streams = 3 * acceptQueue
-	listener := &slowListener{TCPListener: listen(t, "127.0.0.1:0").(*net.TCPListener)}
+	listener := &slowListener{TCPListener: listen(t).(*net.TCPListener)}
 	client := serveOn(t, listener, defaultPath, answering(goodReply)).client(t)
 	for range 2 { // the second time there is nothing to do
 		if err := client.Connect(t.Context(), streams); err != nil {
@@ -114,7 +114,7 @@ func TestCloseLeavesNoDescriptor(t *testing.T) {
 		files, _ := os.ReadDir("/proc/self/fd")
 		return len(files)
 	}
-	listen(t, "127.0.0.1:0").Close() // Go's own poller stays open
+	listen(t).Close() // Go's own poller stays open
 	before := count()
 	for _, path := range []readPath{defaultPath, dialerPath, tlsPath} {
 		t.Run(string(path), func(t *testing.T) {

@@ -261,7 +261,8 @@ func TestEndlessLine(t *testing.T) {
 	onEachPath(t, func(t *testing.T, path readPath) {
 		client := serve(t, path, func(p *peer) {
 			more := chunk(strings.Repeat("x", 1<<16))
-			for ok := p.request() && p.send(unended("data: ")); ok; ok = p.send(more) {
+			for ok := p.request() && p.send(unended("data: ")); ok; {
+				ok = p.send(more)
 			}
 		}).client(t)
 		wantFailure(t, do(t, client, smallRequest), KindTooLarge, "16 MiB")

@@ -85,7 +85,8 @@ func (p *peer) reset() {
 // answering returns a script that gives every request the same reply.
 func answering(raw string) func(*peer) {
 	return func(p *peer) {
-		for p.request() && p.send(raw) {
+		for p.request() {
+			p.send(raw)
 		}
 	}
 }
@@ -104,9 +105,9 @@ type server struct {
 	accepted atomic.Int64
 }
 
-func listen(t testing.TB, address string) net.Listener {
+func listen(t testing.TB) net.Listener {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -115,7 +116,7 @@ func listen(t testing.TB, address string) net.Listener {
 
 func serve(t testing.TB, path readPath, script func(*peer)) *server {
 	t.Helper()
-	return serveOn(t, listen(t, "127.0.0.1:0"), path, script)
+	return serveOn(t, listen(t), path, script)
 }
 
 func serveOn(t testing.TB, listener net.Listener, path readPath, script func(*peer)) *server {

@@ -2,13 +2,15 @@ package wire
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
 
 const (
-	doneData = "[DONE]"
-	maxLine  = maxEvent + len("data: ")
+	dataField = "data: "
+	doneData  = "[DONE]"
+	maxLine   = maxEvent + len(dataField)
 )
 
 // An eventName is the event: field, as far as it matters.
@@ -209,7 +211,7 @@ func (d *decoder) endStream() {
 func (d *decoder) flushEvent() bool {
 	s := &d.events
 	if line := s.line.bytes(); len(line) > 0 {
-		if bytes.HasPrefix([]byte("data: "), line) {
+		if strings.HasPrefix(dataField, string(line)) {
 			return false
 		}
 		d.readLine(line, false)
