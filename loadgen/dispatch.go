@@ -14,6 +14,8 @@ const (
 	reconnectLead = 500 * time.Millisecond
 	// A start later than this after the set time is reported.
 	lateStart = 100 * time.Millisecond
+
+	closeIdleEvery = 250 * time.Millisecond
 )
 
 // drive takes the run through warm-up and measurement, and returns when every session has ended.
@@ -40,7 +42,27 @@ func (e *engine) drive(ctx context.Context) {
 			e.recorder.neverSent = count - started
 		}
 	}
-	e.playing.Wait()
+	e.awaitSessions()
+}
+
+// awaitSessions returns when every session has ended. Meanwhile it gives up connections that
+// are no longer needed: a server may not turn to the last requests until it is rid of them.
+func (e *engine) awaitSessions() {
+	ended := make(chan struct{})
+	go func() {
+		e.playing.Wait()
+		close(ended)
+	}()
+	ticks := time.NewTicker(closeIdleEvery)
+	defer ticks.Stop()
+	for {
+		select {
+		case <-ended:
+			return
+		case <-ticks.C:
+			e.client.CloseIdle()
+		}
+	}
 }
 
 // A phase is this shard's sessions first to count-1, of warm-up or of measurement.
@@ -113,7 +135,7 @@ func (e *engine) warmUp(ctx context.Context, clock *alarm.Clock) int {
 		return 0
 	}
 	if e.drainsWarmup() {
-		e.playing.Wait()
+		e.awaitSessions()
 		return 0
 	}
 	<-e.oneEnded

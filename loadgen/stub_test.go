@@ -28,13 +28,17 @@ type stub struct {
 
 func newStub(t *testing.T, before func(ctx context.Context, prompt string) int) *stub {
 	s := &stub{before: before}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"stub"}]}`) })
-	mux.HandleFunc("POST /v1/completions", s.complete)
-	server := httptest.NewServer(mux)
+	server := httptest.NewServer(s.routes())
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
+}
+
+func (s *stub) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"data":[{"id":"stub"}]}`) })
+	mux.HandleFunc("POST /v1/completions", s.complete)
+	return mux
 }
 
 func (s *stub) complete(w http.ResponseWriter, r *http.Request) {

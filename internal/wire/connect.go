@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -13,17 +14,22 @@ const (
 	acceptQueue  = 128 // the smallest that is common
 	lostSYN      = 900 * time.Millisecond
 	probeTimeout = 2 * time.Second
+	wavePatience = 5 * time.Second
 )
+
+var errServerFull = errors.New("the server accepts no more connections")
 
 // Connect opens connections until n are idle, so that dialling is over before the clock
 // starts. If this machine does not allow that many, it opens none and the error is [ErrLimit].
 //
 // A dial succeeds before the server accepts it, so a fast client can overflow the accept
 // queue, and the kernel then drops packets that cost a request a second or more. Connect
-// therefore dials in growing waves, and makes sure that the server keeps up.
+// therefore dials in growing waves, and makes sure that the server keeps up. A server that
+// accepts no more until it has answered on those it has is left in peace from then on, and
+// requests dial the rest.
 func (c *Client) Connect(ctx context.Context, n int) error {
 	missing := n - c.pool.prune()
-	if missing <= 0 {
+	if missing <= 0 || c.pool.serverFull.Load() {
 		return nil
 	}
 	if err := checkLimits(n, missing); err != nil {
@@ -33,7 +39,7 @@ func (c *Client) Connect(ctx context.Context, n int) error {
 	for {
 		size := min(pace.size, missing)
 		began := now()
-		if err := c.dialWave(ctx, size); err != nil {
+		if err := c.dialWave(ctx, size); err != nil || c.pool.serverFull.Load() {
 			return err
 		}
 		pace.record(size, now()-began)
@@ -71,7 +77,16 @@ func (p *wavePace) record(size int, took time.Duration) {
 	p.size = min(2*p.size, maxDials, p.queue)
 }
 
-func (c *Client) dialWave(ctx context.Context, size int) error {
+func (c *Client) dialWave(parent context.Context, size int) error {
+	ctx, giveUp := context.WithCancelCause(parent)
+	defer giveUp(nil)
+	patience := time.AfterFunc(min(wavePatience, after(0, c.opts.Timeout)/2), func() {
+		if c.pool.prune() > 0 {
+			giveUp(errServerFull)
+		}
+	})
+	defer patience.Stop()
+
 	group, ctx := errgroup.WithContext(ctx)
 	for range size {
 		group.Go(func() error {
@@ -82,7 +97,12 @@ func (c *Client) dialWave(ctx context.Context, size int) error {
 			return err
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	if err != nil && errors.Is(context.Cause(ctx), errServerFull) {
+		c.pool.serverFull.Store(true)
+		return parent.Err()
+	}
+	return err
 }
 
 // awaitAccept returns when the server has accepted every connection so far.

@@ -3,6 +3,7 @@ package wire
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,6 +18,8 @@ type pool struct {
 	// fresh have carried nothing. They do not expire, as opening thousands takes seconds and
 	// most servers start their idle timer with the first reply.
 	fresh []conn
+
+	serverFull atomic.Bool // opening more of them ahead of time has been given up
 }
 
 func (p *pool) put(c conn) {
@@ -68,6 +71,25 @@ func (p *pool) prune() int {
 	}
 	p.used, p.fresh = slices.DeleteFunc(p.used, unusable), slices.DeleteFunc(p.fresh, unusable)
 	return len(p.used) + len(p.fresh)
+}
+
+// CloseIdle closes some of the connections that have long been idle, used or not. A server
+// with few workers may be waiting on one of them while requests wait on others. It closes
+// few at a time, because closing thousands would hold up the readers.
+func (c *Client) CloseIdle() {
+	p := &c.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	t, left := now(), maxDials
+	closeIfIdle := func(cn conn) bool {
+		if left == 0 || t-cn.state().idleSince <= maxIdle {
+			return false
+		}
+		left--
+		cn.close()
+		return true
+	}
+	p.used, p.fresh = slices.DeleteFunc(p.used, closeIfIdle), slices.DeleteFunc(p.fresh, closeIfIdle)
 }
 
 func (x *exchange) expired(t instant) bool { return x.used && t-x.idleSince > maxIdle }
