@@ -51,7 +51,7 @@ func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, erro
 	// llama.cpp answers the other dialect with no tokens, not with an error.
 	var refusal error
 	for _, t.llamaCpp = range []bool{false, true} {
-		ids, err := serverCounter{server: t}.Encode(ctx, "hello")
+		ids, err := t.Encode(ctx, "hello")
 		if len(ids) > 0 {
 			return t, nil
 		}
@@ -60,6 +60,22 @@ func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, erro
 		}
 	}
 	return nil, cmp.Or(refusal, fmt.Errorf("%s gave no tokens", t.address("/tokenize")))
+}
+
+// Encode returns the ids of a completions prompt, with the special tokens that the server adds.
+func (t *ServerTokenizer) Encode(ctx context.Context, text string) ([]int, error) {
+	if t.llamaCpp {
+		return t.tokenize(ctx, map[string]any{"content": text, "add_special": true})
+	}
+	return t.tokenize(ctx, map[string]any{"prompt": text, "add_special_tokens": true})
+}
+
+func (t *ServerTokenizer) tokenize(ctx context.Context, fields map[string]any) (ids []int, err error) {
+	reply, err := t.call(ctx, "/tokenize", fields)
+	for _, id := range reply.Get("tokens").Array() {
+		ids = append(ids, int(id.Int()))
+	}
+	return ids, err
 }
 
 // A refusalError is a reply with a status other than 200.
@@ -110,35 +126,18 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 
 // A serverCounter is a ServerTokenizer with a workload's template arguments.
 type serverCounter struct {
-	server *ServerTokenizer
-	args   map[string]any
-}
-
-func (serverCounter) Candidates() []string { return nil }
-
-func (c serverCounter) Encode(ctx context.Context, text string) ([]int, error) {
-	if c.server.llamaCpp {
-		return c.tokenize(ctx, map[string]any{"content": text, "add_special": true})
-	}
-	return c.tokenize(ctx, map[string]any{"prompt": text, "add_special_tokens": true})
-}
-
-func (c serverCounter) tokenize(ctx context.Context, fields map[string]any) (ids []int, err error) {
-	reply, err := c.server.call(ctx, "/tokenize", fields)
-	for _, id := range reply.Get("tokens").Array() {
-		ids = append(ids, int(id.Int()))
-	}
-	return ids, err
+	*ServerTokenizer
+	args map[string]any
 }
 
 func (c serverCounter) Decode(ctx context.Context, ids []int) (string, error) {
-	reply, err := c.server.call(ctx, "/detokenize", map[string]any{"tokens": ids, "skip_special_tokens": false})
+	reply, err := c.call(ctx, "/detokenize", map[string]any{"tokens": ids, "skip_special_tokens": false})
 	return cmp.Or(reply.Get("prompt").Str, reply.Get("text").Str, reply.Get("content").Str), err
 }
 
 func (c serverCounter) Render(ctx context.Context, messages []tokenizer.Message) (string, error) {
-	if c.server.llamaCpp {
-		reply, err := c.server.call(ctx, "/apply-template", c.chat(messages))
+	if c.llamaCpp {
+		reply, err := c.call(ctx, "/apply-template", c.chat(messages))
 		return reply.Get("prompt").Str, err
 	}
 	ids, err := c.tokenize(ctx, c.chat(messages))
@@ -149,7 +148,7 @@ func (c serverCounter) Render(ctx context.Context, messages []tokenizer.Message)
 }
 
 func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Message) (int, error) {
-	if !c.server.llamaCpp {
+	if !c.llamaCpp {
 		ids, err := c.tokenize(ctx, c.chat(messages))
 		return len(ids), err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -54,8 +55,9 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 		return err
 	}
 	w.OnTurn = point.Add
-	w.Tokenizer = func(_ context.Context, model string) (*tokenizer.Tokenizer, error) {
-		return f.findTokenizer(cmd, model), nil
+	w.Tokenizer = func(_ context.Context, model string) (prompt.Encoder, string, error) {
+		name := cmp.Or(f.tokenizer, model)
+		return prompt.Local(optionalTokenizer(cmd, name), tokenizer.ChatOptions{}), name, nil
 	}
 	cfg := w.Configure(f.cfg)
 	cfg.Seed, cfg.Grace, cfg.MaxErrorRate = f.cfg.Seed, f.cfg.Grace, w.Scenario.AbortErrorRate // zeros too
@@ -74,15 +76,14 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	return runErr
 }
 
-// findTokenizer may go without: the server counts the tokens, and a mismatch draws a warning.
-func (f *aiperfFlags) findTokenizer(cmd *cobra.Command, model string) *tokenizer.Tokenizer {
-	name := cmp.Or(f.tokenizer, model)
+// optionalTokenizer may go without: the server counts the tokens, and a mismatch draws a warning.
+func optionalTokenizer(cmd *cobra.Command, name string) *tokenizer.Tokenizer {
 	if name == noTokenizer || name == "builtin" {
 		return nil
 	}
 	tok, err := loadTokenizer(cmd, name)
 	if err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), printable("warning: no_tokenizer: prompts are made of common words: "+err.Error()))
+		fmt.Fprintln(cmd.ErrOrStderr(), printable("Found no tokenizer, so prompts are made of common words: "+err.Error()))
 	}
 	return tok
 }

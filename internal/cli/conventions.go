@@ -175,9 +175,6 @@ func (f *sweepFlags) traceSource(job inferencex.Job) string {
 func (f *sweepFlags) agenticPoint(cmd *cobra.Command, job inferencex.Job, cfg loadgen.Config, corpus *replay.Corpus) sweep.Point {
 	w := f.replay
 	w.Corpus, w.Scenario = corpus, replay.AgentX()
-	w.Tokenizer = func(_ context.Context, model string) (*tokenizer.Tokenizer, error) {
-		return f.workload.tokenizer.local(cmd, model)
-	}
 	cfg.Requests, cfg.Warmup, cfg.DrainWarmup = 0, 0, false // the scenario has its own
 	cfg = configureReplay(cmd.Flags(), w, cfg)
 
@@ -187,7 +184,7 @@ func (f *sweepFlags) agenticPoint(cmd *cobra.Command, job inferencex.Job, cfg lo
 	putUnlessZero(work, "session_headers", strings.Join(w.Affinity.Headers, ","))
 	return sweep.Point{Config: cfg, Work: work, Setup: func(cfg *loadgen.Config) (sweep.RowFunc, error) {
 		collected, collecting := new(agentx.Point), w
-		collecting.OnTurn = collected.Add
+		collecting.OnTurn, collecting.Tokenizer = collected.Add, f.workload.tokenizer.forReplay(cmd, *cfg)
 		cfg.Workload = collecting
 		return func(res *loadgen.Result) map[string]any { return collected.Aggregate(job, res) }, nil
 	}}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -10,7 +9,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 func newReplayCommand() *cobra.Command {
@@ -45,7 +43,7 @@ open-loop at its timestamps.`,
 			if workload.Corpus, err = loadCorpus(cmd, args[0]); err != nil {
 				return err
 			}
-			workload.Tokenizer = func(_ context.Context, model string) (*tokenizer.Tokenizer, error) { return tok.local(cmd, model) }
+			workload.Tokenizer = tok.forReplay(cmd, cfg)
 			return output.measure(cmd, configureReplay(cmd.Flags(), workload, cfg))
 		},
 	}

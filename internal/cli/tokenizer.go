@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
@@ -74,13 +75,22 @@ func (t *tokenizerFlag) check(cmd *cobra.Command) (err error) {
 	return err
 }
 
-// local returns a tokenizer for model that does not depend on the server, or nil.
-func (t *tokenizerFlag) local(cmd *cobra.Command, model string) (*tokenizer.Tokenizer, error) {
-	if t.value == serverTokenizer {
-		return nil, nil
+// forReplay returns a replay's Tokenizer. It reaches the server with cfg's connection settings.
+func (t *tokenizerFlag) forReplay(cmd *cobra.Command, cfg loadgen.Config) func(context.Context, string) (prompt.Encoder, string, error) {
+	return func(ctx context.Context, model string) (prompt.Encoder, string, error) {
+		cfg.Model = model
+		if err := readEnvironment(&cfg); err != nil {
+			return nil, "", err
+		}
+		found, err := t.find(ctx, cmd, cfg, tokenizerNeed{tryServer: func(server *loadgen.ServerTokenizer) error {
+			_, err := prompt.NewPool(ctx, server, 0, 0)
+			return err
+		}})
+		if found.server != nil {
+			return found.server, serverTokenizer, err
+		}
+		return prompt.Local(found.local, tokenizer.ChatOptions{}), found.name, err
 	}
-	found, err := t.find(cmd.Context(), cmd, loadgen.Config{Model: model}, tokenizerNeed{noServer: true, quiet: true})
-	return found.local, err
 }
 
 // find returns the tokenizer for cfg's model. It reaches the server with cfg's connection settings.

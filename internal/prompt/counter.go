@@ -6,18 +6,24 @@ import (
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
-// A Counter tokenizes as the server will.
-type Counter interface {
+// An Encoder tokenizes as the server will.
+type Encoder interface {
 	// Encode returns the ids of a completions prompt, with the special tokens that the server adds.
 	Encode(ctx context.Context, text string) ([]int, error)
+}
+
+// A lexicon is an Encoder that can list lowercase words which are likely to be one token each.
+type lexicon interface{ Candidates() []string }
+
+// A Counter is an Encoder that also knows the chat template.
+type Counter interface {
+	Encoder
 	// Decode spells out ids, special ones too.
 	Decode(ctx context.Context, ids []int) (string, error)
 	// Render applies the chat template, with the generation prompt.
 	Render(ctx context.Context, messages []tokenizer.Message) (string, error)
 	// CountChat returns the length of a prompt on the chat API.
 	CountChat(ctx context.Context, messages []tokenizer.Message) (int, error)
-	// Candidates returns lowercase words that are likely to be one token each, or none.
-	Candidates() []string
 }
 
 func fromUser(content string) []tokenizer.Message {

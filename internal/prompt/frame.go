@@ -27,8 +27,8 @@ type frame struct {
 }
 
 // newFrame measures the frame around the sieve's landmark.
-func newFrame(ctx context.Context, s sieve, template Template) (*frame, error) {
-	counter, landmark := s.counter, s.landmark()
+func newFrame(ctx context.Context, counter Counter, s sieve, template Template) (*frame, error) {
+	landmark := s.landmark()
 	f := &frame{counter: counter, template: template}
 	count, err := f.findText(ctx, landmark)
 	if err != nil {

@@ -71,13 +71,13 @@ type Pool struct {
 	starts []uint32 // of each word, and the end
 }
 
-// NewPool returns n words, each of which the counter takes for one token. With a nil counter
+// NewPool returns n words, each of which the encoder takes for one token. With a nil encoder
 // they are common words.
-func NewPool(ctx context.Context, counter Counter, n int, seed uint64) (*Pool, error) {
+func NewPool(ctx context.Context, encoder Encoder, n int, seed uint64) (*Pool, error) {
 	words := commonVocabulary()
-	if counter != nil {
+	if encoder != nil {
 		var err error
-		if words.words, err = newSieve(counter).words(ctx); err != nil {
+		if words.words, err = newSieve(encoder).words(ctx); err != nil {
 			return nil, err
 		}
 	}

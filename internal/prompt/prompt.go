@@ -76,7 +76,7 @@ func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err err
 	}
 
 	sieve := newSieve(counter)
-	if g.frame, err = newFrame(ctx, sieve, spec.Template); err != nil {
+	if g.frame, err = newFrame(ctx, counter, sieve, spec.Template); err != nil {
 		return nil, err
 	}
 	if err := g.setLengths(ctx); err != nil {

@@ -49,24 +49,27 @@ func unchecked(texts []string) []word {
 	return words
 }
 
-// A sieve finds out which of many words are one token, with a single call to its counter.
+// A sieve finds out which of many words are one token, with a single call to its encoder.
 // It puts a divider after each, and splits the ids at the divider's.
 type sieve struct {
-	counter    Counter
+	encoder    Encoder
 	candidates []string
 	// Both are one token, and start with a space.
 	divider, plain string
 }
 
-func newSieve(counter Counter) sieve {
-	texts := counter.Candidates()
+func newSieve(encoder Encoder) sieve {
+	var texts []string
+	if l, ok := encoder.(lexicon); ok {
+		texts = l.Candidates()
+	}
 	if len(texts) < minWords {
 		texts = append([]string{"of", "the"}, strings.Fields(commonWords)...)
 	}
 	divider, plain := texts[0], texts[1]
 	// A word that starts as the divider does might start with its token.
 	texts = slices.DeleteFunc(texts[2:], func(text string) bool { return strings.HasPrefix(text, divider) })
-	return sieve{counter, texts, " " + divider, " " + plain}
+	return sieve{encoder, texts, " " + divider, " " + plain}
 }
 
 // landmark returns three tokens that can be found among ids, since two of them are equal.
@@ -116,7 +119,7 @@ func (s sieve) keep(ctx context.Context, before, model string, candidates []word
 	for _, candidate := range candidates {
 		text.WriteString(before + candidate.text + s.divider)
 	}
-	ids, err := s.counter.Encode(ctx, text.String())
+	ids, err := s.encoder.Encode(ctx, text.String())
 	if err != nil {
 		return nil, err
 	}

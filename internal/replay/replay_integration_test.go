@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
+	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -36,13 +37,15 @@ func TestIntegrationMooncakeTotals(t *testing.T) {
 	}
 }
 
-func loadTokenizer(t *testing.T, name string) (*tokenizer.Tokenizer, func(context.Context, string) (*tokenizer.Tokenizer, error)) {
+func loadTokenizer(t *testing.T, name string) (*tokenizer.Tokenizer, func(context.Context, string) (prompt.Encoder, string, error)) {
 	t.Helper()
 	tok, err := tokenizer.Load(fixture.Shared(t, "data", "tokenizers", name))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return tok, func(context.Context, string) (*tokenizer.Tokenizer, error) { return tok, nil }
+	return tok, func(context.Context, string) (prompt.Encoder, string, error) {
+		return prompt.Local(tok, tokenizer.ChatOptions{}), name, nil
+	}
 }
 
 func TestIntegrationTemplatedPromptsAreWithinOnePercent(t *testing.T) {

@@ -15,15 +15,14 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // A Workload replays a corpus. Pass it through Configure to get a run's Config.
 type Workload struct {
 	Corpus *Corpus
-	// Tokenizer returns the served model's tokenizer. If it is nil, or returns nil,
-	// prompts are made of words that most tokenizers take as one token each.
-	Tokenizer func(ctx context.Context, model string) (*tokenizer.Tokenizer, error)
+	// Tokenizer returns the served model's tokenizer, and its name for the result. If it is
+	// nil, or returns nil, prompts are made of words that most tokenizers take for one token each.
+	Tokenizer func(ctx context.Context, model string) (tok prompt.Encoder, name string, err error)
 
 	Once       bool          // play each trace once, even if there is time for more
 	Speed      float64       // divides every delay and idle cap; zero means 1
@@ -91,7 +90,7 @@ func (w Workload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Pla
 	if err != nil {
 		return plan, err
 	}
-	plan.Warnings = r.caveats()
+	plan.Warnings = append(plan.Warnings, r.caveats()...)
 	plan.Settings, err = json.Marshal(r.settings())
 	return plan, err
 }
@@ -127,16 +126,18 @@ type replay struct {
 }
 
 func (r *replay) makePool(ctx context.Context, plan *loadgen.Plan) (err error) {
-	var tok *tokenizer.Tokenizer
+	var tok prompt.Encoder
 	if r.Tokenizer != nil {
-		if tok, err = r.Tokenizer(ctx, r.setup.Model); err != nil {
+		if tok, plan.Tokenizer, err = r.Tokenizer(ctx, r.setup.Model); err != nil {
 			return err
 		}
 	}
-	if plan.Tokenizer = "local"; tok == nil {
+	if tok == nil {
 		plan.Tokenizer = "none"
+		plan.Warnings = append(plan.Warnings, loadgen.Warning{Code: "no_tokenizer",
+			Message: "with no tokenizer, each word of a prompt is taken for one token, so its length may differ from the recorded one; the figures use the server's count"})
 	}
-	r.pool, err = prompt.NewPool(ctx, prompt.Local(tok, tokenizer.ChatOptions{}), poolWords+longestSlice, uint64(r.setup.Seed))
+	r.pool, err = prompt.NewPool(ctx, tok, poolWords+longestSlice, uint64(r.setup.Seed))
 	return err
 }
 
@@ -164,7 +165,8 @@ func (r *replay) caveats() (warnings []loadgen.Warning) {
 			"dropped %d of %d traces that need a context longer than %d tokens", r.dropped, len(r.Corpus.Traces)+len(r.Corpus.Arrivals), r.MaxContext)})
 	}
 	if r.Corpus.Empty > 0 {
-		warnings = append(warnings, loadgen.Warning{Code: "traces_dropped", Message: fmt.Sprintf("dropped %d traces that hold no request", r.Corpus.Empty)})
+		warnings = append(warnings, loadgen.Warning{Code: "traces_dropped", Message: fmt.Sprintf(
+			"dropped %d of %d traces that hold no request", r.Corpus.Empty, r.Corpus.Empty+len(r.Corpus.Traces))})
 	}
 	return warnings
 }
