@@ -67,7 +67,7 @@ func (p *Point) requestMetrics(res *loadgen.Result, gpus int) object {
 	input, output := tokens(func(t *replay.Turn) int { return t.InputTokens }), tokens(func(t *replay.Turn) int { return t.OutputTokens })
 	starts := sorted(p.each(func(t *replay.Turn) float64 { return t.Start.Sub(res.Start).Seconds() }))
 	ends := sorted(p.each(func(t *replay.Turn) float64 { return t.End.Sub(res.Start).Seconds() }))
-	found := findings(res)
+	found := replay.FindingsOf(res)
 
 	return object{
 		"qps": completionRates(ends),

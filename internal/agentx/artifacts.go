@@ -91,7 +91,7 @@ func record(t *replay.Turn) object {
 }
 
 func (p *Point) summary(res *loadgen.Result) object {
-	found := findings(res)
+	found := replay.FindingsOf(res)
 	failed := res.Failed - found.Overflows
 	single := func(unit string, value any) object { return object{"unit": unit, "avg": value} }
 	metadata := object{"scenario": "inferencex-agentx-mvp", "generator": "loadgen " + res.Version, "warnings": res.Warnings}

@@ -45,11 +45,6 @@ func fullITL(t *replay.Turn) time.Duration {
 	return (t.End.Sub(t.Start) - t.TTFT) / time.Duration(t.OutputTokens-1)
 }
 
-func findings(res *loadgen.Result) (f replay.Findings) {
-	_ = json.Unmarshal(res.Findings, &f) // a result without them reads as having none
-	return f
-}
-
 // dataset describes a corpus from the hub, and is nil for local files.
 func (p *Point) dataset(res *loadgen.Result) map[string]any {
 	var settings struct{ Dataset string }
@@ -62,6 +57,6 @@ func (p *Point) dataset(res *loadgen.Result) map[string]any {
 	}
 	return map[string]any{
 		"source_type": "public_dataset", "loader": loader, "hf_dataset_name": settings.Dataset,
-		"hf_split": "train", "num_dataset_entries": findings(res).Traces,
+		"hf_split": "train", "num_dataset_entries": replay.FindingsOf(res).Traces,
 	}
 }

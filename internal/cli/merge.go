@@ -3,10 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -33,6 +35,7 @@ shard is an error.`,
 			if merged == nil {
 				return invalid
 			}
+			replay.MergeFindings(merged, maps.Values(shards))
 			return errors.Join(present(cmd, merged, out), invalid)
 		},
 	}

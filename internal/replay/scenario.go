@@ -65,6 +65,9 @@ type Submission struct {
 	Reasons []string `json:"submission_invalid_reasons,omitempty"`
 }
 
+// runCancelled is aiperf's one reason for a run that was not carried through.
+const runCancelled = "run_cancelled"
+
 // TooManyOverflows is the reason for which a scenario's result is invalid when over 1% of
 // its requests overflowed the context.
 const TooManyOverflows = "over 1% of requests overflowed the context, which cut their sessions short: serve a longer context, or drop the longer traces"
@@ -89,7 +92,7 @@ func (r *replay) judge(res *loadgen.Result) *Submission {
 	rule(r.Speed != 1, unsafe, "its delays were scaled")
 	rule(r.Scenario.Unsafe || res.Settings.NoStream || res.Settings.AllowEOS, unsafe, "it set aside a fixed rule")
 	rule(overflowed, "context_overflow_rate_exceeded", "too many requests overflowed the context")
-	rule(!res.Valid(), "run_cancelled", "it ended early")
+	rule(!res.Valid(), runCancelled, "it ended early")
 	rule(res.Duration.Seconds() < minCoverage*res.Settings.Duration.Seconds(),
 		"insufficient_profile_metric_coverage", "its requests span under 95% of its duration")
 

@@ -126,14 +126,6 @@ func corpusOf(t *testing.T, traces ...tracetest.Trace) *Corpus {
 	return load(t, tracetest.Write(t, traces...))
 }
 
-func findingsOf(t *testing.T, res *loadgen.Result) (f Findings) {
-	t.Helper()
-	if err := json.Unmarshal(res.Findings, &f); err != nil {
-		t.Fatal(err)
-	}
-	return f
-}
-
 // sharedWords returns how many words two prompts have in common at their start.
 func sharedWords(a, b string) int {
 	const stride = 1024
