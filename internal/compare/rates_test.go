@@ -1,3 +1,7 @@
+// These simulations are arithmetic on one goroutine, which the race detector only slows down.
+
+//go:build !race
+
 package compare
 
 import (
