@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +18,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 const defaultTokens = 1024
@@ -29,7 +29,7 @@ type pointFlags struct {
 	workload workloadFlags
 	options  sweep.Options
 
-	datasetDigest string
+	prompts sweep.Prompts // set by resolve
 }
 
 func (f *pointFlags) addFolderFlags(flags *pflag.FlagSet) {
@@ -50,7 +50,7 @@ func (f *pointFlags) addRunFlags(flags *pflag.FlagSet) {
 }
 
 // resolve checks the flags, and fills in what comes from the environment and from files.
-func (f *pointFlags) resolve(cmd *cobra.Command) (err error) {
+func (f *pointFlags) resolve(cmd *cobra.Command) error {
 	if f.options.Dir == "" {
 		return errors.New("give --out-dir: the folder that each point is saved in")
 	}
@@ -71,21 +71,29 @@ func (f *pointFlags) resolve(cmd *cobra.Command) (err error) {
 	if _, err := f.workload.workload(cmd, f.cfg); err != nil {
 		return err
 	}
-	if f.workload.dataset != "" {
-		f.datasetDigest, err = fileDigest(f.workload.dataset)
-	}
+	inputs, err := sweep.ReadInputs(f.workload.tokenizer.value, f.workload.tokenizer.given, f.workload.dataset)
+	f.prompts = f.workload.prompts(cmd, inputs)
 	return err
 }
 
-func fileDigest(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
+// prompts returns what the flags ask for, for points that vary its lengths and its template.
+func (w *workloadFlags) prompts(cmd *cobra.Command, inputs sweep.Inputs) sweep.Prompts {
+	return sweep.Prompts{
+		Asked: w.synthetic(), Inputs: inputs,
+		Own: func(asked loadgen.Synthetic, cfg loadgen.Config) loadgen.Workload {
+			own := *w
+			own.isl, own.osl, own.rangeRatio = asked.ISL, asked.OSL, asked.RangeRatio
+			own.chatTemplate, own.chatOptions = asked.ChatTemplate, asked.ChatOptions
+			return flagWorkload{own, &w.tokenizer, cmd, cfg}
+		},
+		Find: func(ctx context.Context, model string, withTemplate bool) (*tokenizer.Tokenizer, string, error) {
+			if w.tokenizer.value == serverTokenizer {
+				return nil, "", nil
+			}
+			found, err := w.tokenizer.find(ctx, cmd, loadgen.Config{Model: model}, tokenizerNeed{template: withTemplate, noServer: true, quiet: true})
+			return found.local, found.name, err
+		},
 	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%.8x", hash.Sum(nil)), err
 }
 
 // shape returns the lengths that --isl and --osl give. A dataset has its own.
@@ -94,53 +102,6 @@ func (f *pointFlags) shape() inferencex.Shape {
 		return inferencex.Shape{OSL: f.workload.osl}
 	}
 	return inferencex.Shape{ISL: cmp.Or(f.workload.isl, defaultTokens), OSL: cmp.Or(f.workload.osl, defaultTokens)}
-}
-
-// plainPoints makes points that are just what run would measure.
-func (f *pointFlags) plainPoints(cmd *cobra.Command) sweep.Maker {
-	return func(shape inferencex.Shape, concurrency int) sweep.Point {
-		w := f.workload
-		w.isl, w.osl = shape.ISL, shape.OSL
-		p := sweep.Point{Config: f.cfg, Work: f.work(w)}
-		p.Config.Concurrency = concurrency
-		p.Setup = func(cfg *loadgen.Config) (sweep.RowFunc, error) {
-			cfg.Workload = flagWorkload{w, &f.workload.tokenizer, cmd, *cfg}
-			return nil, nil
-		}
-		return p
-	}
-}
-
-// work returns what w asks for, as it is saved for resume. Folders that earlier releases
-// wrote are compared with it, so a new key must be left out at its default.
-func (f *pointFlags) work(w workloadFlags) map[string]any {
-	work := map[string]any{"isl": w.isl, "osl": w.osl, "range_ratio": cmp.Or(w.rangeRatio, 1), "tokenizer": lastName(w.tokenizer.value)}
-	putUnlessZero(work, "chat_template", w.chatTemplate)
-	putUnlessZero(work, "token_ids", w.tokenIDs)
-	putUnlessZero(work, "prefix_len", w.prefixLen)
-	putUnlessZero(work, "prefixes", w.prefixes)
-	putUnlessZero(work, "dataset", f.datasetDigest)
-	if len(w.chatOptions.Args) > 0 {
-		work["chat_template_kwargs"] = w.chatOptions.Args
-	}
-	if template := w.chatOptions.Template; template != "" {
-		work["chat_template_file"] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(template)))
-	}
-	return work
-}
-
-func putUnlessZero[T comparable](work map[string]any, key string, value T) {
-	if value != *new(T) {
-		work[key] = value
-	}
-}
-
-// lastName is the same for a file or a folder wherever a resumed sweep finds it.
-func lastName(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	return filepath.Base(path)
 }
 
 // open takes the folder for a sweep that tells its progress on standard error.

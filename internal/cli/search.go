@@ -47,14 +47,7 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	if err := points.resolve(cmd); err != nil {
 		return err
 	}
-	search.Env = sweep.PlainEnv(points.cfg.Model, points.shape(), search.Range.Last)
-	search.Point = func(concurrency int) sweep.Point {
-		p := sweep.Plain(points.plainPoints(cmd), points.shape(), concurrency)
-		if p.Config.Requests > 0 {
-			p.Config.Requests = max(p.Config.Requests, concurrency) // with fewer, any concurrency could pass
-		}
-		return p
-	}
+	search.Shape, search.Point = points.shape(), points.prompts.Maker(points.cfg)
 	folder, err := points.open(cmd)
 	if err != nil {
 		return err

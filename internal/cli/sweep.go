@@ -110,7 +110,7 @@ func (f *sweepFlags) gridBatches(cmd *cobra.Command, _ []string) ([]sweep.Batch,
 	if len(concurrencies) == 0 {
 		return nil, errors.New("give the points: --concurrency, such as 4..256 or 1,8,64, or an InferenceX config")
 	}
-	return f.layout.Grid(shapes, concurrencies, f.plainPoints(cmd)), nil
+	return f.layout.Grid(shapes, concurrencies, f.prompts.Maker(f.cfg)), nil
 }
 
 // firstGiven returns the first of the flags that is on the command line, or "".

@@ -106,6 +106,10 @@ func TestSweepServesEachJobAndOutlivesOneThatFails(t *testing.T) {
 		t.Errorf("there are %d rows; a server is left: %t", rows, s.serving())
 	}
 
+	if salt := gjson.Get(s.files("out/sm_*")[0], "loadgen.config.salt").Str; salt != "none" {
+		t.Errorf("the first point on a new server has the salt %q, so its prompts are not InferenceX's bytes", salt)
+	}
+
 	s.want(s.run(0, "sweep", "master.yaml", "--out-dir", "out", "--serve", noteStart+"loadgen sim --speed inf"), "--serve was different for 3")
 	s.run(0, "sweep", "master.yaml", "--out-dir", "shared", "--reuse-server", "--serve", noteStart+"loadgen sim --speed inf")
 	var want string
@@ -149,6 +153,10 @@ func TestSweepResumesAfterASignalAndLeavesNoServer(t *testing.T) {
 			s.await("the third server", func() bool { return len(s.files("stuck")) > 0 && s.serving() })
 			s.want(s.run(2, args...), fmt.Sprint("another sweep is using out (locked by process ", first.Process.Pid))
 			finished := s.files("out/8x4_conc[12].json")
+
+			if salt := gjson.Get(finished[0], "loadgen.config.salt").Str; salt == gjson.Get(finished[1], "loadgen.config.salt").Str {
+				t.Errorf("two points have the salt %q", salt)
+			}
 
 			_ = first.Process.Signal(signal)
 			_ = first.Wait()

@@ -131,9 +131,14 @@ func (w flagWorkload) with(found foundTokenizer) loadgen.Workload {
 			ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
 		}
 	}
+	synthetic := w.synthetic()
+	synthetic.Tokenizer, synthetic.Server = found.local, found.server
+	return synthetic
+}
+
+func (w *workloadFlags) synthetic() loadgen.Synthetic {
 	return loadgen.Synthetic{
-		Tokenizer: found.local, Server: found.server, ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio,
-		ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions, TokenIDs: w.tokenIDs,
-		PrefixLen: w.prefixLen, Prefixes: w.prefixes,
+		ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio, ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
+		TokenIDs: w.tokenIDs, PrefixLen: w.prefixLen, Prefixes: w.prefixes,
 	}
 }

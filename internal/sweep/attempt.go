@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -44,7 +45,9 @@ func (s *Sweep) ensureServer(ctx context.Context, p Point, batch Batch, cfg *loa
 				return fatalError{s.conflict([]mismatch{{old.Name, differences}}, "")}
 			}
 		}
-		cfg.Salt = cmp.Or(cfg.Salt, Unsalted)
+		if p.Job != nil && p.Job.Scenario == inferencex.FixedLength {
+			cfg.Salt = cmp.Or(cfg.Salt, unsalted)
+		}
 	}
 	cfg.URL = s.server.url
 	return nil
@@ -57,9 +60,7 @@ func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*load
 	}
 	var row RowFunc
 	if p.Setup != nil {
-		if row, err = p.Setup(&cfg); err != nil {
-			return nil, fatalError{err}
-		}
+		row = p.Setup(&cfg)
 	}
 	if p.Job != nil {
 		s.checkModel(ctx, p, &cfg)

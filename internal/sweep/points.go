@@ -22,8 +22,8 @@ type Layout struct {
 // A Maker returns the Config and the Work of a point that has no config.
 type Maker func(shape inferencex.Shape, concurrency int) Point
 
-// Plain names the point of a shape at a concurrency. The zero shape is a dataset's.
-func Plain(newPoint Maker, shape inferencex.Shape, concurrency int) Point {
+// plain names the point of a shape at a concurrency. The zero shape is a dataset's.
+func plain(newPoint Maker, shape inferencex.Shape, concurrency int) Point {
 	p := newPoint(shape, concurrency)
 	if p.Curve = shape.Label(); shape.ISL == 0 {
 		p.Curve = "dataset"
@@ -32,8 +32,8 @@ func Plain(newPoint Maker, shape inferencex.Shape, concurrency int) Point {
 	return p
 }
 
-// PlainEnv returns the variables for the server of points that have no config.
-func PlainEnv(model string, shape inferencex.Shape, concurrency int) []string {
+// plainEnv returns the variables for the server of points that have no config.
+func plainEnv(model string, shape inferencex.Shape, concurrency int) []string {
 	env := []string{"CONC=" + strconv.Itoa(concurrency)}
 	if shape.ISL > 0 {
 		length := inferencex.Job{Shape: shape}.MaxModelLen()
@@ -52,12 +52,12 @@ func (l Layout) Grid(shapes []inferencex.Shape, concurrencies []int, newPoint Ma
 	for _, shape := range shapes {
 		largest = cover(largest, shape)
 		for _, conc := range concurrencies {
-			p := Plain(newPoint, shape, conc)
-			batches = append(batches, Batch{PlainEnv(p.Config.Model, shape, conc), []Point{p}})
+			p := plain(newPoint, shape, conc)
+			batches = append(batches, Batch{plainEnv(p.Config.Model, shape, conc), []Point{p}})
 		}
 	}
 	if l.ReuseServer {
-		all := Batch{Env: PlainEnv(batches[0].Points[0].Config.Model, largest, slices.Max(concurrencies))}
+		all := Batch{Env: plainEnv(batches[0].Points[0].Config.Model, largest, slices.Max(concurrencies))}
 		for _, batch := range batches {
 			all.Points = append(all.Points, batch.Points...)
 		}

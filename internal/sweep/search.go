@@ -18,8 +18,8 @@ type Search struct {
 	Range     inferencex.Span
 	// Tolerance is how far above the answer the true limit may be, as a share of it.
 	Tolerance float64
-	Env       []string // for the server, which is started once
-	Point     func(concurrency int) Point
+	Shape     inferencex.Shape
+	Point     Maker
 }
 
 // An Answer is what a search found. Its JSON is search.json.
@@ -50,7 +50,9 @@ func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
 	answer := &Answer{Format: 1, Objective: search.Objective, Range: [2]int{search.Range.First, search.Range.Last}, Tolerance: search.Tolerance}
 	known := bracket{span: search.Range, tolerance: search.Tolerance}
 	for conc, more := known.next(); more; {
-		outcome, err := s.try(ctx, search.Point(conc), search.Env, len(answer.Trials)+1)
+		p := search.point(conc)
+		env := plainEnv(p.Config.Model, search.Shape, search.Range.Last) // the server is started once
+		outcome, err := s.try(ctx, p, env, len(answer.Trials)+1)
 		if err != nil {
 			return answer, err
 		}
@@ -68,6 +70,14 @@ func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
 		}
 	}
 	return answer, nil
+}
+
+func (s Search) point(concurrency int) Point {
+	p := plain(s.Point, s.Shape, concurrency)
+	if p.Config.Requests > 0 {
+		p.Config.Requests = max(p.Config.Requests, concurrency) // with fewer, any concurrency could pass
+	}
+	return p
 }
 
 // try returns an error if the point says nothing of the server's limit.

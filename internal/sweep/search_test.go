@@ -51,10 +51,7 @@ func TestSearchCountsFailuresAgainstAPointAndResumes(t *testing.T) {
 		}
 		return nil
 	}
-	search := Search{
-		Objective: "p99_ttft<=1h", Range: inferencex.Span{First: 1, Last: 64},
-		Point: func(concurrency int) Point { return Plain(b.point, short, concurrency) },
-	}
+	search := Search{Objective: "p99_ttft<=1h", Range: inferencex.Span{First: 1, Last: 64}, Shape: short, Point: b.point}
 	for _, resumed := range []bool{false, true} {
 		s := b.open()
 		answer, err := s.Search(t.Context(), search)

@@ -13,9 +13,9 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// Unsalted is the salt of the first point on a server that the sweep has started. Nothing
-// is in that server's cache, so a workload may send its prompts just as the seed gives them.
-const Unsalted = "none"
+// unsalted is the salt of a config's first point on a server that the sweep has started.
+// Nothing is in that server's cache, so InferenceX's prompts can be sent byte for byte.
+const unsalted = "none"
 
 // A Point is one run.
 type Point struct {
@@ -31,7 +31,7 @@ type Point struct {
 	Job *inferencex.Job
 	// Setup, if set, completes the Config just before the run, when its URL is final.
 	// It returns a RowFunc if the row needs more than the result, as an agentic one does.
-	Setup func(*loadgen.Config) (RowFunc, error)
+	Setup func(*loadgen.Config) RowFunc
 }
 
 // A RowFunc makes a per-GPU row from a result and from what was collected during its run.
