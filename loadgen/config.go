@@ -178,7 +178,7 @@ func (c Config) validate() error {
 	}
 	switch {
 	case c.Workload == nil:
-		return errors.New("Config.Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
+		return errors.New("the Config's Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
 	case c.API != "" && c.API != Completions && c.API != Chat:
 		return fmt.Errorf("unknown API %q: use %s or %s", c.API, Completions, Chat)
 	case !(c.Burstiness >= 0):

@@ -31,7 +31,8 @@ func ExampleRun() {
 		Requests:    40,
 	})
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	fmt.Println(res.Completed, "requests gave", res.OutputTokens, "tokens")
 	fmt.Println(res.Meets("p99_ttft<=1m,error_rate<=0"))

@@ -8,8 +8,8 @@ import (
 
 func TestMeets(t *testing.T) {
 	res := &Result{Duration: 2 * time.Second, Completed: 9, Failed: 1, OutputTokens: 1000, Histograms: newHistograms()}
-	for _, ms := range []time.Duration{100, 200, 300} {
-		res.TTFT.Record(ms * time.Millisecond)
+	for _, ms := range []int{100, 200, 300} {
+		res.TTFT.Record(time.Duration(ms) * time.Millisecond)
 	}
 	for objective, want := range map[string]bool{
 		"max_ttft<=300ms":   true,

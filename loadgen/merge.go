@@ -126,7 +126,7 @@ func (r *Result) addCounts(shard *Result) {
 	}
 	r.InputTokens += shard.InputTokens
 	r.OutputTokens += shard.OutputTokens
-	r.Histograms.add(&shard.Histograms)
+	r.addSamples(&shard.Histograms)
 	r.Tokens.add(shard.Tokens)
 	r.Client.add(&shard.Client)
 	r.Timeline.merge(&shard.Timeline)

@@ -177,7 +177,7 @@ func (r *recorder) startDraining() {
 // result is called once no request is open.
 func (r *recorder) result() *Result {
 	res := r.totals
-	res.Histograms.add(&r.Histograms)
+	res.addSamples(&r.Histograms)
 	if res.Start.IsZero() {
 		res.Start = r.wall(time.Now())
 	}

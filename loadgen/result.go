@@ -137,8 +137,8 @@ func newHistograms() Histograms {
 	return h
 }
 
-// add merges other into h, leaving nil what has no samples.
-func (h *Histograms) add(other *Histograms) {
+// addSamples merges other into h, leaving nil what has no samples.
+func (h *Histograms) addSamples(other *Histograms) {
 	others := other.latencies()
 	for i, latency := range h.latencies() {
 		addHistogram(latency.histogram, *others[i].histogram)

@@ -75,7 +75,7 @@ func (r *Result) section() fileSection {
 		Errors: notNil(r.Errors), Cancelled: r.Cancelled, Good: r.Good, Tokens: r.Tokens, Findings: r.Findings,
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
 	}
-	section.Histograms.add(&r.Histograms)
+	section.Histograms.addSamples(&r.Histograms)
 	section.Figures.addFigures(r, "steady_output_throughput", "error_rate", "good_rate",
 		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
 	section.Figures.addLatencies(r, "first_answer", "token_time", "slot_wait")

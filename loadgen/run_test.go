@@ -71,9 +71,10 @@ func TestWarmupFlowsUnlessDrained(t *testing.T) {
 	// The first warm-up request ends only when a measured one has come.
 	measuring := make(chan struct{})
 	server := newStub(t, func(ctx context.Context, prompt string) int {
-		if prompt == "m 0" {
+		switch prompt {
+		case "m 0":
 			close(measuring)
-		} else if prompt == "w 0" {
+		case "w 0":
 			holdUntil(ctx, measuring)
 		}
 		return http.StatusOK

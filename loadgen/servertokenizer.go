@@ -116,8 +116,7 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 	case err != nil:
 		return gjson.Result{}, e.secrets.HideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
 	case status != http.StatusOK:
-		said := cmp.Or(gjson.GetBytes(reply, "error.message").Str, gjson.GetBytes(reply, "message").Str, http.StatusText(status))
-		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %d %.200q", t.address(route), status, e.secrets.Hide(said))}
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.address(route), wire.Explain(e.options, status, reply))}
 	case !gjson.ValidBytes(reply):
 		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.address(route))
 	}

@@ -198,7 +198,7 @@ func TestServerTokenizer(t *testing.T) {
 
 func TestServerWithoutTokenizeRoute(t *testing.T) {
 	_, err := loadgen.NewServerTokenizer(t.Context(), loadgen.Config{URL: unpacedServer(t, sim.Options{Dialect: sim.TRTLLM})})
-	if err == nil || !strings.Contains(err.Error(), "/tokenize answered 404") {
+	if err == nil || !strings.Contains(err.Error(), "/tokenize answered HTTP 404") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -161,12 +161,12 @@ func (t *Timeline) addSuccess(x *exchange, start time.Time) {
 	t.at(start.Add(record.TTFT)).add(Bucket{OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT})
 
 	at, end := start.Sub(t.Start)+record.TTFT, start.Sub(t.Start)+record.E2EL
-	bucket := at / t.Width
+	bucket := int(at / t.Width)
 	var gaps, placed int64
 	for gap := range x.reply.Gaps() {
-		if at = min(at+gap, end); at >= (bucket+1)*t.Width {
+		if at = min(at+gap, end); at >= time.Duration(bucket+1)*t.Width {
 			t.Buckets[bucket].OutputTokens += by(gaps) - placed
-			bucket, placed = at/t.Width, by(gaps)
+			bucket, placed = int(at/t.Width), by(gaps)
 		}
 		gaps++
 	}
