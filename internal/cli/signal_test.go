@@ -183,6 +183,12 @@ func TestPitfallALocalLimitBlamesTheServer(t *testing.T) {
 	c.keptTheEarlierResult()
 }
 
+func TestALocalLimitThatOnlySpareConnectionsPassIsNoError(t *testing.T) {
+	t.Parallel()
+	c := startChild(t, sim.Options{Unpaced: true}, 0, "ulimit -n 100", "--rate", "80", "--requests", "80", "--max-error-rate", "1")
+	c.exits(exitOK, "80 arrivals")
+}
+
 func TestSimTakesItsPortFromTheEnvironmentAndEndsCleanly(t *testing.T) {
 	t.Parallel()
 	cmd := exec.CommandContext(t.Context(), "loadgen", "sim")
