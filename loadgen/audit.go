@@ -113,7 +113,9 @@ func (r *recorder) warnings(res *Result) (warnings []Warning) {
 		100*hits, 100*ideal)
 
 	wait := res.SlotWait.Quantile(0.99)
-	warn(float64(wait) > maxSlotWaitShare*float64(res.E2EL.Quantile(0.5)) && res.Completed > 0, "slot_wait",
+	waited := float64(wait) > maxSlotWaitShare*float64(res.E2EL.Quantile(0.5))
+	leftOut := r.neverSent > max(1, of/100) // the last arrival may just miss the end
+	warn((waited || leftOut) && of > 0, "slot_wait",
 		"arrivals waited for a free slot (p99 %v, and %d were never sent), which no latency includes: the server does not sustain this rate at this concurrency",
 		wait.Round(time.Millisecond), r.neverSent)
 	return warnings

@@ -158,10 +158,13 @@ func (e *engine) startMeasuring(clock *alarm.Clock) bool {
 	if e.OnStart != nil {
 		e.OnStart()
 	}
-	if flowing := e.Warmup > 0 && !e.drainsWarmup(); flowing {
+	flowing := e.Warmup > 0 && !e.drainsWarmup()
+	if flowing || !e.StartAt.IsZero() { // a slow page must hold up neither
 		e.scraper.Mark()
 	} else {
 		e.scraper.MarkAndWait()
+	}
+	if !flowing {
 		_ = e.connect(e.admitting) // if the server has gone, the first requests will say so
 	}
 	e.origin = time.Now()
