@@ -22,7 +22,8 @@ import (
 // user turn is sent. It may also have "output_tokens" and "input_tokens".
 //
 // By default each prompt is measured once. A longer run starts over, with the warning
-// "dataset_repeated". Warm-up takes prompts from the end, and alters any that is also measured.
+// "dataset_repeated". Entries with "warmup": true are never measured. Warm-up takes those or,
+// if there are none, prompts from the end, altering any that is also measured.
 type Dataset struct {
 	// Path names the file.
 	Path string
@@ -56,9 +57,13 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	if err := count.validate(); err != nil {
 		return Plan{}, err
 	}
-	entries, digest, err := d.read(ctx, count)
+	all, digest, err := d.read(ctx, count)
 	if err != nil {
 		return Plan{}, err
+	}
+	entries, marked := splitWarmup(all)
+	if len(entries) == 0 {
+		return Plan{}, fmt.Errorf("%s holds no prompts to measure", d.Path)
 	}
 	script := &datasetScript{size: len(entries)}
 	plan := Plan{Script: script.play, Finish: script.finish, Tokenizer: count.name}
@@ -66,7 +71,10 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	if setup.defaultRequests {
 		plan.Sessions, measured = len(entries), len(entries)
 	}
-	warmup := warmupEntries(entries, setup.Warmup, measured)
+	warmup := marked[:min(len(marked), setup.Warmup)]
+	if len(marked) == 0 {
+		warmup = warmupEntries(entries, setup.Warmup, measured)
+	}
 	requests, err := d.requests(ctx, count, slices.Concat(warmup, entries[:measured]))
 	if err != nil {
 		return Plan{}, err
@@ -101,10 +109,7 @@ func (d Dataset) read(ctx context.Context, count counting) (entries []datasetEnt
 			return nil, "", d.lineError(entry, err)
 		}
 		entries = append(entries, entry)
-		_ = json.NewEncoder(hash).Encode([]any{entry.Text, entry.IDs, entry.Messages, entry.OutputTokens, len(entry.reply)})
-	}
-	if len(entries) == 0 {
-		return nil, "", fmt.Errorf("%s holds no prompts", d.Path)
+		_ = json.NewEncoder(hash).Encode([]any{entry.Text, entry.IDs, entry.Messages, entry.OutputTokens, len(entry.reply), entry.Warmup})
 	}
 	return entries, fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
@@ -127,6 +132,16 @@ func (e *datasetEntry) suit(template prompt.Template) error {
 		return errors.New("a conversation needs the chat template: add --api chat or --chat-template")
 	}
 	return nil
+}
+
+// splitWarmup takes out the entries that are marked as warm-up. It overwrites all.
+func splitWarmup(all []datasetEntry) (rest, marked []datasetEntry) {
+	for _, entry := range all {
+		if entry.Warmup {
+			marked = append(marked, entry)
+		}
+	}
+	return slices.DeleteFunc(all, func(e datasetEntry) bool { return e.Warmup }), marked
 }
 
 // warmupEntries counts back from the end. A prompt that is also measured gets another start,

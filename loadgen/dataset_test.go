@@ -25,6 +25,7 @@ func TestDatasetRequests(t *testing.T) {
 	tok := smallTokenizer(t)
 	plain := datasetFile(t, `{"prompt": "a", "input_tokens": 9, "output_tokens": 5}`, `{"prompt": [7, 8]}`, `{"messages": [{"role": "user", "content": "c"}]}`)
 	chat := datasetFile(t, `{"messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]}`)
+	marked := datasetFile(t, `{"prompt": "w", "warmup": true}`, `{"prompt": "a"}`)
 	shareGPT := datasetFile(t, `[{"conversations": []},
 		{"conversations": [{"from": "gpt", "value": "…"}, {"from": "human", "value": "q"}, {"from": "gpt", "value": " ba bab baba b bi"}, {"from": "human", "value": "r"}]}]`)
 	for _, test := range []struct {
@@ -37,6 +38,8 @@ func TestDatasetRequests(t *testing.T) {
 		{"repeated", loadgen.Config{Workload: loadgen.Dataset{Path: plain, OSL: 3}, Requests: 4}, []string{"a 9 5", "[7 8] 2 3", "c 0 3", "a 9 5"}},
 		{"warm-up", loadgen.Config{Workload: loadgen.Dataset{Path: plain, OSL: 3}, Requests: 2, Warmup: 3},
 			[]string{"c 0 3", "[8 7] 2 3", "(Warm-up.) a 0 5", "a 9 5", "[7 8] 2 3"}},
+		{"marked warm-up", loadgen.Config{Workload: loadgen.Dataset{Path: marked, OSL: 3}, Warmup: 1}, []string{"w 0 3", "a 0 3"}},
+		{"marked, but no warm-up", loadgen.Config{Workload: loadgen.Dataset{Path: marked, OSL: 3}}, []string{"a 0 3"}},
 		{"chat", loadgen.Config{Workload: loadgen.Dataset{Path: chat, Tokenizer: tok}, API: loadgen.Chat}, []string{"[{system s} {user u}] 31 1024"}},
 		{"rendered", loadgen.Config{Workload: loadgen.Dataset{Path: chat, Tokenizer: tok, ChatTemplate: true}},
 			[]string{"<|im_start|>system\ns<|im_end|>\n<|im_start|>user\nu<|im_end|>\n<|im_start|>assistant\n 31 1024"}},

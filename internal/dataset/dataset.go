@@ -32,7 +32,8 @@ type Entry struct {
 	IDs      []int
 	Messages []Message // ShareGPT's speakers are renamed user, assistant and system
 
-	InputTokens, OutputTokens int // zero when the entry does not say
+	InputTokens, OutputTokens int  // zero when the entry does not say
+	Warmup                    bool // it is marked as not to be measured
 }
 
 // A Message is one turn of a chat.
@@ -85,6 +86,7 @@ func parse(value gjson.Result) (entry Entry, err error) {
 		return entry, errors.New(`not a JSON object: write {"prompt": "…"}`)
 	}
 	fields := value.Map()
+	entry.Warmup = fields["warmup"].Type == gjson.True
 	if entry.InputTokens, err = length(fields, "input_tokens"); err != nil {
 		return entry, err
 	}
