@@ -26,6 +26,7 @@ func TestDatasetRequests(t *testing.T) {
 	plain := datasetFile(t, `{"prompt": "a", "input_tokens": 9, "output_tokens": 5}`, `{"prompt": [7, 8]}`, `{"messages": [{"role": "user", "content": "c"}]}`)
 	chat := datasetFile(t, `{"messages": [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]}`)
 	marked := datasetFile(t, `{"prompt": "w", "warmup": true}`, `{"prompt": "a"}`)
+	rendered := datasetFile(t, `{"prompt": "<|im_start|>system\ns<|im_end|>\n<|im_start|>user\nu<|im_end|>\n<|im_start|>assistant\n"}`)
 	shareGPT := datasetFile(t, `[{"conversations": []},
 		{"conversations": [{"from": "gpt", "value": "…"}, {"from": "human", "value": "q"}, {"from": "gpt", "value": " ba bab baba b bi"}, {"from": "human", "value": "r"}]}]`)
 	for _, test := range []struct {
@@ -43,6 +44,9 @@ func TestDatasetRequests(t *testing.T) {
 		{"chat", loadgen.Config{Workload: loadgen.Dataset{Path: chat, Tokenizer: tok}, API: loadgen.Chat}, []string{"[{system s} {user u}] 31 1024"}},
 		{"rendered", loadgen.Config{Workload: loadgen.Dataset{Path: chat, Tokenizer: tok, ChatTemplate: true}},
 			[]string{"<|im_start|>system\ns<|im_end|>\n<|im_start|>user\nu<|im_end|>\n<|im_start|>assistant\n 31 1024"}},
+		{"rendered already", loadgen.Config{Workload: loadgen.Dataset{Path: rendered, Tokenizer: tok, ChatTemplate: true}},
+			[]string{"<|im_start|>system\ns<|im_end|>\n<|im_start|>user\nu<|im_end|>\n<|im_start|>assistant\n 31 1024"}},
+		{"rendered already, on chat", loadgen.Config{Workload: loadgen.Dataset{Path: rendered, Tokenizer: tok}, API: loadgen.Chat}, nil},
 		{"ShareGPT", loadgen.Config{Workload: loadgen.Dataset{Path: shareGPT, Tokenizer: tok}}, []string{"q 1 5"}},
 		{"ShareGPT with an OSL", loadgen.Config{Workload: loadgen.Dataset{Path: shareGPT, OSL: 2}, API: loadgen.Chat}, []string{"[{user q}] 0 2"}},
 	} {

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
@@ -15,7 +16,17 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 	requests := make([]Request, len(entries))
 	extraBody, templateTokens := count.extraBody(), count.templateTokens(ctx)
 	var overlap dataset.Overlap
+	isRendered := func(string) bool { return false }
+	if count.counter != nil && count.template != prompt.NoTemplate {
+		isRendered = prompt.Rendered(ctx, count.counter)
+	}
 	for i, entry := range entries {
+		if entry.Kind == dataset.Text && entry.Messages != nil && isRendered(entry.Messages[0].Content) {
+			if count.template == prompt.OnServer {
+				return nil, d.lineError(entry, errors.New("the prompt has the chat template already, and the server would add it again: use the completions API"))
+			}
+			entry.Text, entry.Messages = entry.Messages[0].Content, nil
+		}
 		req, err := count.input(ctx, entry)
 		if req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL); err == nil && req.OutputTokens == 0 {
 			req.OutputTokens, err = count.replyLength(ctx, entry.reply)
@@ -71,7 +82,7 @@ func (c counting) input(ctx context.Context, entry datasetEntry) (req Request, e
 		return req, err
 	case c.counter == nil:
 		return Request{Prompt: Text{text}, InputTokens: entry.InputTokens}, nil
-	case c.template == prompt.OnClient:
+	case entry.Messages != nil:
 		if text, err = c.counter.Render(ctx, messages); err != nil {
 			return req, err
 		}

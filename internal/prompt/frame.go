@@ -88,6 +88,18 @@ func (f *frame) count(ctx context.Context, content string) (int, error) {
 	return len(ids), err
 }
 
+// Rendered returns a test for whether a text has been through the counter's chat template
+// already. It looks at the marks next to the user's message, since the rest may hold a date.
+func Rendered(ctx context.Context, counter Counter) func(text string) bool {
+	const markBytes = 8
+	f := frame{counter: counter, template: OnClient}
+	if _, err := f.findText(ctx, "a message to be found"); err != nil || strings.TrimSpace(f.close) == "" {
+		return func(string) bool { return false }
+	}
+	mark := f.open[max(len(f.open)-markBytes, 0):]
+	return func(text string) bool { return strings.HasSuffix(text, f.close) && strings.Contains(text, mark) }
+}
+
 // WithoutBOS removes a BOS from the start of a completions prompt if the server adds its own.
 func WithoutBOS(ctx context.Context, counter Counter, text string) (string, error) {
 	const longestBOS = 256
