@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -13,14 +12,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/numpy"
-	"github.com/goloadgen/go-loadgen/internal/textfile"
 	"github.com/goloadgen/go-loadgen/tokenizer"
-)
-
-const (
-	maxCustomFile = 8 << 30
-	maxCustomLine = 256 << 20
 )
 
 // TRTLLMRandom is the random dataset of TensorRT-LLM's benchmark_serving.
@@ -170,38 +164,18 @@ func (d TRTLLMCustom) read(ctx context.Context) (lines []customLine, err error) 
 	if d.Path == "" {
 		return nil, errors.New("give the trtllm_custom file with --dataset-path")
 	}
-	file, err := textfile.Open(d.Path, maxCustomFile)
-	if err != nil {
-		return nil, err
+	err = dataset.Scan(d.Path, func(_ int, value gjson.Result) error {
+		line, err := parseCustomLine(value.Get("input"))
+		lines = append(lines, line)
+		return cmp.Or(err, ctx.Err())
+	})
+	if err == nil && len(lines) == 0 {
+		err = fmt.Errorf("%s is empty: it needs one request on each line", d.Path)
 	}
-	defer file.Close()
-	scanner := bufio.NewScanner(file)
-	scanner.Buffer(nil, maxCustomLine)
-	for number := 1; scanner.Scan() && ctx.Err() == nil; number++ {
-		if text := strings.TrimSpace(scanner.Text()); text != "" {
-			line, err := parseCustomLine(text)
-			if err != nil {
-				return nil, cmp.Or(scanner.Err(), fmt.Errorf("%s:%d: %w", d.Path, number, err))
-			}
-			lines = append(lines, line)
-		}
-	}
-	switch err := cmp.Or(ctx.Err(), scanner.Err()); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, fmt.Errorf("%s has a line above the limit of %d MiB", d.Path, maxCustomLine>>20)
-	case err != nil:
-		return nil, err
-	case len(lines) == 0:
-		return nil, fmt.Errorf("%s is empty: it needs one request on each line", d.Path)
-	}
-	return lines, nil
+	return lines, err
 }
 
-func parseCustomLine(text string) (customLine, error) {
-	if !gjson.Valid(text) {
-		return customLine{}, errors.New("the line is not JSON: the file must have one whole object on each line")
-	}
-	input := gjson.Get(text, "input")
+func parseCustomLine(input gjson.Result) (customLine, error) {
 	prompt, output := input.Get("messages.1.content"), input.Get("max_tokens")
 	switch {
 	case prompt.Type != gjson.String:

@@ -44,10 +44,10 @@ type Message struct{ Role, Content string }
 // the file and the line.
 func Entries(path string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
-		err := scan(path, func(line int, value gjson.Result) error {
+		err := Scan(path, func(line int, value gjson.Result) error {
 			entry, err := parse(value)
 			if entry.Line = line; err != nil {
-				return lineError(path, line, err)
+				return err
 			}
 			if !yield(entry, nil) {
 				return errStop

@@ -25,8 +25,9 @@ func lineError(path string, line int, err error) error {
 	return fmt.Errorf("%s: line %d: %w", path, line, err)
 }
 
-// scan visits each value of a JSON Lines file, or each element of a file that is one array.
-func scan(path string, visit func(line int, value gjson.Result) error) error {
+// Scan visits each value of a JSON Lines file, or each element of a file that is one array.
+// It adds the file and the line to any error that visit returns.
+func Scan(path string, visit func(line int, value gjson.Result) error) error {
 	file, err := textfile.Open(path, maxFile)
 	if err != nil {
 		return err
@@ -68,7 +69,7 @@ func (s *scanner) visitAll(visit func(int, gjson.Result) error, wantEnd error) e
 			return lineError(s.path, line, errors.New("the text is not UTF-8: save the file as UTF-8"))
 		}
 		if err := visit(line, gjson.ParseBytes(raw)); err != nil {
-			return err
+			return lineError(s.path, line, err)
 		}
 	}
 	if _, err := s.decoder.Token(); !errors.Is(err, wantEnd) {
