@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -82,7 +83,7 @@ func (p *Point) requestMetrics(res *loadgen.Result, gpus int) object {
 			"input": input.stats(), "output_actual": output.stats(),
 			"output_expected": tokens(func(t *replay.Turn) int { return t.WantOutput }).stats(),
 		},
-		"throughput": throughput(starts, ends, input.sum(), output.sum(), float64(gpus)),
+		"throughput": throughput(starts, ends, numpy.Sum(input), numpy.Sum(output), float64(gpus)),
 		"cache":      object{"theoretical_cache_hit_rate": ratio(float64(found.HitBlocks), float64(found.Blocks))},
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -122,7 +123,7 @@ func (p *Point) summary(res *loadgen.Result) object {
 	for _, figure := range figures {
 		if s := positive(p.each(figure.of)); len(s) > 0 {
 			summary[figure.name] = s.addPercentiles(object{
-				"unit": figure.unit, "avg": s.mean(), "std": s.deviation(), "min": s[0], "max": s[len(s)-1], "count": len(s), "sum": s.sum(),
+				"unit": figure.unit, "avg": numpy.Mean(s), "std": numpy.Std(s), "min": s[0], "max": s[len(s)-1], "count": len(s), "sum": numpy.Sum(s),
 			}, 1, 5, 10, 25, 50, 75, 90, 95, 99)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -88,8 +89,8 @@ func (m metrics) where(keep func(series) bool) metrics {
 }
 
 // fold reduces one value from each series of some names, or is unknown if there are none.
-func (m metrics) fold(names []string, value func(series) float64, reduce func(sample) float64) float64 {
-	var values sample
+func (m metrics) fold(names []string, value func(series) float64, reduce func([]float64) float64) float64 {
+	var values []float64
 	for _, name := range names {
 		for _, s := range m[name] {
 			values = append(values, value(s))
@@ -120,9 +121,9 @@ func (s series) level() float64 {
 	return s.Avg
 }
 
-func (m metrics) sum(names ...string) float64  { return m.fold(names, series.amount, sample.sum) }
+func (m metrics) sum(names ...string) float64  { return m.fold(names, series.amount, numpy.Sum) }
 func (m metrics) peak(names ...string) float64 { return m.fold(names, series.amount, slices.Max) }
-func (m metrics) mean(names ...string) float64 { return m.fold(names, series.level, sample.mean) }
+func (m metrics) mean(names ...string) float64 { return m.fold(names, series.level, numpy.Mean) }
 
 // A breakdown is a metric's sums by the value of one label.
 type breakdown map[string]float64
@@ -148,5 +149,5 @@ func (b breakdown) total() float64 {
 	if len(b) == 0 {
 		return unknown
 	}
-	return sample(slices.Collect(maps.Values(b))).sum()
+	return numpy.Sum(slices.Collect(maps.Values(b)))
 }

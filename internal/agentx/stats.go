@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/goloadgen/go-loadgen/internal/numpy"
 )
 
 // An object is a part of a JSON document.
@@ -19,34 +21,9 @@ func positive(values []float64) sample {
 
 func sorted(values []float64) sample { return slices.Sorted(slices.Values(values)) }
 
-func (s sample) sum() (total float64) {
-	for _, v := range s {
-		total += v
-	}
-	return total
-}
-
-func (s sample) mean() float64 { return s.sum() / float64(len(s)) }
-
-// deviation is the population's.
-func (s sample) deviation() float64 {
-	mean, squares := s.mean(), 0.0
-	for _, v := range s {
-		squares += (v - mean) * (v - mean)
-	}
-	return math.Sqrt(squares / float64(len(s)))
-}
-
-// percentile interpolates between ranks, as NumPy does.
-func (s sample) percentile(p int) float64 {
-	rank := float64(len(s)-1) * float64(p) / 100
-	low := int(rank)
-	return s[low] + (rank-float64(low))*(s[min(low+1, len(s)-1)]-s[low])
-}
-
 func (s sample) addPercentiles(stats object, percentiles ...int) object {
 	for _, p := range percentiles {
-		stats["p"+strconv.Itoa(p)] = s.percentile(p)
+		stats["p"+strconv.Itoa(p)] = numpy.Percentile(s, float64(p))
 	}
 	return stats
 }
@@ -56,7 +33,7 @@ func (s sample) stats() object {
 	if len(s) == 0 {
 		return object{}
 	}
-	return s.addPercentiles(object{"mean": s.mean(), "std": s.deviation()}, 50, 75, 90, 95)
+	return s.addPercentiles(object{"mean": numpy.Mean(s), "std": numpy.Std(s)}, 50, 75, 90, 95)
 }
 
 // rates turns times per token into tokens per second. Each statistic is the reciprocal of
@@ -67,11 +44,11 @@ func (s sample) rates() object {
 		stats[name] = 1 / value.(float64)
 	}
 	if len(s) > 0 {
-		rates := make(sample, len(s))
+		rates := make([]float64, len(s))
 		for i, v := range s {
 			rates[i] = 1 / v
 		}
-		stats["std"] = rates.deviation()
+		stats["std"] = numpy.Std(rates)
 	}
 	return stats
 }

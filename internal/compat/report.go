@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -150,9 +151,9 @@ func (r *Report) collect(value func(i int, record loadgen.Record) float64) (valu
 
 // userThroughput is the mean of each request's output tokens over its whole latency.
 func (r *Report) userThroughput() float64 {
-	return mean(r.collect(func(_ int, record loadgen.Record) float64 {
+	return describe(r.collect(func(_ int, record loadgen.Record) float64 {
 		return float64(record.OutputTokens) / max(record.E2EL, 1).Seconds()
-	}))
+	}), "mean")
 }
 
 // acceptLengths returns the tokens per iteration that trtllm-serve gave for each reply.
@@ -203,32 +204,19 @@ func (r *Report) figure(statistic string, l latency) (float64, bool) {
 
 func millis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
 
-func mean(values []float64) (sum float64) {
-	for _, value := range values {
-		sum += value
-	}
-	return sum / float64(max(len(values), 1))
-}
-
-// describe returns a statistic of the values as numpy computes it, or 0 if there are none.
+// describe returns a statistic of the values, such as "mean" or "p99", or 0 if there are none.
 func describe(values []float64, statistic string) float64 {
-	average := mean(values)
 	switch {
-	case statistic == "mean" || len(values) == 0:
-		return average
+	case len(values) == 0:
+		return 0
+	case statistic == "mean":
+		return numpy.Mean(values)
 	case statistic == "std":
-		var squares float64
-		for _, value := range values {
-			squares += (value - average) * (value - average)
-		}
-		return math.Sqrt(squares / float64(len(values)))
+		return numpy.Std(values)
 	}
 	name := cmp.Or(map[string]string{"min": "p0", "median": "p50", "max": "p100"}[statistic], statistic)
 	percentile, _ := strconv.ParseFloat(name[1:], 64)
-	sorted := slices.Sorted(slices.Values(values))
-	rank, part := math.Modf(percentile / 100 * float64(len(sorted)-1))
-	below, above := sorted[int(rank)], sorted[min(int(rank)+1, len(sorted)-1)]
-	return below + part*(above-below)
+	return numpy.Percentile(slices.Sorted(slices.Values(values)), percentile)
 }
 
 func (s speculation) happened() bool { return s.drafts > 0 && s.draftTokens > 0 }

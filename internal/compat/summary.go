@@ -67,7 +67,7 @@ func (r *Report) trtllmSummary(t *table) {
 		fmt.Fprintln(t, "Total failed requests:", r.unsuccessful())
 		t.rule("!CHECK LOG FOR ERRORS!", "=")
 	}
-	if lengths := r.acceptLengths(); mean(lengths) > 0 {
+	if lengths := r.acceptLengths(); describe(lengths, "mean") > 0 {
 		const name = "Avg Decoded Tokens per Iter"
 		t.rule(name, "-")
 		for _, statistic := range slices.Insert(r.statistics(), 3, "min", "max") {

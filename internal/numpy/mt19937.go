@@ -1,5 +1,6 @@
 // Package numpy draws the same random numbers as numpy, Python and PyTorch do from the same seed.
-// A workload needs that to send what a Python client would have sent.
+// A workload needs that to send what a Python client would have sent. It also has numpy's
+// exact statistics, for the files that stand in for those clients' own.
 //
 // No generator is safe for concurrent use. Each is a plain value, so a copy forks its stream.
 package numpy
