@@ -2,11 +2,12 @@ package prompt
 
 import (
 	"context"
-	"hash/fnv"
 	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 )
 
 const (
@@ -60,7 +61,7 @@ func (s *spelling) lead(number uint64, n int, opens bool) string {
 		base := uint64(len(digits))
 		digit := number % base
 		text.WriteString(digits[(digit+scramble%base)%base])
-		number, scramble = number/base, mix(scramble, digit)
+		number, scramble = number/base, splitmix.Mix(scramble, digit)
 	}
 	return text.String()
 }
@@ -89,7 +90,7 @@ func newPool(words []string, n int, seed uint64) *Pool {
 	var text strings.Builder
 	text.Grow(len(p.starts) * 7)
 	for i := range n {
-		text.WriteString(words[below(mix(seed, uint64(i)), len(words))])
+		text.WriteString(words[below(splitmix.Mix(seed, uint64(i)), len(words))])
 		p.starts[i+1] = uint32(text.Len())
 	}
 	p.text = text.String()
@@ -134,21 +135,6 @@ func (d *draft) add(piece string) {
 	if piece != "" {
 		d.pieces, d.chars = append(d.pieces, piece), d.chars+len(piece)
 	}
-}
-
-// mix hashes two numbers with SplitMix64's finalizer. Drawing from a hash, not from a
-// stream, makes each prompt independent of the order in which prompts are asked for.
-func mix(a, b uint64) uint64 {
-	x := a + (b+1)*0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
-func hashText(text string) uint64 {
-	hash := fnv.New64a()
-	hash.Write([]byte(text))
-	return hash.Sum64()
 }
 
 // below maps a hash evenly to [0, n).

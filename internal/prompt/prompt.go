@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 )
 
 // Name identifies the generator in saved results. It changes when the prompts do.
@@ -67,9 +69,9 @@ const (
 // New returns a generator whose prompts the counter has confirmed. With a nil counter it
 // takes each common word for one token, and the spec may ask for neither ids nor OnClient.
 func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err error) {
-	g = &Generator{spec: spec, frame: &frame{}, seed: mix(uint64(spec.Seed), 0)}
+	g = &Generator{spec: spec, frame: &frame{}, seed: splitmix.Mix(uint64(spec.Seed), 0)}
 	// Leads count up and down from here, and never wrap.
-	g.firstLead = 1<<62 + mix(mix(g.seed, hashText(spec.Salt)), uint64(spec.ISL))>>2
+	g.firstLead = 1<<62 + splitmix.Mix(splitmix.MixText(g.seed, spec.Salt), uint64(spec.ISL))>>2
 	if counter == nil {
 		g.use(spellText(commonVocabulary()))
 		return g, g.setLengths(ctx)
@@ -101,7 +103,7 @@ func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err err
 
 func (g *Generator) use(s spelling) {
 	spare := 1024 + g.spec.ISL/64 // for what appendSlice skips
-	g.spelling, g.pool = s, newPool(s.words, poolStarts+g.spec.ISL+spare, mix(g.seed, forPool))
+	g.spelling, g.pool = s, newPool(s.words, poolStarts+g.spec.ISL+spare, splitmix.Mix(g.seed, forPool))
 }
 
 func (g *Generator) useIDs(words vocabulary) error {
@@ -157,7 +159,7 @@ func (g *Generator) verify(ctx context.Context) error {
 	const longest = 2048
 	for _, words := range []int{1, min(max(g.spec.ISL-g.frame.tokens, 2), longest)} {
 		var d draft
-		g.appendWords(&d, mix(g.seed, uint64(words)), 0, words)
+		g.appendWords(&d, splitmix.Mix(g.seed, uint64(words)), 0, words)
 		got, err := g.frame.count(ctx, strings.Join(d.pieces, ""))
 		if err != nil {
 			return err
@@ -175,8 +177,8 @@ func (g *Generator) Prompt(index int, warmup bool) Prompt {
 	if warmup {
 		number = ^number // -1, -2, …
 	}
-	session := mix(mix(g.seed, forSession), number)
-	p := Prompt{Input: g.Input.draw(mix(session, forInput)), Output: g.Output.draw(mix(session, forOutput))}
+	session := splitmix.Mix(splitmix.Mix(g.seed, forSession), number)
+	p := Prompt{Input: g.Input.draw(splitmix.Mix(session, forInput)), Output: g.Output.draw(splitmix.Mix(session, forOutput))}
 
 	d := draft{pieces: make([]string, 0, 6), chars: utf8.RuneCountInString(g.frame.open)}
 	if g.open != "" {
@@ -185,10 +187,10 @@ func (g *Generator) Prompt(index int, warmup bool) Prompt {
 	own := p.Input - g.frame.tokens
 	if shared := g.spec.PrefixLen; shared > 0 {
 		prefix := uint64(index % g.spec.Prefixes)
-		g.appendWords(&d, g.firstLead/2+prefix, mix(mix(g.seed, forPrefix), prefix), shared)
+		g.appendWords(&d, g.firstLead/2+prefix, splitmix.Mix(splitmix.Mix(g.seed, forPrefix), prefix), shared)
 		own -= shared
 	}
-	g.appendWords(&d, g.firstLead+number, mix(session, forSlice), own)
+	g.appendWords(&d, g.firstLead+number, splitmix.Mix(session, forSlice), own)
 	d.add(g.close)
 	p.Pieces = d.pieces
 	return p

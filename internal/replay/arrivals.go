@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -23,7 +24,7 @@ func (r *replay) planArrivals(plan *loadgen.Plan) error {
 		plan.Arrival = func(index int) time.Duration { return r.scale(arrivals[index][0].Start - arrivals[0][0].Start) }
 	}
 	w := r.newWriter("", trace.MooncakeBlockSize)
-	w.salt = trace.MixText(0, r.setup.Salt)
+	w.salt = splitmix.MixText(0, r.setup.Salt)
 	hits := idealHits(arrivals)
 	plan.Script = func(ctx context.Context, s *loadgen.Session) error {
 		r.tally.countPlay()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -95,7 +96,7 @@ func (l *lanes) begin(tree *trace.Tree, s *loadgen.Session) *play {
 	l.mu.Unlock()
 	w, digest := l.newWriter(tree.ID, tree.BlockSize), sha256.Sum256([]byte(name))
 	w.marker = fmt.Sprintf("[rid:%x]\n\n", digest[:6])
-	w.salt = trace.MixText(0, l.setup.Salt)
+	w.salt = splitmix.MixText(0, l.setup.Salt)
 	p := l.newPlay(tree, s, name, w)
 	p.systemKnown = repeat
 	return p

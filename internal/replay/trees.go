@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -34,7 +35,7 @@ func (r *replay) planTrees(plan *loadgen.Plan) error {
 	plan.Script = func(ctx context.Context, s *loadgen.Session) error {
 		tree, name := trees[s.Index()%len(trees)], fmt.Sprintf("%s:%d", r.setup.Salt, s.Index())
 		w := r.newWriter(tree.ID, tree.BlockSize)
-		w.salt = trace.MixText(0, name) // so that neither a rerun nor a later play finds this one in the cache
+		w.salt = splitmix.MixText(0, name) // so that neither a rerun nor a later play finds this one in the cache
 		return r.newPlay(tree, s, name, w).run(ctx)
 	}
 	if r.Once {

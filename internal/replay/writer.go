@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -27,7 +28,7 @@ type writer struct {
 }
 
 func (r *replay) newWriter(traceID string, blockSize int) writer {
-	return writer{pool: r.pool, blockSize: blockSize, key: trace.MixText(uint64(r.setup.Seed), traceID)}
+	return writer{pool: r.pool, blockSize: blockSize, key: splitmix.MixText(uint64(r.setup.Seed), traceID)}
 }
 
 // text returns a prompt of the recorded length, and where in it each block starts and the
@@ -36,17 +37,17 @@ func (w writer) text(r *trace.Request, name string) (text loadgen.Text, starts [
 	text, starts = make(loadgen.Text, 0, 2*r.Blocks.Len()+2), make([]int, 1, r.Blocks.Len()+1)
 	left, key := r.In, w.key^w.salt
 	for id := range r.Blocks.All() {
-		text = w.appendWords(text, trace.Mix(key, id), min(left, w.blockSize))
+		text = w.appendWords(text, splitmix.Mix(key, id), min(left, w.blockSize))
 		starts, left, key = append(starts, len(text)), left-w.blockSize, w.key
 	}
-	return w.appendWords(text, trace.MixText(^key, name), left), starts
+	return w.appendWords(text, splitmix.MixText(^key, name), left), starts
 }
 
 // appendWords adds the first n words of the endless text that key stands for.
 func (w writer) appendWords(text loadgen.Text, key uint64, n int) loadgen.Text {
 	for size := openingWords; n > 0; size = longestSlice {
 		text = append(text, w.pool.Slice(int(key%poolWords), min(size, n)))
-		key, n = trace.Mix(key, 0), n-size
+		key, n = splitmix.Mix(key, 0), n-size
 	}
 	return text
 }

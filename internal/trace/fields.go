@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 )
 
 // An object reads the fields of one JSON object. The first fault found in it, or in any
@@ -179,6 +181,6 @@ func (o object) each(key string, visit func(position int, item object)) {
 }
 
 // note adds a value that was read to the document's digest.
-func (d *document) note(value uint64) { d.digest = Mix(d.digest, value) }
+func (d *document) note(value uint64) { d.digest = splitmix.Mix(d.digest, value) }
 
-func (d *document) noteText(text string) { d.digest = MixText(d.digest, text) }
+func (d *document) noteText(text string) { d.digest = splitmix.MixText(d.digest, text) }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/textfile"
 )
 
@@ -117,7 +118,7 @@ func (r *reader) add(o object, file string, ids prefixTree) error {
 	default:
 		err = errors.New(`neither a Weka trace (with "id", "block_size" and "requests") nor a Mooncake row (with "input_length" and "output_length")`)
 	}
-	r.digest = Mix(r.digest, o.doc.digest)
+	r.digest = splitmix.Mix(r.digest, o.doc.digest)
 	return err
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+
+	"github.com/goloadgen/go-loadgen/internal/splitmix"
 )
 
 // A scanner splits a file into JSON objects, which may follow each other or be one array.
@@ -136,7 +138,7 @@ func (s *scanner) liftIDs() error {
 	}
 	var digest uint64
 	for _, r := range p.runs {
-		digest = Mix(Mix(digest, r.first), uint64(r.n))
+		digest = splitmix.Mix(splitmix.Mix(digest, r.first), uint64(r.n))
 	}
 	s.lists = append(s.lists, idList{blocks: s.tree.add(p.runs), digest: digest})
 	return nil
