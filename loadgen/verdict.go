@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -92,7 +93,12 @@ func (v verdict) throttled() *finding {
 	return &finding{what, v.lateFigures(), "raise or remove the container's CPU limit"}
 }
 
+// starved lets a client off if even its longest wait was small beside what it measured.
 func (v verdict) starved() *finding {
+	finest := cmp.Or(mean(v.ITL), mean(v.E2EL))
+	if finest == 0 || max(v.Client.Lag.Max(), v.Client.Overshoot.Max()) < finest/10 {
+		return nil
+	}
 	if v.Client.StarvedShare <= maxStarvedShare || v.Client.StarvedShare*v.Duration.Seconds() < shortestRun.Seconds() {
 		return nil
 	}

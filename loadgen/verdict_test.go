@@ -56,6 +56,7 @@ func TestVerdict(t *testing.T) {
 		}, "stood still for 2s, which can move throughput"},
 		{"many short stalls", func(_ *verdict, c *ClientStats) { c.Overshoot = histogramOf(20, ms, 40*ms) }, "800ms in all"},
 		{"a hog", func(_ *verdict, c *ClientStats) { c.StarvedShare = 0.3 }, "compete for a core during 30% of the run"},
+		{"a hog beside a slow server", func(v *verdict, c *ClientStats) { v.ITL, c.StarvedShare = histogramOf(1000, 500*ms), 1 }, ""},
 		{"a quota", func(_ *verdict, c *ClientStats) { c.ThrottledShare, c.CPUShare = 0.4, 0.99 },
 			"quota for 40% of the run, and used 99% of the CPU that it can have, which can move TTFT, TPOT, ITL and throughput: raise"},
 		{"a busy moment", func(v *verdict, c *ClientStats) { v.Duration, c.CPUShare = 50*ms, 1 }, ""},
