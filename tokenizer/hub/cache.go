@@ -43,6 +43,7 @@ type repo struct {
 	name, revision string
 	dir            string
 	commit         string // empty until the cache or the hub has said
+	current        bool   // the hub has just said that revision names commit
 }
 
 func (c Client) open(kind kind, id string) (*repo, error) {
@@ -112,7 +113,7 @@ func (r *repo) pin(commit string) error {
 	if r.commit != "" || !commitPattern.MatchString(commit) {
 		return nil
 	}
-	if r.commit = commit; commit == r.revision {
+	if r.commit, r.current = commit, true; commit == r.revision {
 		return nil
 	}
 	return atomicfile.Write(r.ref(), []byte(commit))

@@ -32,15 +32,16 @@ func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
 	case r.lacks(file):
 		return errNoFile
 	}
-	path := "/" + r.name + "/resolve/" + url.PathEscape(r.version()) + (&url.URL{Path: "/" + file}).EscapedPath()
-	if r.kind == datasets {
-		path = "/datasets" + path
-	}
+	path := r.route(file)
 	reply, err := r.ask(ctx, http.MethodGet, path)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
+	if r.current && cmp.Or(header(reply, commitHeader), r.commit) != r.commit {
+		r.current = false // the branch has moved since the first file
+		return r.fetch(ctx, file, limit)
+	}
 	if err := r.save(file, reply, r.commitOf(ctx, reply, path), limit); err != nil {
 		if _, local := errors.AsType[*fs.PathError](err); local {
 			err = fmt.Errorf("%w; set HF_HUB_CACHE to a folder that can hold it", err)
@@ -48,6 +49,19 @@ func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
 		return fmt.Errorf("%s: downloading %s: %w", r, file, err)
 	}
 	return nil
+}
+
+// route names the revision where that is as good as the commit, since a simple mirror serves no other.
+func (r *repo) route(file string) string {
+	version := r.version()
+	if r.current {
+		version = r.revision
+	}
+	path := "/" + r.name + "/resolve/" + url.PathEscape(version) + (&url.URL{Path: "/" + file}).EscapedPath()
+	if r.kind == datasets {
+		return "/datasets" + path
+	}
+	return path
 }
 
 // commitOf returns the commit that a file came from, or "". Some mirrors say it only in

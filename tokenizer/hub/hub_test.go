@@ -114,16 +114,28 @@ func TestDownloadsOnlyTheTokenizerAndOnlyOnce(t *testing.T) {
 	wantContent(t, filepath.Join(dir, "tokenizer.json"), "vocabulary\n")
 	wantContent(t, filepath.Join(repo, "refs", "main"), commit)
 	wantContent(t, filepath.Join(repo, "blobs", "9e26dfeeb6e641a33dae4961196235bdb965b21b"), "{}") // git hash-object
-	for _, path := range fake.take()[1:] {
-		if !strings.Contains(path, commit) {
-			t.Errorf("%s does not name the commit, so the files could come from two", path)
-		}
-	}
+	fake.take()
 
 	client.Complete = true
 	if mustFind(t, client, "owner/model") != dir || len(fake.take()) > 0 {
 		t.Error("the second call did not use the cache alone")
 	}
+}
+
+func TestAMirrorMayServeOnlyTheBranch(t *testing.T) {
+	mirror := http.NewServeMux()
+	mirror.Handle("/owner/model/resolve/main/", &fakeHub{files: modelFiles})
+	wantContent(t, filepath.Join(mustFind(t, serve(t, mirror), "owner/model"), "tokenizer.json"), "vocabulary\n")
+}
+
+func TestFilesComeFromOneCommitWhenTheBranchMoves(t *testing.T) {
+	mirror := http.NewServeMux()
+	mirror.Handle("/", &fakeHub{files: modelFiles})
+	mirror.HandleFunc("/owner/model/resolve/main/tokenizer.json", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Repo-Commit", "later")
+		fmt.Fprint(w, "another vocabulary")
+	})
+	wantContent(t, filepath.Join(mustFind(t, serve(t, mirror), "owner/model"), "tokenizer.json"), "vocabulary\n")
 }
 
 func TestPartialCache(t *testing.T) {
