@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -78,5 +79,21 @@ func TestLoadFromTheHub(t *testing.T) {
 	}
 	if corpus.Dataset != "lab/traces" || len(corpus.Traces) != 1 || !slices.Equal(slices.Compact(fetched), []string{"traces.jsonl"}) {
 		t.Errorf("%v from %s, after fetching %v", corpus, corpus.Dataset, fetched)
+	}
+}
+
+func TestLoadFromAMirrorThatListsNothing(t *testing.T) {
+	routes := http.NewServeMux()
+	routes.HandleFunc("/datasets/lab/traces/resolve/main/traces.jsonl", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"id":"t","block_size":64,"requests":[{"type":"n","t":0,"in":1,"out":1}]}`)
+	})
+	mirror := httptest.NewServer(routes)
+	defer mirror.Close()
+	client := hub.Client{Endpoint: mirror.URL, Cache: t.TempDir()}
+	if corpus, err := Load(t.Context(), "lab/traces", client); err != nil || len(corpus.Traces) != 1 {
+		t.Errorf("got %v, %v", corpus, err)
+	}
+	if _, err := Load(t.Context(), "lab/other", client); !errors.Is(err, hub.ErrNotFound) {
+		t.Errorf("got %v for a missing dataset", err)
 	}
 }

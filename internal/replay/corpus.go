@@ -21,6 +21,9 @@ type Corpus struct {
 	Dataset string // its name on the hub; empty for local files
 }
 
+// usualFile is where the published corpora keep their traces.
+const usualFile = "traces.jsonl"
+
 var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
 
 // Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
@@ -47,6 +50,11 @@ func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error
 // download returns the cached paths of a dataset's trace files.
 func download(ctx context.Context, dataset string, client hub.Client) ([]string, error) {
 	files, err := client.DatasetFiles(ctx, dataset)
+	if errors.Is(err, hub.ErrNotFound) { // or a mirror that lists nothing
+		if file, missing := client.DatasetFile(ctx, dataset, usualFile); missing == nil {
+			return []string{file}, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
