@@ -7,9 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,7 +16,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
 	"github.com/goloadgen/go-loadgen/internal/replay"
-	"github.com/goloadgen/go-loadgen/internal/scrape"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -151,10 +148,10 @@ func (f *aiperfFlags) resolve() (source string, err error) {
 	if f.bindSessions {
 		f.workload.Affinity.DynamoLease = f.lease
 	}
-	if f.workload.Affinity.Headers, err = readAIPerfEnvironment(); err != nil {
+	if f.workload.Affinity.Headers, err = agentx.AffinityHeaders(os.Environ()); err != nil {
 		return "", err
 	}
-	f.cfg.IdleTimeout, f.cfg.MetricsURLs = f.cfg.Timeout, metricsPages(f.cfg.URL, f.metricsURLs)
+	f.cfg.IdleTimeout, f.cfg.MetricsURLs = f.cfg.Timeout, agentx.MetricsPages(f.cfg.URL, f.metricsURLs)
 	if f.endpoint != chatEndpoint {
 		if !strings.HasSuffix(f.endpoint, chatEndpoint) {
 			return "", fmt.Errorf("--endpoint must end in %s", chatEndpoint)
@@ -175,54 +172,4 @@ func (f *aiperfFlags) source() (string, error) {
 		return agentx.Dataset(f.loader)
 	}
 	return "", errors.New("give the traces with --public-dataset or --input-file")
-}
-
-// metricsPages returns the server's own pages and the others, each once so that none counts twice.
-func metricsPages(server string, others []string) (pages []string) {
-	if len(others) == 0 {
-		return nil
-	}
-	withScheme := func(address string) string {
-		return strings.TrimRight(onlyIf(!strings.Contains(address, "://"), "http://")+address, "/")
-	}
-	if own, err := url.Parse(withScheme(server)); err == nil {
-		for _, own.Path = range scrape.Paths() {
-			pages = append(pages, own.String())
-		}
-	}
-	for _, page := range others {
-		page = withScheme(page)
-		if page += onlyIf(!strings.HasSuffix(page, "/metrics"), "/metrics"); !slices.Contains(pages, page) {
-			pages = append(pages, page)
-		}
-	}
-	return pages
-}
-
-var affinityVariables = map[string]string{
-	"AIPERF_HTTP_X_SESSION_ID_FROM_CORRELATION_ID":        "X-Session-ID",
-	"AIPERF_HTTP_X_SESSION_AFFINITY_FROM_CORRELATION_ID":  "X-Session-Affinity",
-	"AIPERF_HTTP_X_SMG_ROUTING_KEY_FROM_CORRELATION_ID":   "X-SMG-Routing-Key",
-	"AIPERF_HTTP_X_DYNAMO_SESSION_ID_FROM_CORRELATION_ID": replay.DynamoSessionHeader,
-}
-
-// readAIPerfEnvironment returns the affinity headers that are switched on. It refuses a
-// variable that it cannot honour, because losing one would silently change cache hits.
-func readAIPerfEnvironment() (headers []string, err error) {
-	const liveReplies = "AIPERF_DATASET_WEKA_LIVE_ASSISTANT_RESPONSES"
-	for _, entry := range slices.Sorted(slices.Values(os.Environ())) {
-		name, value, _ := strings.Cut(entry, "=")
-		value = strings.ToLower(strings.TrimSpace(value))
-		switch header, known := affinityVariables[name]; {
-		case !strings.HasPrefix(name, "AIPERF_HTTP_X_") && name != liveReplies:
-		case slices.Contains([]string{"", "0", "false", "f", "no", "n", "off"}, value):
-		case !known:
-			return nil, fmt.Errorf("%s is not supported: unset it", name)
-		case slices.Contains([]string{"1", "true", "t", "yes", "y", "on"}, value):
-			headers = append(headers, header)
-		default:
-			return nil, fmt.Errorf("%s is %q: give true or false", name, value)
-		}
-	}
-	return headers, nil
 }

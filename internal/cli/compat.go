@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -114,8 +112,7 @@ func (f *compatFlags) resultPath(now time.Time) string {
 	return filepath.Join(f.resultDir, cmp.Or(f.resultName, f.FileName(now)))
 }
 
-// save writes the result, if one was asked for, and says where. Pipelines publish any file that
-// they find at the path, so a result that must not be published goes beside it.
+// save writes the result, if one was asked for, and says where.
 func (f *compatFlags) save(report *compat.Report, publish bool) (path string, err error) {
 	if !f.saves() {
 		return "", nil
@@ -125,42 +122,8 @@ func (f *compatFlags) save(report *compat.Report, publish bool) (path string, er
 	if err != nil {
 		return "", err
 	}
-	switch path = f.resultPath(now); {
-	case publish && f.appendResult:
-		err = appendLine(path, data)
-	case publish:
-		err = atomicfile.Write(path, data)
-	default:
-		earlier := path
-		path += ".invalid"
-		if err = atomicfile.Write(path, data); !f.appendResult {
-			err = errors.Join(err, setAside(earlier))
-		}
-	}
-	if err != nil {
+	if path, err = compat.Save(f.resultPath(now), data, publish, f.appendResult); err != nil {
 		return "", fmt.Errorf("%w; %s", err, rescue(data, f.Log))
 	}
 	return path, nil
-}
-
-// setAside renames an earlier run's result, which would otherwise be taken for this run's.
-func setAside(path string) error {
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
-		return nil
-	}
-	return os.Rename(path, path+".previous")
-}
-
-// appendLine adds a result to a file that has one on each line, with no newline after the last.
-func appendLine(path string, data []byte) error {
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return atomicfile.Write(path, data)
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append([]byte("\n"), data...))
-	return errors.Join(err, file.Close())
 }
