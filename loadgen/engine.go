@@ -49,7 +49,9 @@ type engine struct {
 }
 
 func newEngine(j *job) (*engine, error) {
-	client, err := wire.NewClient(j.endpoint.options)
+	options := j.endpoint.options
+	options.Punctual = j.scheduled()
+	client, err := wire.NewClient(options)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func TestEveryPathUsesTheKernelsClock(t *testing.T) {
 		if stats := client.Stats(); stats.Clock != "kernel" || stats.Lag.Count() == 0 {
 			t.Errorf("the clock is %q, with %d lags", stats.Clock, stats.Lag.Count())
 		}
-		if polled := client.poller != nil; polled != (path == defaultPath) {
+		if polled := client.poller != nil; polled != (path == defaultPath || path == parkedPath) {
 			t.Errorf("polled is %v", polled)
 		}
 	})

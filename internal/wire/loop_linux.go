@@ -25,6 +25,7 @@ type loop struct {
 	receiver
 	client *Client
 	epoll  int
+	parker *parker      // nil unless the client is punctual
 	size   atomic.Int64 // connections
 
 	conns    map[int32]*polledConn // by descriptor
@@ -50,6 +51,9 @@ func newLoop(client *Client) (*loop, error) {
 	}
 	if l.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
 		if err = l.register(l.bell, unix.EPOLLIN); err == nil {
+			if client.opts.Punctual {
+				l.parker = newParker(l.epoll, l.ready[:])
+			}
 			return l, nil
 		}
 		_ = unix.Close(l.bell)
@@ -105,7 +109,12 @@ func (l *loop) poll() []unix.EpollEvent {
 	if patience > 0 && l.open == 0 {
 		timeout = -1
 	}
-	n, _ := unix.EpollWait(l.epoll, l.ready[:], timeout) // it fails only when a signal interrupts it
+	var n int
+	if l.parker != nil && timeout != 0 {
+		n = l.parker.wait(timeout)
+	} else {
+		n, _ = unix.EpollWait(l.epoll, l.ready[:], timeout) // it fails only when a signal interrupts it
+	}
 	t := now()
 	if l.open > 0 {
 		l.client.meter.looked(l.polled, t)
@@ -194,6 +203,9 @@ func (l *loop) shutDown() {
 		c.abort()
 	}
 	l.wakeCallers()
+	if l.parker != nil {
+		l.parker.close()
+	}
 	_ = unix.Close(l.epoll)
 }
 

@@ -28,6 +28,10 @@ type Options struct {
 
 	Timeout     time.Duration // for a whole request; 0 is none
 	IdleTimeout time.Duration // for silence after the first token; 0 is none
+
+	// Punctual is for a caller that sends on a schedule. The readers then spend more CPU, so
+	// that the process's timers and dials never wait for them.
+	Punctual bool
 }
 
 func (o *Options) validate() error {

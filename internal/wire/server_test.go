@@ -25,6 +25,7 @@ type readPath string
 
 const (
 	defaultPath readPath = "default" // epoll on Linux
+	parkedPath  readPath = "punctual"
 	dialerPath  readPath = "dialler"
 	tlsPath     readPath = "TLS"
 )
@@ -33,7 +34,7 @@ func onEachPath(t *testing.T, test func(t *testing.T, path readPath)) {
 	t.Helper()
 	t.Parallel()
 	var paths sync.WaitGroup // not t.Parallel, which would let only a few of them wait at once
-	for _, path := range []readPath{defaultPath, dialerPath, tlsPath} {
+	for _, path := range []readPath{defaultPath, parkedPath, dialerPath, tlsPath} {
 		paths.Go(func() { t.Run(string(path), func(t *testing.T) { test(t, path) }) })
 	}
 	paths.Wait()
@@ -124,6 +125,8 @@ func serveOn(t testing.TB, listener net.Listener, path readPath, script func(*pe
 	s := &server{opts: Options{URL: &url.URL{Scheme: "http", Host: listener.Addr().String()}}}
 	serverTLS, clientTLS := testTLS()
 	switch path {
+	case parkedPath:
+		s.opts.Punctual = true
 	case dialerPath:
 		s.opts.Dial = new(net.Dialer).DialContext
 	case tlsPath:
