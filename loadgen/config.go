@@ -190,7 +190,7 @@ func (c Config) validate() error {
 	case c.NoStream && (c.Goodput.TTFT > 0 || c.Goodput.TPOT > 0):
 		return errors.New("without streaming there is no TTFT or TPOT: set a goodput limit on E2EL only")
 	case c.Shard.Count > 1 && c.Salt == "" && c.StartAt.IsZero():
-		return errors.New("shards must share a salt: give them all the same start time or the same salt")
+		return errors.New("shards must share a salt: give them all the same --start-at or the same --salt")
 	}
 	return c.Shard.validate()
 }

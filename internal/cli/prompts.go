@@ -27,7 +27,7 @@ It needs no server, and asks one about its model and tokenizer only if given --u
 --tokenizer server. Give --salt to get the same prompts twice. run --dataset reads the output.`,
 		Example: `  loadgen prompts --tokenizer Qwen/Qwen3-8B --isl 8k --chat-template --requests 100 > prompts.jsonl
   loadgen prompts --tokenizer server --url http://127.0.0.1:8000 --api chat --isl 64`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			workload.tokenizer.noServer = !cmd.Flags().Changed("url")
 			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {

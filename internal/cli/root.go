@@ -97,3 +97,11 @@ not start; 130 interrupted.`,
 	}
 	return root
 }
+
+// onlyFlags is for a command that takes no arguments. Cobra would call one an unknown command.
+func onlyFlags(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s takes only flags, and %q belongs to none: put its flag before it, or for a switch write --name=false", cmd.CommandPath(), args[0])
+}

@@ -24,7 +24,7 @@ what was measured so far, marked invalid.`,
   loadgen run --url http://127.0.0.1:8000 --isl 8k --osl 1k --concurrency 64
   loadgen run --api chat --rate 20 --duration 2m --goodput ttft:500,tpot:50
   loadgen run --concurrency 32 --slo 'p99_ttft<=500ms' --out point.json`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if simulate {
 				server, err := simulateFor(cmd, &cfg, &workload)

@@ -25,7 +25,7 @@ best_concurrency. A point with a failed request does not meet the objective.
 Exits 1 if no concurrency in the range does.`,
 		Example: `  loadgen search --slo 'p99_ttft<=500ms,p99_tpot<=50ms' --concurrency 1..4096 --out-dir results/limit
   loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --serve 'loadgen sim'`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points, search) },
 	}
 	flags := cmd.Flags()

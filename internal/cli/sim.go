@@ -44,7 +44,7 @@ the length of prompts. It runs no model: its figures say nothing of any hardware
   loadgen sim --port 0 --dialect sglang --speed 0.1 --max-batch 64
   loadgen sim --fault engine-error --fault-every 10
   loadgen sweep --concurrency 4..64 --out-dir results/sim --serve 'loadgen sim'`,
-		Args: cobra.NoArgs,
+		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
 	}
 	f.addServerFlags(cmd.Flags())
