@@ -130,7 +130,7 @@ func Compare(before, after []*results.Run, opts Options) (*Comparison, error) {
 		Threshold: opts.Threshold, Confidence: confidence, Subject: paired.subject,
 		Simulated: slices.ContainsFunc(slices.Concat(before, after), func(r *results.Run) bool { return r.Simulated }),
 		Changed:   changedLabels(paired.points), Points: []*Point{}, Invalid: invalidRuns(after),
-		Missing: paired.missing, Added: paired.added, metrics: metricsOf(opts.Statistic),
+		Missing: paired.missing, Added: paired.added,
 	}
 	if err := unlikeError(paired.points); err != nil && !opts.AllowUnlike {
 		return nil, err
@@ -144,7 +144,8 @@ func Compare(before, after []*results.Run, opts Options) (*Comparison, error) {
 	if len(c.Points)+len(c.Invalid)+len(c.Missing) == 0 {
 		return nil, fmt.Errorf("there is no valid old result to compare with: %v", invalidRuns(before)[0])
 	}
-	estimate(c.Points, opts)
+	c.metrics = withEdited(metricsOf(opts.Statistic), c.Points)
+	estimate(c.Points, c.metrics, opts)
 	c.Notes = c.notes(invalidRuns(before), opts)
 	c.conclude()
 	return c, nil

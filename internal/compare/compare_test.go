@@ -193,3 +193,34 @@ func TestMarkdownFitsACommentAndStaysText(t *testing.T) {
 		t.Errorf("want %q in %.600q", want, text)
 	}
 }
+
+func TestEditedTopLevelKeysCount(t *testing.T) {
+	original, _ := json.Marshal(run(2, 4, 1))
+	for _, tc := range []struct {
+		key   string
+		value any
+		want  string
+	}{
+		{"mean_tpot_ms", 7, "the new results have the warning edited"},
+		{"median_tpot_ms", 7, "median_tpot_ms is compared too"},
+		{"p99_e2el_ms", 9000, "p99 E2EL ms"},
+		{"total_token_throughput", 1000, "total tokens/s"},
+		{"max_concurrency", 8, "Only in the new results:\n  conc 8"},
+		{"model_id", "other", "model: acme/model → other"},
+		{"backend", "openai-chat", "api: completions → chat"},
+	} {
+		var file map[string]any
+		if err := json.Unmarshal(original, &file); err != nil {
+			t.Fatal(err)
+		}
+		file[tc.key] = tc.value
+		c, err := compare.Compare(set(t, string(original)), set(t, file), defaults)
+		said := fmt.Sprint(err)
+		if err == nil {
+			said = c.Text() + c.Markdown()
+		}
+		if err == nil && c.Passed || !strings.Contains(said, tc.want) {
+			t.Errorf("with another %s, want no pass and %q in:\n%s", tc.key, tc.want, said)
+		}
+	}
+}

@@ -21,32 +21,6 @@ const (
 	knownDF = 1000
 )
 
-// A metric is one of the figures that are compared.
-type metric struct {
-	latency   string // such as "ttft"; empty for throughput
-	statistic string
-}
-
-func metricsOf(statistic string) []metric {
-	return []metric{{"", "mean"}, {"ttft", statistic}, {"tpot", statistic}, {"e2el", statistic}}
-}
-
-// figure returns the metric's key in a result file.
-func (m metric) figure() string {
-	if m.latency == "" {
-		return "output_throughput"
-	}
-	return m.statistic + "_" + m.latency + "_ms"
-}
-
-// loss returns a relative change with the sign that makes worse positive.
-func (m metric) loss(change float64) float64 {
-	if m.latency == "" {
-		return -change
-	}
-	return change
-}
-
 // A variance is an estimate with its degrees of freedom.
 type variance struct{ value, df float64 }
 
@@ -83,9 +57,9 @@ func spread(samples ...sample) (v variance) {
 }
 
 // estimate fills in the changes of every point.
-func estimate(points []*Point, opts Options) {
+func estimate(points []*Point, metrics []metric, opts Options) {
 	var changes []*Change
-	for _, m := range metricsOf(opts.Statistic) {
+	for _, m := range metrics {
 		changes = append(changes, estimateMetric(points, m, opts.Noise)...)
 	}
 	judge := judge{comparisons: float64(len(changes)), threshold: opts.Threshold, critical: map[float64]float64{}}

@@ -12,7 +12,7 @@ import (
 // blindSpots says what each kind of file leaves out.
 var blindSpots = map[results.Source]string{
 	results.Serving: "benchmark_serving.py files do not record the lengths asked for, the range ratio, the chat template, " +
-		"the topology or whether the server was real, so those were not checked.",
+		"whether the server was real or, except in a name of InferenceX's, the topology, so those were not checked.",
 	results.Row: "InferenceX rows do not record failures, actual lengths, the API, the range ratio, the chat template " +
 		"or whether the server was real, so those were not checked.",
 	results.Agentic: "InferenceX agentic aggregates do not record the replay's settings or whether the server was real, " +
@@ -26,6 +26,9 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 		notes = append(notes, "Simulated: these figures come from loadgen's simulator, not from a real server.")
 	}
 	notes = append(notes, c.basisNotes(opts.Noise)...)
+	for _, m := range c.metrics[len(metricsOf(opts.Statistic)):] {
+		notes = append(notes, m.figure()+" is compared too, because it has changed on its own, as in an edited file.")
+	}
 	unsettled := func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }
 	if n := c.countPoints(unsettled); n > 0 && c.countPoints(isRegression) == 0 {
 		notes = append(notes, fmt.Sprintf("At %s a figure looks worse by more than %s, but is within the noise. More repeats would settle it.",

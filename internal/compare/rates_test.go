@@ -84,7 +84,7 @@ func (w world) trial(random *rand.Rand) (falseAlarm, caught bool) {
 	}
 	regressed := func(p *Point) bool { return slices.ContainsFunc(p.Changes, isRegression) }
 	opts := Options{Threshold: 0.05, Statistic: "mean", Noise: w.givenNoise}
-	estimate(points, opts)
+	estimate(points, metricsOf("mean"), opts)
 	falseAlarm = slices.ContainsFunc(points, regressed)
 
 	slow := random.IntN(sweepPoints)
@@ -92,7 +92,7 @@ func (w world) trial(random *rand.Rand) (falseAlarm, caught bool) {
 	for _, p := range points {
 		p.Changes = nil
 	}
-	estimate(points, opts)
+	estimate(points, metricsOf("mean"), opts)
 	return falseAlarm, regressed(points[slow])
 }
 

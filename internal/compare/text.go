@@ -79,7 +79,10 @@ func (c *Comparison) lists() (lists []list) {
 func (p *Point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), len(p.NewFiles)) }
 
 func (m metric) title() string {
-	if m.latency == "" {
+	switch {
+	case m == totalThroughput:
+		return "total tokens/s"
+	case m.latency == "":
 		return "output tokens/s"
 	}
 	return m.statistic + " " + strings.ToUpper(m.latency) + " ms"

@@ -29,14 +29,15 @@ var (
 
 // readServing reads a file of benchmark_serving.py or of vllm bench serve.
 func (r *Run) readServing(object gjson.Result) error {
-	if err := checkNumbers(object, "completed", "output_throughput", "max_concurrency", "duration"); err != nil {
+	if err := checkNumbers(object, "completed", "output_throughput", "duration"); err != nil {
 		return err
 	}
 	number := func(key string) float64 { return object.Get(key).Float() }
 	r.Source = Serving
-	r.Pace = newPace(int(number("max_concurrency")), number("request_rate"), number("burstiness"))
-	r.setWork("model", object.Get("model_id").String())
-	r.setWork("api", apiOfBackend[object.Get("backend").String()])
+	if err := r.readHeading(object); err != nil {
+		return err
+	}
+	r.readName()
 	if start := number("benchmark_start_time_unix"); start > 0 {
 		r.Start = time.Unix(0, 0).Add(seconds(start)).UTC()
 	} else if date, err := time.Parse("20060102-150405", object.Get("date").String()); err == nil {
@@ -50,6 +51,16 @@ func (r *Run) readServing(object gjson.Result) error {
 	r.readFigures(object)
 	r.tracePercentiles()
 	return nil
+}
+
+// readHeading reads the load, the model and the API from benchmark_serving.py's keys.
+func (r *Run) readHeading(object gjson.Result) error {
+	if concurrency, rate := object.Get("max_concurrency"), object.Get("request_rate"); concurrency.Exists() || rate.Exists() {
+		r.Pace = newPace(int(concurrency.Float()), rate.Float(), object.Get("burstiness").Float())
+	}
+	r.setWork("model", object.Get("model_id").String())
+	r.setWork("api", apiOfBackend[object.Get("backend").String()])
+	return checkNumbers(object, "max_concurrency")
 }
 
 // readRow reads the per-GPU row that InferenceX derives from a fixed-length result.

@@ -2,6 +2,8 @@ package results
 
 import (
 	"cmp"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -54,6 +56,24 @@ func withoutRole(label string) string {
 func (r *Run) setLabel(name, value string) {
 	if value != "" {
 		r.Labels[LabelName(name)] = printable(value)
+	}
+}
+
+var (
+	layoutInName = regexp.MustCompile(`_(?:(prefill|decode)-)?tp(\d+)(?:-pp(\d+))?(?:-dcp(\d+))?(?:-pcp(\d+))?-ep(\d+)-dpa?(true|false)(?:-nw(\d+))?`)
+	specInName   = regexp.MustCompile(`_spec-(\w+?)_conc\d`)
+)
+
+// readName takes the layout from a file name of InferenceX's, since its client's files record none.
+func (r *Run) readName() {
+	name := filepath.Base(r.Path)
+	for _, match := range layoutInName.FindAllStringSubmatch(name, -1) {
+		for i, label := range []string{"tp", "pp", "dcp_size", "pcp_size", "ep", "dp_attention", "num_workers"} {
+			r.setLabel(strings.TrimPrefix(match[1]+"_"+label, "_"), match[2+i])
+		}
+		if spec := specInName.FindStringSubmatch(name); spec != nil {
+			r.setLabel("spec_decoding", spec[1])
+		}
 	}
 }
 

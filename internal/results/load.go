@@ -89,6 +89,10 @@ func dropDerived(runs []*Run) []*Run {
 		if !derived || original == nil || r.detail() >= original.detail() || original.Pace.Concurrency != r.Pace.Concurrency {
 			return false
 		}
+		inRow := func(figure string) (float64, bool) { return r.Figures[figure], r.Figures[figure] > 0 }
+		if names := original.contradicted(inRow); len(names) > 0 {
+			original.warn("row_differs", "the agg_ row beside this file was not used, and has other values of ", names)
+		}
 		original.learnFrom(r)
 		return true
 	})
@@ -135,7 +139,7 @@ func agree(a, b map[string]string) bool {
 
 // learnFrom adds what only another file of the same run says, such as a row's topology.
 func (r *Run) learnFrom(other *Run) {
-	if r.Labels["topology"] == "" {
+	if r.Labels["topology"] == "" || r.Source == Serving {
 		r.GPUs, r.Labels = cmp.Or(r.GPUs, other.GPUs), overlay(other.Labels, r.Labels)
 	}
 	if r.Source != Native {

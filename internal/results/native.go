@@ -18,6 +18,7 @@ var tracedPercents = []float64{0, 1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 
 // incidental are the workload settings that vary between runs of the same work.
 var incidental = []string{"seed", "salt", "path"}
 
+// readNative lets the top-level keys have the last word, because they are what pipelines read.
 func (r *Run) readNative(object gjson.Result) error {
 	result, err := decodeNative(object)
 	if err != nil {
@@ -40,9 +41,14 @@ func (r *Run) readNative(object gjson.Result) error {
 		r.Warnings = append(r.Warnings, loadgen.Warning{Code: printable(w.Code), Message: printable(w.Message)})
 	}
 	r.readWork(s)
-	r.readDistributions(result)
 	r.readFigures(object)
-	return nil
+	if names := r.contradicted(result.Figure); len(names) == 0 {
+		r.readDistributions(result)
+	} else {
+		r.warn("edited", "these figures are taken as written, but do not follow from the rest of the file: ", names)
+		r.tracePercentiles()
+	}
+	return r.readHeading(object)
 }
 
 func (r *Run) readWork(s *loadgen.Settings) {
@@ -85,8 +91,8 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 		for _, percent := range tracedPercents {
 			millis := h.Quantile(percent/100).Seconds() * 1000
 			r.Percentiles[name] = append(r.Percentiles[name], Percentile{percent, millis})
-			if percent >= 90 && percent < 100 {
-				r.setFigure(fmt.Sprintf("p%g_%s_ms", percent, name), millis)
+			if figure := fmt.Sprintf("p%g_%s_ms", percent, name); percent >= 90 && percent < 100 && r.Figures[figure] == 0 {
+				r.setFigure(figure, millis)
 			}
 		}
 	}

@@ -173,3 +173,36 @@ func TestWholeKeepsShardsAndNothingForeign(t *testing.T) {
 		t.Errorf("got %v, %v; want the shard", files, err)
 	}
 }
+
+func TestAPlainFileHasTheTopologyInItsName(t *testing.T) {
+	for layout, want := range map[string]string{
+		"tp4-pp1-dcp1-pcp1-ep4-dpatrue_disagg-false_spec-draft_model":                                              "tp4-ep4-dpa-draft_model",
+		"prefill-tp4-pp1-dcp1-pcp1-ep1-dpfalse-nw2_decode-tp8-pp1-dcp1-pcp1-ep8-dpfalse-nw1_disagg-true_spec-none": "2xtp4+1xtp8-ep8",
+		"http2": "",
+	} {
+		if r := load(t, folder(t, map[string]any{"m_1k1k_fp8_vllm_" + layout + "_conc4_lab.json": serving}))[0]; r.Topology() != want {
+			t.Errorf("%s is read as %q, want %q", layout, r.Topology(), want)
+		}
+	}
+}
+
+func TestContradictionsAreMarked(t *testing.T) {
+	for want, files := range map[string]map[string]any{
+		"":            {"a.json": native(1), "b.json": serving, "agg_b.json": row},
+		"row_differs": {"a.json": serving, "agg_a.json": strings.Replace(row, `"tput_per_gpu": 300`, `"tput_per_gpu": 200`, 1)},
+		"edited":      {"a.json": strings.Replace(encoded(t, native(1)), `"p90_ttft_ms":`, `"p90_ttft_ms":1`, 1)},
+	} {
+		var codes string
+		for _, r := range load(t, folder(t, files)) {
+			for _, w := range r.Warnings {
+				codes += w.Code
+			}
+			if _, stale := r.Figures["p95_ttft_ms"]; stale && want == "edited" {
+				t.Error("an edited file has a figure from its histogram")
+			}
+		}
+		if codes != want {
+			t.Errorf("the warnings are %q, want %q", codes, want)
+		}
+	}
+}

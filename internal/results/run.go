@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -119,6 +120,22 @@ func (r *Run) setFigure(name string, value float64) {
 	if value > 1e-15 && value < 1e15 {
 		r.Figures[name] = value
 	}
+}
+
+// contradicted returns, in order, the figures for which another source has another value.
+func (r *Run) contradicted(source func(figure string) (float64, bool)) (names []string) {
+	const slack = 0.005 // a histogram's quantiles are good to 0.1%
+	for name, value := range r.Figures {
+		if other, ok := source(name); ok && math.Abs(value-other) > slack*value && !strings.HasPrefix(name, "std_") {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (r *Run) warn(code, message string, figures []string) {
+	r.Warnings = append(r.Warnings, loadgen.Warning{Code: code, Message: printable(message + strings.Join(figures, ", "))})
 }
 
 // judgeFailures applies the rule of the pipeline that a file without a verdict came from.
