@@ -12,6 +12,7 @@ import (
 )
 
 func TestIntegrationSweepRealConfigs(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		file, key string
 		points    int
@@ -19,29 +20,30 @@ func TestIntegrationSweepRealConfigs(t *testing.T) {
 		{"gptoss-fp4-h100-vllm.yaml", "gptoss-fp4-h100-vllm", 28},
 		{"nvidia-master.yaml", "qwen3.5-fp8-b200-sglang-mtp", 8},
 	} {
-		s := newSweepSite(t)
-		s.run(0, "sweep", fixture.Shared(t, "data", "sweeps", c.file), "--key", c.key, "--out-dir", "out",
-			"--requests", "8", "--warmup", "1", "--serve", "loadgen sim --speed inf")
-		rows, points := s.files("out/agg_*"), s.files("out/[gq]*.json")
-		if len(rows) != c.points || len(points) != c.points {
-			t.Fatalf("%s has %d results and %d rows, want %d", c.key, len(points), len(rows), c.points)
-		}
-		for i, text := range rows {
-			row, point := gjson.Parse(text), gjson.Parse(points[i])
-			total := row.Get("tput_per_gpu").Num * row.Get("tp").Num
-			if point.Get("completed").Int() != 8 || math.Abs(total/point.Get("total_token_throughput").Num-1) > 1e-9 {
-				t.Errorf("the row does not follow from its result:\n%s", text)
+		t.Run(c.key, func(t *testing.T) {
+			s := newSweepSite(t)
+			s.run(0, "sweep", fixture.Shared(t, "data", "sweeps", c.file), "--key", c.key, "--out-dir", "out",
+				"--requests", "8", "--warmup", "1", "--serve", "loadgen sim --speed inf")
+			rows, points := s.files("out/agg_*"), s.files("out/[gq]*.json")
+			if len(rows) != c.points || len(points) != c.points {
+				t.Fatalf("%s has %d results and %d rows, want %d", c.key, len(points), len(rows), c.points)
 			}
-		}
+			for i, text := range rows {
+				row, point := gjson.Parse(text), gjson.Parse(points[i])
+				total := row.Get("tput_per_gpu").Num * row.Get("tp").Num
+				if point.Get("completed").Int() != 8 || math.Abs(total/point.Get("total_token_throughput").Num-1) > 1e-9 {
+					t.Errorf("the row does not follow from its result:\n%s", text)
+				}
+			}
+		})
 	}
 }
 
-// Beyond the size of the batch, a request queues for a whole reply, which takes a second.
+// Beyond the size of the batch, a request queues for a whole reply, which takes 0.6 s.
 func TestIntegrationSearchFindsTheSizeOfTheBatch(t *testing.T) {
-	t.Parallel()
 	s := newSweepSite(t)
-	s.run(0, "search", "--slo", "max_ttft<=800ms", "--concurrency", "1..4096", "--isl", "8", "--osl", "11", "--requests", "1", "--out-dir", "out",
-		"--serve", "loadgen sim --max-batch 47 --step 100ms")
+	s.run(0, "search", "--slo", "max_ttft<=500ms", "--concurrency", "1..4096", "--isl", "8", "--osl", "31", "--requests", "1", "--out-dir", "out",
+		"--serve", "loadgen sim --max-batch 47 --step 20ms")
 	answer := gjson.Parse(s.files("out/search.json")[0])
 	if answer.Get("best_concurrency").Int() != 47 || answer.Get("points.#").Int() > 10 {
 		t.Errorf("want 47 in ten points at most:\n%s", answer)

@@ -35,7 +35,9 @@ type sweepSite struct {
 	dir, port string
 }
 
+// newSweepSite makes the test parallel, since it mostly waits for other processes.
 func newSweepSite(t *testing.T) sweepSite {
+	t.Parallel()
 	s := sweepSite{t, t.TempDir(), strconv.Itoa(fixture.FreePort(t))}
 	if err := os.WriteFile(filepath.Join(s.dir, "master.yaml"), []byte(twoRows), 0o644); err != nil {
 		t.Fatal(err)
@@ -140,9 +142,9 @@ func TestSweepRestartsAServerThatDiesUnderLoad(t *testing.T) {
 }
 
 func TestSweepResumesAfterASignalAndLeavesNoServer(t *testing.T) {
+	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGINT} {
 		t.Run(signal.String(), func(t *testing.T) {
-			t.Parallel()
 			s := newSweepSite(t)
 			args := []string{"sweep", "--concurrency", "1..8", "--shapes", "8x4", "--out-dir", "out", "--serve",
 				`if [ "$CONC" = 4 ] && mkdir stuck; then loadgen sim --overhead 1h; else loadgen sim --speed inf; fi; true`}

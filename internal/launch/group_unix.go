@@ -15,14 +15,15 @@ import (
 )
 
 // watchdogScript reads a process group's id and then waits for the end of its input, which
-// comes only if this process dies. It then ends the group as stop would have, within $1 s.
+// comes only if this process dies. It then ends the group as stop would have, with a grace
+// of $1 tenths of a second.
 const watchdogScript = `
 read -r group || exit
 read -r _
 kill -s TERM -- "-$group"
 left=$1
 while [ "$left" -gt 0 ]; do
-	sleep 1
+	sleep 0.1
 	kill -s 0 -- "-$group" || exit
 	left=$((left - 1))
 done
@@ -45,7 +46,7 @@ func shell(line string) *exec.Cmd {
 }
 
 func startGroup(cmd *exec.Cmd, hold *os.File) (_ *group, err error) {
-	g := &group{watchdog: exec.Command("/bin/sh", "-c", watchdogScript, "loadgen-watchdog", strconv.Itoa(int(Grace.Seconds())))}
+	g := &group{watchdog: exec.Command("/bin/sh", "-c", watchdogScript, "loadgen-watchdog", strconv.Itoa(int(10*Grace.Seconds())))}
 	g.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of Ctrl-C
 	if hold != nil {
 		g.watchdog.ExtraFiles = []*os.File{hold}
