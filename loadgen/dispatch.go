@@ -75,7 +75,7 @@ type phase struct {
 // dispatch starts each session once it is due and a slot is free, and returns how far it
 // got. Due times count from the origin, so a late start does not move later ones.
 func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int {
-	arrival, single := e.schedule(p.warmup), e.plan.singleRequest()
+	arrival := e.schedule(p.warmup)
 	for n := p.first; n < p.count; n++ {
 		s := &Session{host: e, index: e.Shard.nth(n), warmup: p.warmup}
 		due := p.origin
@@ -97,8 +97,8 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 		}
 		s.firstRequest = e.nextRequest(p.warmup)
 		e.playing.Add(1)
-		if single != nil {
-			e.playSingle(ctx, s, single)
+		if e.plan.Request != nil {
+			e.playSingle(ctx, s)
 		} else {
 			go e.play(ctx, s)
 		}

@@ -59,7 +59,10 @@ type dryRun struct {
 }
 
 func (d *dryRun) play(ctx context.Context) error {
-	measured := math.MaxInt
+	script, measured := d.plan.Script, math.MaxInt
+	if script == nil {
+		script = singleScript(d.plan.Request)
+	}
 	if total := d.sessions(); total > 0 {
 		measured = d.Shard.share(total)
 	}
@@ -68,7 +71,7 @@ func (d *dryRun) play(ctx context.Context) error {
 		sessions int
 	}{{true, d.Shard.share(d.Warmup)}, {false, measured}} {
 		for n := range phase.sessions {
-			err := d.plan.Script(ctx, &Session{host: d, index: d.Shard.nth(n), warmup: phase.warmup})
+			err := script(ctx, &Session{host: d, index: d.Shard.nth(n), warmup: phase.warmup})
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}

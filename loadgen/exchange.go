@@ -3,6 +3,7 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -17,6 +18,7 @@ type exchange struct {
 	opening bool // one of the measured requests that first fill the slots
 	ticket  int  // the recorder's
 	entered time.Time
+	onGaps  func(iter.Seq[time.Duration])
 
 	wantInput, wantOutput, idealCached int
 	cachedShare                        float64
@@ -40,9 +42,6 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 	}
 	e.client.Do(ctx, &x.request, &x.reply)
 	e.end(x)
-	if req.OnGaps != nil && x.record.OK() {
-		req.OnGaps(x.reply.Gaps())
-	}
 	if x.record.Cancelled {
 		return x.record, errRunOver
 	}
@@ -57,7 +56,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	if x.request.Header, err = appendHeader(x.request.Header[:0], req.Header); err != nil {
 		return err
 	}
-	x.session, x.first = s, !s.sent.Swap(true)
+	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
 	x.wantInput, x.wantOutput, x.idealCached = req.InputTokens, req.OutputTokens, req.CachedTokens
 	x.cachedShare = req.cachedShare
 	x.record = Record{Session: s.index, Warmup: s.warmup || s.warming.Load()}
@@ -86,6 +85,9 @@ func (e *engine) end(x *exchange) {
 	}
 	if stop := e.recorder.end(x); stop != "" {
 		e.abort(stop)
+	}
+	if x.onGaps != nil && x.record.OK() {
+		x.onGaps(x.reply.Gaps())
 	}
 	if e.OnRecord != nil {
 		e.reporting.Lock()
@@ -140,6 +142,6 @@ func (x *exchange) reportedOutput() bool { return x.reply.Usage.Completion > 0 }
 
 func (x *exchange) release() {
 	clear(x.request.Body) // or the pool would keep the prompt alive
-	x.session = nil
+	x.session, x.onGaps = nil, nil
 	exchanges.Put(x)
 }

@@ -82,8 +82,10 @@ func (j *job) prepare(ctx context.Context) (err error) {
 
 func (j *job) checkPlan() error {
 	switch {
-	case j.plan.Script == nil:
-		return errors.New("the workload's plan has no script")
+	case (j.plan.Script == nil) == (j.plan.Request == nil):
+		return errors.New("the workload's plan has no Script and no Request, or has both")
+	case j.plan.OwnWarmup && j.plan.Script == nil:
+		return errors.New("a workload needs a Script to warm up by itself")
 	case len(j.plan.Settings) > 0 && !json.Valid(j.plan.Settings):
 		return errors.New("the workload's settings are not JSON")
 	case j.plan.Arrival != nil && j.Rate > 0:

@@ -82,8 +82,7 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		return Plan{}, err
 	}
 	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
-	plan := singleScript(script.request).plan()
-	plan.Tokenizer = count.name
+	plan := Plan{Request: script.request, Tokenizer: count.name}
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
 		plan.Warnings = []Warning{{"no_tokenizer",

@@ -30,12 +30,15 @@ type Setup struct {
 	defaultRequests bool // Config gave neither a count nor a duration
 }
 
-// A Plan is a workload made ready for one run. Only Script is required.
+// A Plan is a workload made ready for one run. It needs one of Script and Request.
 type Plan struct {
 	// Script plays one session. It is called concurrently, and must not return while a
 	// call to the session's Do is open. An error ends the run and makes it invalid,
 	// except one that came from the session's own methods.
 	Script func(context.Context, *Session) error
+	// Request stands in for Script where each session is one request, and takes half the
+	// memory for each stream. It must be quick: no other session starts meanwhile.
+	Request func(index int, warmup bool) Request
 	// Sessions is how many sessions there are. Zero means as many as are asked for.
 	Sessions int
 	// Arrival gives a session's start, from the start of measuring. It must not decrease.
@@ -60,8 +63,6 @@ type Plan struct {
 	// Finish, if set, is called after the last script has returned. It may add to the
 	// result's Findings, Warnings and InvalidReasons.
 	Finish func(*Result)
-
-	single singleScript // set if Script is its play method
 }
 
 // A Request is one call to the server. Set one of Prompt, TokenIDs and Messages. On the
@@ -86,8 +87,8 @@ type Request struct {
 	Header http.Header
 	// ExtraBody is merged into the body as Config.ExtraBody is, and before it.
 	ExtraBody map[string]any
-	// OnGaps, if set, is given the gaps between a successful reply's token events before Do
-	// returns. They are valid only during the call.
+	// OnGaps, if set, is given the gaps between a successful reply's token events as it
+	// ends. They are valid only during the call.
 	OnGaps func(iter.Seq[time.Duration])
 
 	cachedShare float64 // of the rest of the prompt, where its length may be unknown
