@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/report"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -76,18 +77,12 @@ func printJobsCSV(out io.Writer, jobs []inferencex.Job) error {
 	for _, job := range jobs {
 		for _, conc := range job.Conc {
 			rows = append(rows, []string{
-				asCell(job.Key), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
-				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), asCell(job.ExpName()), job.Fingerprint(),
+				report.Cell(printable(job.Key)), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
+				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), report.Cell(printable(job.ExpName())), job.Fingerprint(),
 			})
 		}
 	}
 	return csv.NewWriter(out).WriteAll(rows)
-}
-
-// asCell keeps a spreadsheet from taking text for a formula.
-func asCell(text string) string {
-	text = printable(text)
-	return onlyIf(strings.IndexAny(text, "=+-@") == 0, "'") + text
 }
 
 func printJobsTable(out io.Writer, jobs []inferencex.Job) error {

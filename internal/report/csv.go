@@ -75,7 +75,7 @@ func CSV(runs []*results.Run) ([]byte, error) {
 
 func rowOf(c *curve, r *results.Run, names []string) (row []string) {
 	for _, d := range descriptions {
-		row = append(row, asText(d.cell(c, r)))
+		row = append(row, Cell(d.cell(c, r)))
 	}
 	figures := figuresOf(r)
 	for _, name := range names {
@@ -88,8 +88,8 @@ func rowOf(c *curve, r *results.Run, names []string) (row []string) {
 	return row
 }
 
-// asText keeps a spreadsheet from taking a cell for a formula.
-func asText(cell string) string {
+// Cell returns text for a CSV file, such that a spreadsheet does not take it for a formula.
+func Cell(cell string) string {
 	if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 		return "'" + cell
 	}
