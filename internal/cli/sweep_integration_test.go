@@ -53,7 +53,7 @@ func TestIntegrationSearchFindsTheSizeOfTheBatch(t *testing.T) {
 func TestIntegrationSweepAgenticConfig(t *testing.T) {
 	s := newSweepSite(t)
 	s.run(0, "sweep", fixture.Shared(t, "data", "sweeps", "nvidia-master.yaml"), "--key", "dsv4-fp4-b300-vllm-agentic-mtp", "--topology", "tp4-mtp",
-		"--traces", fixture.Shared(t, "data", "traces"), "--duration", "1s", "--speed", "1000", "--out-dir", "out", "--serve", "loadgen sim --speed inf")
+		"--traces", fixture.Shared(t, "data", "traces", "trace_0598.json"), "--duration", "1s", "--speed", "1000", "--out-dir", "out", "--serve", "loadgen sim --speed inf")
 	rows := s.files("out/agg_*")
 	if len(rows) != 5 {
 		t.Fatalf("there are %d aggregates", len(rows))

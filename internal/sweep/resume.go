@@ -98,7 +98,7 @@ func (s *Sweep) resume(ctx context.Context, points []Point) (map[string]Outcome,
 		if s.server == nil && len(s.reused)+len(mismatches) == 0 {
 			s.seen = identify(ctx, p)
 		}
-		outcome := Outcome{Point: p, Result: res, Reused: true}
+		outcome := Outcome{Point: p, Result: res}
 		if differences := append(want.differences(outcome), s.seen.differences(outcome)...); len(differences) > 0 {
 			mismatches = append(mismatches, mismatch{p.Name, differences})
 			continue

@@ -65,10 +65,14 @@ func (s *server) setUp(ctx context.Context, p Point) (err error) {
 		return err
 	}
 	// The server of a sweep that was killed may still be giving up its port and its GPUs.
-	poll(ctx, 2*launch.Grace, func() bool {
+	ended := func() bool {
 		s.lock, err = filelock.Try(filepath.Join(logs, ".lock"))
 		return !errors.Is(err, filelock.ErrHeld)
-	})
+	}
+	if !ended() {
+		s.opts.Note("  waiting for the last sweep's server to end")
+		poll(ctx, 2*launch.Grace, ended)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot tell that the last server started for %s has ended: %w", s.opts.Dir, err)
 	}

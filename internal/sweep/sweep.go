@@ -47,7 +47,6 @@ type Batch struct {
 type Outcome struct {
 	Point
 	Result *loadgen.Result // nil if it could not start
-	Reused bool            // an earlier sweep measured it
 	Err    error           // nil if Result is valid and saved
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/goloadgen/go-loadgen/internal/filelock"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -255,5 +256,26 @@ func TestATakenPortIsReplacedOnlyIfAnyWillDo(t *testing.T) {
 	outcomes, err := s.Run(t.Context(), b.grid(1))
 	if err != nil || !strings.Contains(outcomes[0].Err.Error(), "exit status 3") || strings.HasPrefix(s.server.url, b.cfg.URL+"/") {
 		t.Errorf("the server was to be at %s: %v, %v", s.server.url, err, outcomes)
+	}
+}
+
+func TestASweepSaysThatItWaitsForTheLastServer(t *testing.T) {
+	b := newBench(t)
+	logs := filepath.Join(b.opts.Dir, "logs")
+	if err := os.Mkdir(logs, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	held, err := filelock.Try(filepath.Join(logs, ".lock"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.opts.Serve, b.opts.ReadyTimeout, b.opts.AnyPort = "exit 3", time.Minute, true
+	b.opts.Note = func(text string) {
+		if strings.Contains(text, "server to end") {
+			_ = held.Close()
+		}
+	}
+	if outcomes, err := b.run(b.grid(1)); err != nil || !strings.Contains(outcomes[0].Cause(), "exit status 3") {
+		t.Errorf("the server was not started: %v, %v", err, outcomes)
 	}
 }
