@@ -83,6 +83,7 @@ func (r *Result) section() fileSection {
 }
 
 // UnmarshalJSON reads a result file of this or any earlier format.
+// The error for a newer one matches [errors.ErrUnsupported].
 func (r *Result) UnmarshalJSON(data []byte) error {
 	if err := checkFormat(data); err != nil {
 		return err
@@ -129,7 +130,8 @@ func checkFormat(data []byte) error {
 	case file.Section.Format < 1:
 		return errors.New("not a loadgen result: it has no loadgen.format")
 	case file.Section.Format > resultFormat:
-		return fmt.Errorf("the result has format %d, and this loadgen reads up to format %d: use a newer loadgen", file.Section.Format, resultFormat)
+		return fmt.Errorf("%w: the result has format %d, and this loadgen reads up to format %d: use a newer loadgen",
+			errors.ErrUnsupported, file.Section.Format, resultFormat)
 	}
 	return nil
 }

@@ -91,7 +91,10 @@ func (s *Sweep) resume(ctx context.Context, points []Point) (map[string]Outcome,
 		if err != nil {
 			return nil, err
 		}
-		res := s.usable(p)
+		res, err := s.usable(p)
+		if err != nil {
+			return nil, err
+		}
 		if res == nil {
 			continue
 		}
@@ -121,22 +124,24 @@ func (s *Sweep) resume(ctx context.Context, points []Point) (map[string]Outcome,
 }
 
 // usable returns the point's saved result if it is valid, also by today's standard.
-func (s *Sweep) usable(p Point) *loadgen.Result {
+func (s *Sweep) usable(p Point) (*loadgen.Result, error) {
 	res, err := s.folder.read(p)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil
+		return nil, nil
+	case errors.Is(err, errors.ErrUnsupported):
+		return nil, err // a newer loadgen's, which may well be valid
 	case err != nil:
 		s.opts.Note(fmt.Sprintf("warning: %v; the point will be measured again", err))
-		return nil
+		return nil, nil
 	}
 	errorRate, _ := res.Figure("error_rate")
 	warned := slices.ContainsFunc(res.Warnings, func(w loadgen.Warning) bool { return w.Code != "simulated" })
 	stricter := p.Config.MaxErrorRate < res.Settings.MaxErrorRate && errorRate > p.Config.MaxErrorRate
 	if !res.Valid() || stricter || p.Config.Strict && warned {
-		return nil
+		return nil, nil
 	}
-	return res
+	return res, nil
 }
 
 // differences names what was asked of a saved point and is not asked now.
