@@ -173,7 +173,7 @@ func (c Config) validate() error {
 		{"Goodput", float64(min(c.Goodput.TTFT, c.Goodput.TPOT, c.Goodput.E2EL))},
 	} {
 		if !(field.value >= 0) || math.IsInf(field.value, 1) {
-			return fmt.Errorf("Config.%s must be finite and not negative", field.name)
+			return fmt.Errorf("the Config's %s must be finite and not negative", field.name)
 		}
 	}
 	switch {
