@@ -61,6 +61,9 @@ func (f *sweepFlags) run(cmd *cobra.Command, configs []string) error {
 	if err := f.resolve(cmd); err != nil {
 		return err
 	}
+	if f.options.Serve == "" {
+		f.layout.ReuseServer = true // so that repeats go round the whole curve
+	}
 	plan := f.configBatches
 	if len(configs) == 0 && f.selection.since == "" && f.selection.changelog == "" {
 		plan = f.gridBatches
