@@ -70,7 +70,7 @@ not start; 130 interrupted.`,
   loadgen run --url http://127.0.0.1:8000 --isl 8k --osl 1k --concurrency 64
   loadgen sweep --concurrency 4..256 --shapes 1k1k,8k1k --out-dir results/new
   loadgen compare results/old results/new`,
-		Version:       version.String(),
+		Version:       version.Line(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -22,6 +22,14 @@ var String = sync.OnceValue(func() string {
 	return describe(build, commit)
 })
 
+// Line is String for a person. It says how to get the commit, if the build left that out.
+func Line() string {
+	if String() == number {
+		return number + " (commit unknown: build in a clone, with -buildvcs=true)"
+	}
+	return String()
+}
+
 func describe(build *debug.BuildInfo, commit string) string {
 	build = cmp.Or(build, new(debug.BuildInfo))
 	for _, dep := range build.Deps {
