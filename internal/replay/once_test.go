@@ -84,9 +84,7 @@ func checkPrefixes(t *testing.T, requests []*trace.Request, blockSize int, sent 
 				blocks++
 			}
 			want, got := min(blocks*blockSize, r.In, requests[j].In), sharedWords(texts[i], texts[j])
-			// A prompt that stops inside a reply hands its last block to the user.
-			stopsEarly := want == min(r.In, requests[j].In) && got >= want-blockSize
-			if got > want+3 || got < want && !stopsEarly {
+			if got > want+3 || got < want {
 				t.Errorf("requests %d and %d share %d tokens, want %d", requests[j].Out, r.Out, got, want)
 			}
 		}

@@ -61,6 +61,12 @@ func (s *segment) before(block int) *segment {
 // layOut finds each turn's cache hits and messages. A server sees the marks between
 // messages too, so a prefix stays shared only if it is divided as it was the first time.
 func (t *Tree) layOut(rules Rules) {
+	ends := promptEnds{}
+	for _, turn := range t.Turns {
+		if turn.In <= turn.Blocks.Len()*t.BlockSize {
+			ends[turn.Blocks] = true
+		}
+	}
 	var cache Cache[*segment]
 	for _, turn := range t.Turns {
 		var history *segment
@@ -73,26 +79,44 @@ func (t *Tree) layOut(rules Rules) {
 				kept, history = previous.Blocks.common(turn.Blocks), previous.last
 			}
 		}
-		turn.last = t.extend(history.before(kept), kept, turn, rules)
+		turn.last = t.extend(history.before(kept), kept, turn, rules, ends)
 		cache.Add(turn.Blocks, turn.last)
 	}
 }
 
+// promptEnds are the prompts whose last token is in their last block. That block must be the
+// user's in every prompt that has it, or the two would part a block early.
+type promptEnds map[Blocks]bool
+
+// first returns the first block of b in [from, to) with which a prompt ends, or else to.
+func (e promptEnds) first(b Blocks, from, to int) int {
+	for block := to - 1; block >= from; block-- {
+		if b = b.prefix(block + 1); e[b] {
+			to = block
+		}
+	}
+	return to
+}
+
 // extend adds messages for the turn's new blocks to the history of the blocks that it kept.
-func (t *Tree) extend(history *segment, kept int, turn *Turn, rules Rules) *segment {
+func (t *Tree) extend(history *segment, kept int, turn *Turn, rules Rules, ends promptEnds) *segment {
 	// The user's message needs a token at least, so it starts at this block or before.
 	limit := min(turn.Blocks.Len(), (turn.In-1)/t.BlockSize)
 	next := kept
 	opening := history == nil || history.Role == System
 	switch {
 	case opening && (turn.Index == 0 || rules == Recorded):
-		if system := min(turn.Stream.systemBlocks, limit); system > kept {
+		system := min(turn.Stream.systemBlocks, limit)
+		if rules == Recorded {
+			system = ends.first(turn.Blocks, kept, system)
+		}
+		if system > kept {
 			history, next = history.then(System, kept), system
 		}
 	case !opening && turn.Index > 0 && kept < limit:
 		if rules == AgentX || history.count+2 <= max(freeMessages, kept*t.BlockSize/tokensPerMessage) {
 			reply := ceilDiv(turn.Stream.Turns[turn.Index-1].Out, t.BlockSize)
-			history, next = history.then(Assistant, kept), kept+reply
+			history, next = history.then(Assistant, kept), ends.first(turn.Blocks, kept, min(kept+reply, limit))
 		}
 	}
 	return history.then(User, min(next, limit))

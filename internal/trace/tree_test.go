@@ -93,8 +93,8 @@ func TestMessages(t *testing.T) {
 	)
 	trace.SystemTokens = 70
 	for rules, want := range map[Rules][]string{
-		Recorded: {"s0 u2", "s0 u2 a3 u5", "s0 u2 a3 u5 a6 u7", "s0 u2 a3 u5 a6 u7", "s0 u2 a3 u4"},
-		AgentX:   {"s0 u2", "s0 u2 a3 u5", "s0 u2 a3 u5 a6 u7", "s0 u2", "s0 u2 a3 u4"},
+		Recorded: {"s0 u2", "s0 u2 a3 u4", "s0 u2 a3 u4 a6 u7", "s0 u2 a3 u4 a6 u7", "s0 u2 a3 u4"},
+		AgentX:   {"s0 u2", "s0 u2 a3 u4", "s0 u2 a3 u4 a6 u7", "s0 u2", "s0 u2 a3 u4"},
 	} {
 		for i, turn := range treeOf(t, rules, trace).Turns {
 			var got []string
@@ -103,6 +103,30 @@ func TestMessages(t *testing.T) {
 			}
 			if strings.Join(got, " ") != want[i] {
 				t.Errorf("rules %d, turn %d: %v, want %s", rules, i, got, want[i])
+			}
+		}
+	}
+}
+
+func TestASharedPrefixIsDividedAlike(t *testing.T) {
+	for seed := range uint64(50) {
+		trace := tracetest.Generate(seed, tracetest.Shape{Requests: 25, Opening: 4, Growth: 6})
+		trace.SystemTokens = 200
+		random := rand.New(rand.NewPCG(seed, 1))
+		for i := range trace.Requests {
+			if entry := &trace.Requests[i]; len(entry.IDs) > 0 && random.IntN(3) == 0 {
+				entry.IDs = entry.IDs[:1+random.IntN(len(entry.IDs))]
+				entry.In = 64*len(entry.IDs) - random.IntN(2)
+			}
+		}
+		turns := treeOf(t, Recorded, trace).Turns
+		for i, a := range turns {
+			for _, b := range turns[:i] {
+				shared := a.Blocks.common(b.Blocks)
+				later := func(m Message) bool { return m.Block >= shared }
+				if !slices.Equal(slices.DeleteFunc(a.Messages(), later), slices.DeleteFunc(b.Messages(), later)) {
+					t.Fatalf("seed %d: %d blocks are shared by %v and %v", seed, shared, a.Messages(), b.Messages())
+				}
 			}
 		}
 	}
