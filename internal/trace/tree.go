@@ -47,8 +47,8 @@ type Turn struct {
 type Rules int
 
 const (
-	// Recorded plays every request, and keeps every recorded prefix shared once a chat
-	// template has been applied.
+	// Recorded plays every request, keeps each sub-agent in its place among all top-level
+	// requests, and keeps every recorded prefix shared once a chat template has been applied.
 	Recorded Rules = iota
 	// AgentX drops a sub-agent that comes before the root's first turn, and divides each
 	// stream into messages by itself.
@@ -72,6 +72,9 @@ func (t *Trace) Tree(rules Rules) *Tree {
 		join := joinTurn(root, spawn, agent.End, func(turn *Turn) bool { return turn.Position > agent.Position })
 		for _, stream := range tree.addAgent(agent, t.ID+"::sa:"+agent.ID, ":") {
 			children = append(children, child{stream, link{spawn, join}, agent.Start})
+			if rules == Recorded {
+				keepInPlace(stream, agent, spawn, top)
+			}
 		}
 	}
 	slices.SortStableFunc(tree.Turns, func(a, b *Turn) int { return cmp.Compare(a.Start, b.Start) })
@@ -130,37 +133,54 @@ func firstBlocks(requests []*Request) Blocks {
 // addBarriers makes each turn wait for the latest turn of every other stream that had
 // ended when it was recorded. A wait that another one implies is left out.
 func addBarriers(streams []*Stream) {
-	byEnd := make([][]*Turn, len(streams))
-	for i, stream := range streams {
-		byEnd[i] = slices.SortedStableFunc(slices.Values(stream.Turns), func(a, b *Turn) int { return cmp.Compare(a.End, b.End) })
-	}
 	var ended []*Turn
-	for own, stream := range streams {
+	for _, stream := range streams {
 		for _, turn := range stream.Turns {
 			ended = ended[:0]
-			for other, turns := range byEnd {
-				if latest := latestBefore(turns, turn); latest != nil && other != own {
+			for _, other := range streams {
+				if latest := other.latestBefore(turn.Start); latest != nil && other != stream {
 					ended = append(ended, latest)
 				}
 			}
 			if len(ended) > 0 {
 				newest := slices.MaxFunc(ended, func(a, b *Turn) int { return cmp.Compare(a.Start, b.Start) })
-				turn.Waits = slices.Clone(slices.DeleteFunc(ended, func(t *Turn) bool { return precedes(t, newest) }))
+				turn.Waits = slices.Clone(slices.DeleteFunc(ended, func(t *Turn) bool { return t.precedes(newest.Start) }))
 			}
 		}
 	}
 }
 
-func precedes(a, b *Turn) bool { return a.Start < b.Start && a.End <= b.Start }
+// precedes reports whether r began before an instant, and had ended by then.
+func (r *Request) precedes(at time.Duration) bool { return r.Start < at && r.End <= at+slack }
 
-func latestBefore(byEnd []*Turn, turn *Turn) *Turn {
-	after, _ := slices.BinarySearchFunc(byEnd, turn.Start+1, func(t *Turn, at time.Duration) int { return cmp.Compare(t.End, at) })
-	for _, t := range slices.Backward(byEnd[:after]) {
-		if precedes(t, turn) {
+// latestBefore returns the last turn that precedes an instant, or nil.
+func (s *Stream) latestBefore(at time.Duration) *Turn {
+	begun, _ := slices.BinarySearchFunc(s.Turns, at, func(t *Turn, at time.Duration) int { return cmp.Compare(t.Start, at) })
+	for _, t := range slices.Backward(s.Turns[:begun]) {
+		if t.precedes(at) {
 			return t
 		}
 	}
 	return nil
+}
+
+// keepInPlace holds a sub-agent's stream between the top-level requests recorded before and
+// after it. The root's turns are not enough: once its context is cleared, a session goes on
+// in another stream. Whatever waits for the stream began after all that it waits for.
+func keepInPlace(stream *Stream, agent Agent, spawn *Turn, top []*Stream) {
+	first, last := stream.Turns[0], stream.Turns[len(stream.Turns)-1]
+	for i, other := range top {
+		before := other.latestBefore(agent.Start)
+		if before != nil && before.Start+slack < agent.End {
+			first.Waits = append(first.Waits, before)
+		}
+		after := joinTurn(other, nil, agent.End, func(turn *Turn) bool {
+			return turn.Position > agent.Position && (spawn == nil || byStart(turn.Request, spawn.Request) > 0)
+		})
+		if after != nil && i > 0 { // the root has its join
+			after.Waits = append(after.Waits, last)
+		}
+	}
 }
 
 // A child is a stream that the root spawns, and may later wait for.

@@ -34,6 +34,9 @@ func describe(tree *Tree) string {
 				fmt.Fprint(&text, "+", turn.Delay)
 			}
 			waits := map[*Turn]bool{}
+			if turn.Index == 0 && !stream.Overlaps {
+				waits[stream.Spawn] = true // which "<" says
+			}
 			for _, wait := range turn.Waits {
 				if !waits[wait] {
 					fmt.Fprint(&text, "!", wait.Out)
@@ -50,6 +53,7 @@ func TestStreams(t *testing.T) {
 	otherModel.Model = "small"
 	brief := subagent("a", 2, call(2, 20, 2, 9))
 	brief.DurationMS = 1000
+	cleared := entries{call(0, 1, 100, 1), call(2, 1, 2, 5, 1), subagent("a", 4, call(4, 1, 3, 9)), call(6, 1, 4, 5, 1, 6)}
 	for _, test := range []struct {
 		name    string
 		rules   Rules
@@ -58,18 +62,26 @@ func TestStreams(t *testing.T) {
 	}{
 		{"delays run from the reply", Recorded, entries{call(0, 2, 1, 1), call(5, 0, 2, 1, 2), call(6, 1, 3)}, "1 2+3s 3+1s"},
 		{"a cut context goes on", Recorded, entries{call(0, 1, 1, 1, 2, 3), call(1, 1, 2, 1, 4)}, "1 2"},
-		{"unless little is kept, hours later", Recorded, entries{call(0, 1, 1, 1, 2, 3), call(4000, 1, 2, 1, 4)}, "1 | 2<1!1"},
+		{"unless little is kept, hours later", Recorded, entries{call(0, 1, 1, 1, 2, 3), call(4000, 1, 2, 1, 4)}, "1 | 2<1"},
 		{"or the old context is extended too", Recorded,
-			entries{call(0, 1, 1, 1, 2), call(1, 1, 2, 1, 4), call(2, 1, 3, 1, 2, 5)}, "1 3+1s!2 | 2<1!1"},
+			entries{call(0, 1, 1, 1, 2), call(1, 1, 2, 1, 4), call(2, 1, 3, 1, 2, 5)}, "1 3+1s!2 | 2<1"},
 		{"an overlapping request is another agent's", Recorded,
 			entries{call(0, 4, 1, 1), call(1, 9, 2, 1, 2), call(5, 1, 3, 1, 3)}, "1 3+1s | 2^1+1s"},
-		{"so is another model's", Recorded, entries{call(0, 1, 1, 1), otherModel}, "1 | 2<1!1"},
+		{"so is another model's", Recorded, entries{call(0, 1, 1, 1), otherModel}, "1 | 2<1"},
 		{"a title request does not found the root", Recorded, entries{call(0, 1, 1, 9), call(1, 1, 2, 1), call(2, 1, 3, 1, 2)}, "1 2 3"},
 		{"sub-agents start together and are joined", Recorded, entries{
 			call(0, 1, 1, 1), subagent("a", 5, call(5, 1, 2, 7), call(7, 1, 3, 7, 8)), subagent("b", 6, call(0, 2, 4, 9)),
 			call(7, 1, 5, 1, 2), call(8, 1, 6, 1, 2, 3),
 		}, "1 5+6s 6!3!4 | 2<1 3+1s | 4<1+1s"},
 		{"a stated duration decides the join", Recorded, entries{call(0, 1, 1, 1), brief, call(3, 1, 3, 1, 2)}, "1 3+2s!2 | 2<1"},
+		{"a barrier allows for rounding", Recorded,
+			entries{call(0, 2.0000005, 1, 1), call(1, 1, 2, 1, 2), call(2, 1, 3, 1, 2, 3)}, "1 | 2^1+1s 3!1"},
+		{"a barrier is the last turn to have ended, not the last to end", Recorded,
+			entries{call(0, 5, 1, 1), call(1, 1, 2), call(6, 1, 3, 9), call(8, 1, 4, 1, 2)}, "1 2 4+6s!3 | 3<2"},
+		{"a sub-agent keeps its place after the context is cleared", Recorded, cleared, "100 | 2<100 4+3s!100!3 | 3<100!2"},
+		{"but AgentX ties it to the root alone", AgentX, cleared, "100 | 2<100 4+3s!100 | 3<100"},
+		{"a sibling's overlap starts no sub-agent before its parent's reply", Recorded,
+			entries{call(0, 2, 1, 1), subagent("a", 1, call(1, 1, 2, 7)), subagent("b", 3, call(3, 1, 3, 8))}, "1 | 2^1+1s | 3^1+3s!1"},
 		{"an early sub-agent plays from the start", Recorded, entries{subagent("a", 1, call(1, 1, 1, 9)), call(3, 1, 2, 1)}, "2+2s!1 | 1"},
 		{"but AgentX drops it", AgentX, entries{subagent("a", 1, call(1, 1, 1, 9)), call(3, 1, 2, 1)}, "2"},
 	} {
@@ -175,7 +187,7 @@ func checkTree(t *testing.T, tree *Tree) {
 
 func TestDisorderedTracesCanBePlayed(t *testing.T) {
 	var traces []tracetest.Trace
-	for seed := range uint64(100) {
+	for seed := range uint64(500) {
 		trace := tracetest.Generate(seed, tracetest.Shape{Requests: 25, Opening: 4, Growth: 3})
 		random := rand.New(rand.NewPCG(seed, 1))
 		for i := range trace.Requests {
