@@ -1,15 +1,14 @@
 package wire
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
 const (
@@ -28,23 +27,20 @@ func Call(ctx context.Context, opts Options, method, path string, body []byte) (
 	defer cancel()
 	r := newRoute(&opts)
 	head := newHeadBuilder(&opts, r).appendHead(nil, method, path, [][2]string{{"Connection", "close"}}, len(body))
-	response, err := r.call(ctx, append(head, body...))
-	if err != nil {
-		return 0, nil, opts.AllSecrets().HideInError(err)
-	}
-	return response.StatusCode(), response.Body(), nil
+	status, reply, err = r.call(ctx, append(head, body...))
+	return status, reply, opts.AllSecrets().HideInError(err)
 }
 
-func (r *route) call(ctx context.Context, request []byte) (*fasthttp.Response, error) {
+func (r *route) call(ctx context.Context, request []byte) (status int, body []byte, err error) {
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	base, err := r.connect(dialCtx)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	conn, err := r.secure(dialCtx, base)
 	if err != nil {
-		return nil, err
+		return 0, nil, err
 	}
 	written := make(chan struct{})
 	go func() {
@@ -52,36 +48,38 @@ func (r *route) call(ctx context.Context, request []byte) (*fasthttp.Response, e
 		_, _ = conn.Write(request) // a server may answer and hang up before it has read it all
 	}()
 	stop := context.AfterFunc(ctx, func() { _ = base.Close() })
-	response, err := readResponse(conn)
+	status, body, err = readResponse(conn)
 	stop()
 	_ = base.Close()
 	<-written
 	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("%s did not answer in time: %w", address(r.server), ctx.Err())
+		return 0, nil, fmt.Errorf("%s did not answer in time: %w", address(r.server), ctx.Err())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no usable reply from %s: %w", address(r.server), err)
+		return 0, nil, fmt.Errorf("no usable reply from %s: %w", address(r.server), err)
 	}
-	return response, nil
+	return status, body, nil
 }
 
-func readResponse(conn net.Conn) (*fasthttp.Response, error) {
-	reader := bufio.NewReaderSize(conn, maxHead)
-	switch start, err := reader.Peek(len(httpPrefix)); {
-	case len(start) == 0:
-		return nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
-	case start[0] == tlsAlert:
-		return nil, errors.New("it speaks TLS; use https:// in the URL")
-	case string(start) != httpPrefix:
-		return nil, errors.New("it does not speak HTTP/1.1; check the URL's port and scheme")
+// readResponse uses the load's decoder, so that no server is fit for one and not for the other.
+func readResponse(conn net.Conn) (status int, body []byte, err error) {
+	d := decoder{content: verbatim, body: new(bytes.Buffer), held: new(atomic.Int64)}
+	for buf := make([]byte, sharedBuffer); !d.over; {
+		n, err := conn.Read(buf)
+		if n > 0 {
+			d.push(buf[:n], now())
+		}
+		switch {
+		case d.body.Len() > maxCallReply-d.left:
+			return 0, nil, errors.New("the reply is larger than 64 MiB")
+		case err != nil && d.at == 0:
+			return 0, nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
+		case err != nil:
+			d.hangUp(cause(err))
+		}
 	}
-	response := new(fasthttp.Response)
-	err := response.ReadLimitBody(reader, maxCallReply)
-	if errors.Is(err, fasthttp.ErrBodyTooLarge) {
-		return nil, errors.New("the reply is larger than 64 MiB")
+	if d.kind != "" {
+		return 0, nil, errors.New(d.message)
 	}
-	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
-		return nil, errors.New("the reply's headers are longer than 64 KiB")
-	}
-	return response, err
+	return d.status, bytes.TrimPrefix(d.body.Bytes(), []byte(bom)), nil
 }

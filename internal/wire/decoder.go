@@ -26,6 +26,7 @@ const (
 	eventStream
 	document // a whole JSON reply
 	page     // an error or anything else, kept only to be quoted
+	verbatim // the reply to a [Call], whatever it holds
 )
 
 const (
@@ -56,6 +57,7 @@ type decoder struct {
 	location string // where a redirect points
 	whole    hold   // the head, and then a body that is not an event stream
 	held     *atomic.Int64
+	body     *bytes.Buffer // takes a verbatim body
 }
 
 // reset readies d for a response. Large buffers are counted in held.
@@ -124,6 +126,8 @@ func (d *decoder) readBody(p []byte) {
 		if len(d.whole.bytes()) == maxPage {
 			d.failWithPage()
 		}
+	case verbatim:
+		d.body.Write(p)
 	}
 }
 
@@ -164,6 +168,8 @@ func (d *decoder) endBody() {
 		d.endDocument(d.whole.bytes())
 	case page:
 		d.failWithPage()
+	case verbatim:
+		d.stop()
 	}
 	d.spent = !reusable // even a failed request leaves a good connection here
 }

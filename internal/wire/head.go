@@ -51,6 +51,7 @@ func (d *decoder) endHeadLine() {
 }
 
 type headParser struct {
+	head   []byte
 	source bytes.Reader
 	reader *bufio.Reader
 	header fasthttp.ResponseHeader
@@ -62,9 +63,31 @@ func (p *headParser) parse(head []byte) error {
 	if p.reader == nil || p.reader.Size() < len(head) {
 		p.reader = bufio.NewReaderSize(nil, 2*len(head))
 	}
-	p.source.Reset(head)
+	p.head = appendTolerated(p.head[:0], head)
+	p.source.Reset(p.head)
 	p.reader.Reset(&p.source)
 	return p.header.Read(p.reader)
+}
+
+// appendTolerated appends head without the harmless fields for which fasthttp would refuse it.
+func appendTolerated(dst, head []byte) []byte {
+	var length []byte
+	for line := range bytes.Lines(head) {
+		name, value, _ := bytes.Cut(line, []byte(":"))
+		switch value = bytes.TrimSpace(value); {
+		case bytes.EqualFold(name, []byte(fasthttp.HeaderTrailer)):
+			continue
+		case bytes.EqualFold(name, []byte(fasthttp.HeaderTransferEncoding)) && bytes.EqualFold(value, []byte("identity")):
+			continue
+		case bytes.EqualFold(name, []byte(fasthttp.HeaderContentLength)):
+			if length != nil && bytes.Equal(value, length) {
+				continue
+			}
+			length = value
+		}
+		dst = append(dst, line...)
+	}
+	return dst
 }
 
 func (d *decoder) parseHead() {
@@ -99,8 +122,8 @@ func (d *decoder) startBody(header *fasthttp.ResponseHeader) {
 	}
 
 	encoding := header.ContentEncoding()
-	compressed := len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
-	if d.status != fasthttp.StatusOK {
+	compressed := d.content != verbatim && len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
+	if d.content != verbatim && d.status != fasthttp.StatusOK {
 		d.content, d.location = page, string(header.Peek(fasthttp.HeaderLocation))
 	}
 	switch {

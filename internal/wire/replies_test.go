@@ -157,6 +157,10 @@ var protocolCases = []replyCase{
 	succeeds("cut after [DONE]", unended(twoTokens), two),
 	succeeds("events after [DONE]", streamed(twoTokens, text("c"), data("{")), two),
 	succeeds("extensions and trailers", unended()+fmt.Sprintf("%04X ;a=\"b\"\r\n%s\r\n0;c\r\nX-Sum: 1\r\n\r\n", len(twoTokens), twoTokens), two),
+	succeeds("trailers of any name", strings.Replace(unended(twoTokens), "\r\n", "\r\nTrailer: Content-Type, X-Forwarded-For\r\n", 1)+
+		"0\r\nContent-Type: a\r\nX-Forwarded-For: b\r\n\r\n", two),
+	succeeds("a length given twice", strings.Replace(sized(200, twoTokens), "\r\n", fmt.Sprintf("\r\ncontent-length:%d\r\n", len(twoTokens)), 1), two),
+	succeeds("identity encoding", streamHead+"Transfer-Encoding: identity\r\n\r\n"+twoTokens, two),
 	succeeds("interim replies", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"+goodReply, two),
 	succeeds("bare line feeds", "\r\n"+strings.ReplaceAll(goodReply, "\r\n", "\n"), two),
 	succeeds("content length", sized(200, twoTokens), two),
@@ -184,6 +188,7 @@ var faultCases = []replyCase{
 	fails("not HTTP", "SSH-2.0-x\r\n", KindMalformed, "not HTTP"),
 	fails("TLS alert", "\x15\x03\x01\x00\x02\x02\x46", KindMalformed, "https://"),
 	fails("bad header", "HTTP/1.1 200 OK\r\nContent-Length: x\r\n\r\n", KindMalformed, "not valid HTTP"),
+	fails("two lengths", strings.Replace(sized(200, twoTokens), "\r\n", "\r\nContent-Length: 5\r\n", 1), KindMalformed, "not valid HTTP"),
 	fails("bad chunk size", unended(text("a"))+"zz\r\n", KindMalformed, "chunked"),
 	fails("huge chunk size", unended()+"fffffffffffffffff\r\n", KindMalformed, "chunked"),
 	fails("chunk longer than it says", unended()+"2\r\n:\n\n\r\n", KindMalformed, "chunked"),

@@ -155,12 +155,33 @@ func TestCall(t *testing.T) {
 	})
 }
 
+func TestCallReadsWhatTheLoadDoes(t *testing.T) {
+	for _, c := range protocolCases {
+		if strings.Contains(c.name, "cut") {
+			continue
+		}
+		s := serve(t, defaultPath, func(p *peer) { _ = p.request() && p.send(c.raw) })
+		status, reply, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil)
+		if status != http.StatusOK || err != nil || !strings.Contains(string(reply), `"a"`) || strings.HasPrefix(string(reply), bom) {
+			t.Errorf("%s: got %d, %q and %v", c.name, status, reply, err)
+		}
+	}
+}
+
+func TestCallQuotesNoHeader(t *testing.T) {
+	s := serve(t, defaultPath, stalling(streamHead+"Set-Cookie: session\r\nContent-Length: x\r\n\r\n"))
+	_, _, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil)
+	if wantError(t, err, "not valid HTTP"); strings.Contains(fmt.Sprint(err), "session") {
+		t.Errorf("%q quotes a header", err)
+	}
+}
+
 func TestCallIsBounded(t *testing.T) {
 	for says, raw := range map[string]string{
 		"did not answer in time": unended("a"),
 		"larger than 64 MiB":     "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n",
 		"longer than 64 KiB":     streamHead + "X: " + strings.Repeat("x", maxHead),
-		"does not speak HTTP":    "SSH-2.0-x\r\n",
+		"is not HTTP":            "SSH-2.0-x\r\n",
 	} {
 		s := serve(t, defaultPath, stalling(raw))
 		if says == "did not answer in time" {
