@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 
 	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
 )
 
 // An event is what matters in a streamed chunk or a whole reply, on either API and from any
@@ -39,9 +41,12 @@ func (e *event) parse(data []byte) bool {
 	if s.peek() != '{' {
 		return false
 	}
+	var isChunk, complains bool
+	var kind []byte
 	for key := range s.members {
 		switch string(key) {
 		case "choices":
+			isChunk = true
 			for range s.elements {
 				e.parseChoice(&s)
 			}
@@ -50,7 +55,16 @@ func (e *event) parse(data []byte) bool {
 		case "object":
 			e.failed = string(s.skip()) == `"error"` || e.failed
 		case "error":
-			e.failed = !isUnset(s.skip()) || e.failed
+			raw := s.skip()
+			e.failed = !isUnset(raw) || e.failed
+			complains = complains || string(raw) == `""` || string(raw) == "{}"
+		case "type":
+			kind = s.skip()
+		case "detail":
+			complains = !isUnset(s.skip()) || complains
+		case "code", "status", "status_code":
+			status, _ := s.number()
+			complains = complains || status >= fasthttp.StatusBadRequest
 		case "timings":
 			e.timings.parse(&s)
 		case "prompt_progress":
@@ -62,6 +76,10 @@ func (e *event) parse(data []byte) bool {
 		default:
 			s.skip()
 		}
+	}
+	// Gateways word errors in ways of their own, and may send [DONE] after one.
+	if !isChunk && e.usage == noUsage {
+		e.failed = e.failed || complains || bytes.Contains(bytes.ToLower(kind), []byte("error"))
 	}
 	return s.finish()
 }
