@@ -50,12 +50,12 @@ func newEndpoint(cfg Config) (*endpoint, error) {
 		Secrets: otherSecrets(cfg).WithURL(address),
 	}
 	e.secrets = e.options.AllSecrets()
-	return e, nil
+	return e, e.options.Validate()
 }
 
 // otherSecrets returns those that are not in a header whose name gives them away.
 func otherSecrets(cfg Config) (found secret.Set) {
-	const minKeyLength = 16
+	const minKeyLength = 8
 	for name, values := range cfg.Header {
 		for _, value := range values {
 			// A long value may be a credential under a name of the gateway's own.
@@ -64,12 +64,7 @@ func otherSecrets(cfg Config) (found secret.Set) {
 			}
 		}
 	}
-	for name, value := range cfg.ExtraBody {
-		if text, ok := value.(string); ok && secret.IsName(name) {
-			found = append(found, text)
-		}
-	}
-	return append(found, cfg.APIKey)
+	return append(found.WithFields(cfg.ExtraBody), cfg.APIKey)
 }
 
 func parseURL(text string, sendsKey bool) (*url.URL, error) {
@@ -80,6 +75,9 @@ func parseURL(text string, sendsKey bool) (*url.URL, error) {
 		text = "http://" + text
 	}
 	address, err := url.Parse(text)
+	if err != nil && strings.Contains(text, "@") { // even the cause may quote part of a password
+		return nil, errors.New("the server's URL is not valid: check its host and port, and percent-encode any / ? # or % in its password")
+	}
 	if err != nil {
 		// The url.Error around the cause quotes the URL, password and all.
 		return nil, fmt.Errorf("the server's URL is not valid (%w): %s", errors.Unwrap(err), example)
@@ -117,7 +115,7 @@ func (e *endpoint) route(address *url.URL, asked API) error {
 	}
 	e.root = strings.TrimSuffix(e.base, "/v1")
 	if address.RawQuery != "" {
-		e.query = "?" + address.RawQuery
+		e.query = "?" + strings.ReplaceAll(address.RawQuery, " ", "%20")
 	}
 	return nil
 }

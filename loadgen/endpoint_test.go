@@ -18,6 +18,7 @@ func TestEndpoints(t *testing.T) {
 		{Config{URL: "host/v1/chat/completions"}, "http://host/v1/chat/completions"},
 		{Config{URL: "host/openai/completions/?version=2"}, "http://host/openai/completions?version=2"},
 		{Config{URL: "http://me:hunter2@host?api_key=hunter3"}, "http://host/v1/completions?api_key=[redacted]"},
+		{Config{URL: "host?a=b c"}, "http://host/v1/completions?a=b%20c"},
 		{Config{URL: "localhost:1", APIKey: "key"}, "http://localhost:1/v1/completions"},
 		{Config{URL: "http://host", APIKey: "key"}, "http://host/v1/completions"},
 		{Config{URL: "host", APIKey: "key"}, "in clear text"},

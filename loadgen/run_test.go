@@ -280,6 +280,7 @@ func TestBadConfigsSendNothing(t *testing.T) {
 		"there is no TTFT":        func(c *loadgen.Config) { c.NoStream, c.Goodput.TTFT = true, 1 },
 		`may not set "stream"`:    func(c *loadgen.Config) { c.ExtraBody = map[string]any{"stream": false} },
 		"not JSON":                func(c *loadgen.Config) { c.ExtraBody = map[string]any{"x": math.Inf(1)} },
+		"follows from the body":   func(c *loadgen.Config) { c.Header = http.Header{"Content-Length": {"1"}} },
 		"must share a salt":       func(c *loadgen.Config) { c.Shard.Count = 2 },
 		"a concurrency of 1":      func(c *loadgen.Config) { c.Shard.Count, c.Salt = 2, "s" },
 		"check that the server":   func(c *loadgen.Config) { c.URL = fmt.Sprint("127.0.0.1:", fixture.FreePort(t)) },

@@ -19,6 +19,7 @@ import (
 const (
 	modelListTimeout = 8 * time.Second
 	simulatorOwner   = "loadgen-sim"
+	llamaOwner       = "llamacpp"
 )
 
 // ServerStats are what the server said of itself.
@@ -76,7 +77,7 @@ func (j *job) keyRefused(where string, status int) error {
 
 // checkLlamaKey tries the key on a route that needs it, since llama.cpp lists its models to anyone.
 func (j *job) checkLlamaKey(ctx context.Context) error {
-	if j.server.Owner != "llamacpp" {
+	if j.server.Owner != llamaOwner {
 		return nil
 	}
 	e := j.endpoint
@@ -143,8 +144,12 @@ func (j *job) chooseModel(models []gjson.Result) error {
 }
 
 func (j *job) describeServer(model gjson.Result) ServerStats {
+	owner := model.Get("owned_by").String()
+	if owner != simulatorOwner && owner != llamaOwner { // these must be known even to a key that spells them
+		owner = j.endpoint.secrets.Hide(owner)
+	}
 	return ServerStats{
-		Owner:         j.endpoint.secrets.Hide(model.Get("owned_by").String()),
+		Owner:         owner,
 		ContextLength: int(cmp.Or(model.Get("max_model_len").Int(), model.Get("context_window").Int(), model.Get("meta.n_ctx").Int())),
 	}
 }

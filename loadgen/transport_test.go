@@ -187,3 +187,26 @@ func TestNoKeyReachesAResultARecordOrAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCredentialInAnOddPlaceIsShown(t *testing.T) {
+	const key = "Zq7xWv91"
+	echoing := scripted(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "not "+key, http.StatusBadRequest) })
+	quiet := scripted(t, streaming(`{"choices":[{"text":"a"}]}`, "[DONE]"))
+	host := strings.TrimPrefix(echoing, "http://")
+	for name, cfg := range map[string]loadgen.Config{
+		"a header of any name":     {URL: echoing, Header: http.Header{"X-Tenant": {key}}},
+		"deep in the body":         {URL: echoing, ExtraBody: map[string]any{"a": []map[string]string{{"password": key}}}},
+		"a list in the body":       {URL: echoing, APIKey: key, ExtraBody: map[string]any{"a": []any{key}}},
+		"an unescaped password":    {URL: "http://ann:" + key + "/x@" + host},
+		"a page's broken password": {URL: quiet, MetricsURLs: []string{"http://ann:" + key + "/x@" + host}},
+		"a page with no scheme":    {URL: quiet, MetricsURLs: []string{"ann:" + key + "@" + host}},
+	} {
+		t.Run(name, func(t *testing.T) { trial{config: cfg}.try(t).mustNotShow(key) })
+	}
+}
+
+func TestAKeyThatSpellsTheSimulatorsNameDoesNotHideIt(t *testing.T) {
+	if o := (trial{config: loadgen.Config{APIKey: "sk-loadgen-test"}}).try(t); !o.Warned("simulated") {
+		t.Error("the result is not marked as simulated")
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -42,9 +43,9 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		tlsConfig().RootCAs, err = readAuthorities(path)
 		return err
 	})
-	flags.BoolFunc("insecure", "do not check the server's certificate", func(text string) error {
-		tlsConfig().InsecureSkipVerify = text == "true" || text == "1"
-		return nil
+	flags.BoolFunc("insecure", "do not check the server's certificate", func(text string) (err error) {
+		tlsConfig().InsecureSkipVerify, err = strconv.ParseBool(text)
+		return err
 	})
 	flags.BoolVar(&cfg.AnyModel, "any-model", cfg.AnyModel, "send --model even if the server does not list it")
 	bind(flags, &cfg.Timeout, "timeout", aDuration, "the limit for each request (default 1h)")

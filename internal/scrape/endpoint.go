@@ -41,8 +41,11 @@ type series struct {
 }
 
 func newEndpoint(address string, keep bool) *endpoint {
-	shown := "(a malformed URL)"
-	if u, err := url.Parse(address); err == nil {
+	shown, whole := "(a malformed URL)", address
+	if !strings.Contains(address, "://") {
+		whole = "http://" + address // or a user would be taken for the scheme, and the password shown
+	}
+	if u, err := url.Parse(whole); err == nil {
 		u.User, u.RawQuery, u.Fragment = nil, "", ""
 		shown = u.String()
 	}

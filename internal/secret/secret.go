@@ -2,7 +2,9 @@
 package secret
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"net/url"
 	"regexp"
 	"slices"
@@ -115,19 +117,51 @@ type hiddenError struct {
 func (e *hiddenError) Error() string { return e.text }
 func (e *hiddenError) Unwrap() error { return e.cause }
 
+// WithFields returns s and the strings that a JSON object, at any depth, names as credentials are.
+func (s Set) WithFields(object map[string]any) Set {
+	s = slices.Clip(s)
+	mapStrings(object, func(name, text string) string {
+		if IsName(name) {
+			s = append(s, text)
+		}
+		return text
+	})
+	return s
+}
+
 // HideInFields returns a copy of a JSON object without secrets, or fields named as credentials are.
 func (s Set) HideInFields(object map[string]any) map[string]any {
-	safe := make(map[string]any, len(object))
-	for name, value := range object {
+	return mapStrings(object, func(name, text string) string {
+		if IsName(name) {
+			return Mark
+		}
+		return s.Hide(text)
+	})
+}
+
+// mapStrings returns a copy of object with each string changed, or nil if it is not JSON.
+func mapStrings(object map[string]any, change func(name, text string) string) (copied map[string]any) {
+	encoded, _ := json.Marshal(object) // which leaves no Go types but the decoder's
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	_ = decoder.Decode(&copied)
+
+	var walk func(name string, value any) any
+	walk = func(name string, value any) any {
 		switch typed := value.(type) {
-		case map[string]any:
-			value = s.HideInFields(typed)
 		case string:
-			if value = s.Hide(typed); IsName(name) {
-				value = Mark
+			return change(name, typed)
+		case []any:
+			for i, item := range typed {
+				typed[i] = walk(name, item)
+			}
+		case map[string]any:
+			for key, item := range typed {
+				typed[key] = walk(key, item)
 			}
 		}
-		safe[name] = value
+		return value
 	}
-	return safe
+	walk("", copied)
+	return copied
 }

@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -29,7 +30,7 @@ func TestHide(t *testing.T) {
 		t.Errorf("got the error %v", err)
 	}
 	got := secrets.HideInFields(map[string]any{"max_tokens": 5, "stop_token": "end", "vendor": map[string]any{"access_token": "x"}})
-	if want := (map[string]any{"max_tokens": 5, "stop_token": "end", "vendor": map[string]any{"access_token": Mark}}); !reflect.DeepEqual(got, want) {
+	if want := (map[string]any{"max_tokens": json.Number("5"), "stop_token": "end", "vendor": map[string]any{"access_token": Mark}}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -20,7 +20,7 @@ const (
 // at most opts.Timeout, or 30 seconds if that is zero, and reads at most 64 MiB. A status
 // other than 200 is not an error; [Explain] words it.
 func Call(ctx context.Context, opts Options, method, path string, body []byte) (status int, reply []byte, err error) {
-	if err := opts.validate(); err != nil {
+	if err := opts.Validate(); err != nil {
 		return 0, nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(opts.Timeout, callTimeout))

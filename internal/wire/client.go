@@ -39,7 +39,7 @@ type Client struct {
 
 // NewClient returns a client that has no connections yet. The caller must close it.
 func NewClient(opts Options) (*Client, error) {
-	if err := opts.validate(); err != nil {
+	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
 	c := &Client{opts: opts, secrets: opts.AllSecrets(), dialing: make(chan struct{}, maxDials)}

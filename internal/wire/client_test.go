@@ -43,9 +43,9 @@ func TestRequestArrivesIntact(t *testing.T) {
 				string(sent) == strings.Join(body, ""))
 			p.send(goodReply)
 		})
-		s.opts.Header = [][2]string{{"x-a", "1"}, {"X-B", "1"}, {"Host", "model.example"}}
+		s.opts.Header = [][2]string{{"x-a", "1"}, {"x-a", "2"}, {"X-B", "1"}, {"Host", "model.example"}}
 		wantTwo(t, do(t, s.client(t), &Request{Path: "//a%2Fb/v1?x=1", Header: [][2]string{{"x-b", "2"}}, Body: body, Stream: true}))
-		if got, want := <-got, "POST //a%2Fb/v1?x=1 model.example [application/json] [1] [2] true\n"; got != want {
+		if got, want := <-got, "POST //a%2Fb/v1?x=1 model.example [application/json] [1 2] [2] true\n"; got != want {
 			t.Errorf("the server got %q, want %q", got, want)
 		}
 	})

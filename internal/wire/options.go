@@ -16,7 +16,7 @@ import (
 // Options say how to reach a server.
 type Options struct {
 	URL    *url.URL    // only the scheme and host are used
-	Header [][2]string // sent with every request
+	Header [][2]string // sent with every request; the values of one name are adjacent
 	TLS    *tls.Config // nil trusts the system's roots
 	Proxy  *url.URL    // an http or https proxy, with any credentials; nil for none
 
@@ -34,7 +34,8 @@ type Options struct {
 	Punctual bool
 }
 
-func (o *Options) validate() error {
+// Validate says what [NewClient] and [Call] would refuse.
+func (o *Options) Validate() error {
 	switch {
 	case o.URL == nil || o.URL.Hostname() == "":
 		return errors.New("the server's URL has no host")

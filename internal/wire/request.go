@@ -52,8 +52,12 @@ func (b *headBuilder) appendHead(dst []byte, method, path string, extra [][2]str
 		header.SetContentLength(size)
 	}
 	for _, fields := range [...][][2]string{b.header, extra} {
-		for _, field := range fields {
-			header.Set(field[0], field[1])
+		for i, field := range fields {
+			if i > 0 && field[0] == fields[i-1][0] {
+				header.Add(field[0], field[1])
+			} else {
+				header.Set(field[0], field[1])
+			}
 		}
 	}
 	return header.AppendBytes(dst)
