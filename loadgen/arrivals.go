@@ -9,6 +9,9 @@ import (
 // Over more arrivals than this, the mean gap is close enough to the rate without scaling.
 const maxScaledArrivals = 1 << 22
 
+// Above this shape, gaps differ by less than a millionth.
+const evenShape = 1e12
+
 // A schedule gives each session's start, from the start of its phase. It is asked in
 // rising order of index. A nil schedule starts every session as soon as it can.
 type schedule func(index int) time.Duration
@@ -28,17 +31,17 @@ func (j *job) schedule(warmup bool) schedule {
 // gammaSchedule draws the gaps between count arrivals, and scales them to add up to exactly
 // count/rate. Unscaled, 100 Poisson arrivals would typically miss the rate by 10%.
 func gammaSchedule(rate, shape float64, count int, seed rand.PCG) schedule {
-	if math.IsInf(shape, 1) {
+	if shape > evenShape {
 		return func(index int) time.Duration { return seconds(float64(index) / rate) }
 	}
-	scale := 1 / (shape * rate)
+	total, gaps := shape, 1.0 // what so many gaps add up to; at a tiny shape its inverse overflows
 	if count <= maxScaledArrivals {
 		rehearsal, sum := rand.New(new(seed)), 0.0
 		for range count {
 			sum += gamma(rehearsal, shape)
 		}
 		if sum > 0 {
-			scale = float64(count) / rate / sum
+			total, gaps = sum, float64(count)
 		}
 	}
 	random, drawn, sum := rand.New(&seed), 0, 0.0
@@ -46,7 +49,7 @@ func gammaSchedule(rate, shape float64, count int, seed rand.PCG) schedule {
 		for ; drawn < index; drawn++ {
 			sum += gamma(random, shape)
 		}
-		return seconds(sum * scale)
+		return seconds(sum / total * gaps / rate)
 	}
 }
 

@@ -47,3 +47,14 @@ func TestScheduleIsTheSameForEveryShard(t *testing.T) {
 		t.Errorf("the tenth even arrival is due at %v", got)
 	}
 }
+
+func TestScheduleOfAnyShapeEndsInTime(t *testing.T) {
+	for _, shape := range []float64{math.SmallestNonzeroFloat64, 0.001, 1e9, math.MaxFloat64} {
+		for seed := range uint64(1000) {
+			arrival := gammaSchedule(2, shape, 2, *rand.NewPCG(seed, 2))
+			if first, second := arrival(0), arrival(1); first != 0 || second < 0 || second > time.Second {
+				t.Fatalf("shape %g, seed %d: arrivals at %v and %v", shape, seed, first, second)
+			}
+		}
+	}
+}
