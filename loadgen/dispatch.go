@@ -81,6 +81,7 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 		due := p.origin
 		if arrival != nil {
 			if due = due.Add(arrival(s.index)); !clock.WaitUntil(due) {
+				e.miss(p, due)
 				return n
 			}
 		}
@@ -104,6 +105,25 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 		}
 	}
 	return p.count
+}
+
+// miss notes how late the client was for an arrival that the end of the duration overtook.
+// Nothing else shows a pause that began while no request was open, and outlasted the run.
+func (e *engine) miss(p phase, due time.Time) {
+	if p.warmup || due.Sub(p.origin) >= e.Duration {
+		return
+	}
+	if e.slots != nil {
+		select {
+		case freed := <-e.slots:
+			due = latest(due, freed)
+		default:
+			return // it was waiting for the server
+		}
+	}
+	if late := time.Since(due); late > 0 {
+		e.watch.startDelay.Record(late)
+	}
 }
 
 func (e *engine) takeSlot() (freed time.Time, ok bool) {

@@ -327,3 +327,19 @@ func TestDryRunYieldsWhatRunSends(t *testing.T) {
 		t.Errorf("a run with no count ended after %d requests", yielded)
 	}
 }
+
+func TestArrivalsLostToAPauseDrawAWarning(t *testing.T) {
+	for _, concurrency := range []int{0, 4} {
+		// The dispatcher stands still, with no request open, until after the end.
+		pausing := planned{Script: sendIndex, Sessions: 3, Arrival: func(index int) time.Duration {
+			if index == 1 {
+				time.Sleep(1500 * time.Millisecond)
+			}
+			return time.Duration(index) * time.Millisecond
+		}}
+		res := runValid(t, loadgen.Config{URL: newStub(t, nil).URL, Workload: pausing, Concurrency: concurrency, Duration: time.Second})
+		if res.Completed != 1 || !res.Warned("client_bound") {
+			t.Errorf("%d completed, with the warnings %v", res.Completed, res.Warnings)
+		}
+	}
+}

@@ -54,9 +54,9 @@ type finding struct{ what, figures, advice string }
 // warnings returns one warning at most. The rules go from causes to symptoms, and the first
 // that finds something gives the advice.
 func (v verdict) warnings() []Warning {
-	rules := []func() *finding{v.throttled, v.starved, v.saturated, v.stalled, v.lagging, v.slowToSend, v.underfilled}
+	rules := []func() *finding{v.throttled, v.starved, v.saturated, v.stalled, v.lagging, v.slowToSend, v.sentLate, v.underfilled}
 	if v.Duration < shortestRun {
-		rules = []func() *finding{v.stalled}
+		rules = []func() *finding{v.stalled, v.sentLate}
 	}
 	var first *finding
 	var facts []string
@@ -141,35 +141,49 @@ func (v verdict) lagging() *finding {
 		return nil
 	}
 	lag, between := v.Client.Lag.Quantile(0.5), v.ITL.Sum()/time.Duration(reads)
+	gap := "between them"
+	if between < shortestDelay { // each reply comes in one burst, so the only gap is the one before it
+		between, gap = mean(v.TTFT), "before the first"
+	}
 	if lag < shortestDelay || lag < between/3 {
 		return nil
 	}
-	what := fmt.Sprintf("read tokens %v after they came, with %v between them", rounded(lag), rounded(between))
+	what := fmt.Sprintf("read tokens %v after they came, with %v %s", rounded(lag), rounded(between), gap)
 	return &finding{what, "TTFT and ITL", giveCores}
+}
+
+// unsentFigures names what moves when requests are sent late.
+func (v verdict) unsentFigures() string {
+	if v.scheduled {
+		return "the pattern of arrivals, and with it TTFT"
+	}
+	return "throughput and concurrency"
 }
 
 func (v verdict) slowToSend() *finding {
 	c, request := &v.Client, mean(v.E2EL)
-	usual, worst := mean(c.StartDelay), c.StartDelay.Max()-c.Dial.Max()-c.Handshake.Max()
-	found := &finding{figures: "throughput and concurrency", advice: giveCores}
-	tolerated := max(2*longStall, request)
-	if v.scheduled {
-		found.figures, tolerated = "the pattern of arrivals, and with it TTFT", 2*longStall
-	}
-	switch {
-	case request == 0:
-		return nil
-	case usual >= shortestDelay && usual.Seconds() > maxIdleShare*(usual+request).Seconds():
-		found.what = fmt.Sprintf("sent each request %v late, where one takes %v", rounded(usual), rounded(request))
-		if dials := c.Dial.Count(); 2*dials > c.StartDelay.Count()+2*int64(c.PeakConcurrency) && mean(c.Dial)+mean(c.Handshake) > usual/2 {
-			found.advice = "most of that went on new connections, so turn keep-alive on in the server or proxy"
-		}
-	case worst > tolerated:
-		found.what = fmt.Sprintf("sent a request %v late", rounded(worst))
-	default:
+	usual := mean(c.StartDelay)
+	if request == 0 || usual < shortestDelay || usual.Seconds() <= maxIdleShare*(usual+request).Seconds() {
 		return nil
 	}
-	return found
+	what, advice := fmt.Sprintf("sent each request %v late, where one takes %v", rounded(usual), rounded(request)), giveCores
+	dialled := 2*c.Dial.Count() > c.StartDelay.Count()+2*int64(c.PeakConcurrency) && mean(c.Dial)+mean(c.Handshake) > usual/2
+	if dialled || 2*c.Redials > c.StartDelay.Count() {
+		advice = "most requests needed a new connection, so turn keep-alive on in the server or proxy"
+	}
+	return &finding{what, v.unsentFigures(), advice}
+}
+
+func (v verdict) sentLate() *finding {
+	c, request := &v.Client, mean(v.E2EL)
+	worst, tolerated := c.StartDelay.Max()-c.Dial.Max()-c.Handshake.Max(), 2*longStall
+	if !v.scheduled {
+		tolerated = max(tolerated, request)
+	}
+	if request == 0 || worst <= tolerated {
+		return nil
+	}
+	return &finding{fmt.Sprintf("was %v late for a request", rounded(worst)), v.unsentFigures(), giveCore + ", and see that nothing pauses it"}
 }
 
 func (v verdict) underfilled() *finding {

@@ -42,6 +42,12 @@ func TestVerdict(t *testing.T) {
 			v.ITL = histogramOf(100, append(make([]time.Duration, 99), 200*ms)...)
 			c.Lag = histogramOf(100, 5*ms)
 		}, ""},
+		{"replies that come in one burst", func(v *verdict, c *ClientStats) {
+			v.ITL, c.Lag = histogramOf(1000, 0), histogramOf(200, 5*ms)
+		}, ""},
+		{"the same with no wait", func(v *verdict, c *ClientStats) {
+			v.TTFT, v.ITL, c.Lag = histogramOf(100, 2*ms), histogramOf(1000, 0), histogramOf(200, 5*ms)
+		}, "read tokens 5ms after they came, with 2ms before the first"},
 		{"stalls within a slow server's step", func(v *verdict, c *ClientStats) {
 			v.ITL, c.Overshoot = histogramOf(1000, 500*ms), histogramOf(5, 300*ms)
 		}, ""},
@@ -66,10 +72,11 @@ func TestVerdict(t *testing.T) {
 		{"slow to dial", func(v *verdict, c *ClientStats) {
 			v.E2EL, c.Dial = histogramOf(100, 200*ms), histogramOf(2000, 28*ms)
 		}, "turn keep-alive on"},
+		{"slow to learn of closed connections", func(v *verdict, c *ClientStats) { v.E2EL, c.Redials = histogramOf(100, 200*ms), 90 }, "turn keep-alive on"},
 		{"a late arrival", func(v *verdict, c *ClientStats) {
 			v.scheduled = true
 			c.StartDelay.Record(time.Second)
-		}, "sent a request 1s late, which can move the pattern of arrivals"},
+		}, "was 1s late for a request, which can move the pattern of arrivals"},
 		{"too few streams", func(_ *verdict, c *ClientStats) { c.PeakConcurrency = 600 }, "more than 600 of 1024 requests open"},
 	} {
 		v := healthyRun()
