@@ -62,8 +62,8 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 		return err
 	}
 	if records != nil {
-		if filepath.Clean(records.path) == filepath.Clean(path) {
-			return errors.New("--out and --records name the same file: give each its own")
+		if records.isAt(path) {
+			return errors.Join(errors.New("--out and --records name the same file: give each its own"), records.close())
 		}
 		cfg.OnRecord = records.write
 	}

@@ -20,6 +20,8 @@ const recordsBacklog = 4096
 // A recordsFile writes records as they come, off the goroutines that send requests.
 type recordsFile struct {
 	path    string
+	file    *os.File // nil for a pipe or a device, whose opening may block
+	created bool
 	pending chan loadgen.Record
 	done    chan error
 }
@@ -36,10 +38,10 @@ func newRecordsFile(path string, shard loadgen.Shard) (*recordsFile, error) {
 		extension := filepath.Ext(path)
 		path = fmt.Sprintf("%s.shard-%d-of-%d%s", strings.TrimSuffix(path, extension), shard.Index, shard.Count, extension)
 	}
-	if err := atomicfile.Check(path); err != nil {
+	f := &recordsFile{path: path, pending: make(chan loadgen.Record, recordsBacklog), done: make(chan error, 1)}
+	if err := f.reserve(); err != nil {
 		return nil, fmt.Errorf("%w (choose another --records)", err)
 	}
-	f := &recordsFile{path: path, pending: make(chan loadgen.Record, recordsBacklog), done: make(chan error, 1)}
 	go func() {
 		err := f.copy()
 		for range f.pending {
@@ -50,20 +52,56 @@ func newRecordsFile(path string, shard loadgen.Shard) (*recordsFile, error) {
 	return f, nil
 }
 
+// reserve opens the file before the run, whose connections may take every descriptor.
+func (f *recordsFile) reserve() error {
+	if err := atomicfile.Check(f.path); err != nil {
+		return err
+	}
+	_, err := os.Lstat(f.path)
+	f.created = err != nil
+	info, err := os.Stat(f.path)
+	if err != nil || info.Mode().IsRegular() {
+		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o666)
+	}
+	return err
+}
+
+// release undoes reserve.
+func (f *recordsFile) release() error {
+	if f.file == nil {
+		return nil
+	}
+	if err := f.file.Close(); err != nil || !f.created {
+		return err
+	}
+	return os.Remove(f.path)
+}
+
+// isAt reports whether path names the records' file, however it is spelt.
+func (f *recordsFile) isAt(path string) bool {
+	own, ownErr := f.file.Stat()
+	other, err := os.Stat(path)
+	return ownErr == nil && err == nil && os.SameFile(own, other)
+}
+
 func (f *recordsFile) write(record loadgen.Record) { f.pending <- record }
 
-// copy creates the file at the first record, so a run that cannot start leaves an old one whole.
+// copy empties the file at the first record, so a run that cannot start leaves an old one whole.
 func (f *recordsFile) copy() (err error) {
 	record, ok := <-f.pending
 	if !ok {
-		return nil
+		return f.release()
 	}
-	file, err := os.Create(f.path)
+	if f.file == nil {
+		f.file, err = os.Create(f.path)
+	} else {
+		err = f.file.Truncate(0)
+	}
+	defer func() { err = cmp.Or(err, f.file.Close()) }()
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, file.Close()) }()
-	buffer := bufio.NewWriter(file)
+	buffer := bufio.NewWriter(f.file)
 	encoder := json.NewEncoder(buffer)
 	for ; ok && err == nil; record, ok = <-f.pending {
 		// Flushing between records keeps every line whole, should the process be killed.

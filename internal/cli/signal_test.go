@@ -189,6 +189,16 @@ func TestALocalLimitThatOnlySpareConnectionsPassIsNoError(t *testing.T) {
 	c.exits(exitOK, "80 arrivals")
 }
 
+func TestRecordsSurviveRunningOutOfFiles(t *testing.T) {
+	t.Parallel()
+	c := startChild(t, sim.Options{Unpaced: true, Fault: sim.Silent}, 0, "ulimit -n 64",
+		"--rate", "1000", "--requests", "80", "--timeout", "2s", "--records", "records.jsonl")
+	c.exits(exitFailed, "invalid")
+	if lines, res := strings.Count(c.file("records.jsonl"), "\n"), c.result(); lines != res.Failed+res.Cancelled {
+		t.Errorf("%d records of %d requests", lines, res.Failed+res.Cancelled)
+	}
+}
+
 func TestSimTakesItsPortFromTheEnvironmentAndEndsCleanly(t *testing.T) {
 	t.Parallel()
 	cmd := exec.CommandContext(t.Context(), "loadgen", "sim")
