@@ -83,6 +83,7 @@ func (e *endpoint) fetchPage(ctx context.Context, page string) ([]byte, error) {
 		return nil, err
 	}
 	options := e.options
+	options.MaxCallReply = scrape.MaxPage
 	if address.Scheme != options.URL.Scheme || address.Host != options.URL.Host || address.User != nil {
 		options.URL = &url.URL{Scheme: address.Scheme, Host: address.Host}
 		if options.Header, err = commonHeader(Config{}, address.User); err != nil {

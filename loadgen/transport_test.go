@@ -210,3 +210,14 @@ func TestAKeyThatSpellsTheSimulatorsNameDoesNotHideIt(t *testing.T) {
 		t.Error("the result is not marked as simulated")
 	}
 }
+
+func TestAnOversizedMetricsPageIsNotRead(t *testing.T) {
+	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", fmt.Sprint(17<<20))
+	}))
+	t.Cleanup(page.Close)
+	o := trial{config: loadgen.Config{MetricsURLs: []string{page.URL}}}.run(t)
+	if notes := fmt.Sprint(o.Server.Metrics.Notes); o.err != nil || !strings.Contains(notes, "larger than 16 MiB") {
+		t.Errorf("got the error %v and the notes %s", o.err, notes)
+	}
+}

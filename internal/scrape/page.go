@@ -14,7 +14,7 @@ import (
 
 // Limits on one page. A large vLLM deployment's has some thousand lines and is under 1 MiB.
 const (
-	maxPage     = 16 << 20
+	MaxPage     = 16 << 20
 	maxLine     = 8 << 10
 	maxBadLines = 100
 )
@@ -44,8 +44,8 @@ func (r reading) key() string {
 // The parser gives up at the first fault, and servers that join several registries repeat
 // TYPE lines, which it takes for one. So it sees only the samples, and resumes after a bad one.
 func parsePage(page []byte) (readings []reading, bad int, err error) {
-	if len(page) > maxPage {
-		return nil, 0, fmt.Errorf("the page is larger than %d MiB", maxPage>>20)
+	if len(page) > MaxPage {
+		return nil, 0, fmt.Errorf("the page is larger than %d MiB", MaxPage>>20)
 	}
 	lines, types, bad := splitPage(page)
 	parser := expfmt.NewTextParser(model.UTF8Validation)

@@ -17,8 +17,8 @@ const (
 )
 
 // Call makes one request that is no part of the load, on a connection of its own. It takes
-// at most opts.Timeout, or 30 seconds if that is zero, and reads at most 64 MiB. A status
-// other than 200 is not an error; [Explain] words it.
+// at most opts.Timeout, or 30 seconds if that is zero, and reads at most opts.MaxCallReply.
+// A status other than 200 is not an error; [Explain] words it.
 func Call(ctx context.Context, opts Options, method, path string, body []byte) (status int, reply []byte, err error) {
 	if err := opts.Validate(); err != nil {
 		return 0, nil, err
@@ -27,11 +27,11 @@ func Call(ctx context.Context, opts Options, method, path string, body []byte) (
 	defer cancel()
 	r := newRoute(&opts)
 	head := newHeadBuilder(&opts, r).appendHead(nil, method, path, [][2]string{{"Connection", "close"}}, len(body))
-	status, reply, err = r.call(ctx, append(head, body...))
+	status, reply, err = r.call(ctx, append(head, body...), cmp.Or(opts.MaxCallReply, maxCallReply))
 	return status, reply, opts.AllSecrets().HideInError(err)
 }
 
-func (r *route) call(ctx context.Context, request []byte) (status int, body []byte, err error) {
+func (r *route) call(ctx context.Context, request []byte, limit int) (status int, body []byte, err error) {
 	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	base, err := r.connect(dialCtx)
@@ -48,7 +48,7 @@ func (r *route) call(ctx context.Context, request []byte) (status int, body []by
 		_, _ = conn.Write(request) // a server may answer and hang up before it has read it all
 	}()
 	stop := context.AfterFunc(ctx, func() { _ = base.Close() })
-	status, body, err = readResponse(conn)
+	status, body, err = readResponse(conn, limit)
 	stop()
 	_ = base.Close()
 	<-written
@@ -62,7 +62,7 @@ func (r *route) call(ctx context.Context, request []byte) (status int, body []by
 }
 
 // readResponse uses the load's decoder, so that no server is fit for one and not for the other.
-func readResponse(conn net.Conn) (status int, body []byte, err error) {
+func readResponse(conn net.Conn, limit int) (status int, body []byte, err error) {
 	d := decoder{content: verbatim, body: new(bytes.Buffer), held: new(atomic.Int64)}
 	for buf := make([]byte, sharedBuffer); !d.over; {
 		n, err := conn.Read(buf)
@@ -70,8 +70,8 @@ func readResponse(conn net.Conn) (status int, body []byte, err error) {
 			d.push(buf[:n], now())
 		}
 		switch {
-		case d.body.Len() > maxCallReply-d.left:
-			return 0, nil, errors.New("the reply is larger than 64 MiB")
+		case d.body.Len() > limit-d.left:
+			return 0, nil, fmt.Errorf("the reply is larger than %d MiB", limit>>20)
 		case err != nil && d.at == 0:
 			return 0, nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
 		case err != nil:
