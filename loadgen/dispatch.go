@@ -38,7 +38,7 @@ func (e *engine) drive(ctx context.Context) {
 		}
 		started = e.dispatch(ctx, clock, phase{origin: e.origin, first: started, count: count})
 		e.recorder.startDraining()
-		if e.Rate > 0 && e.slots != nil && ctx.Err() == nil {
+		if e.Rate > 0 && e.slots != nil && ctx.Err() == nil && !e.pausedAtEnd {
 			e.recorder.neverSent = count - started
 		}
 	}
@@ -86,7 +86,7 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 			}
 		}
 		freed, ok := e.takeSlot()
-		if !ok {
+		if !ok || ctx.Err() != nil { // an interrupt may free slots before it ends admission
 			return n
 		}
 		if arrival != nil || freed.After(due) {
@@ -123,6 +123,7 @@ func (e *engine) miss(p phase, due time.Time) {
 	}
 	if late := time.Since(due); late > 0 {
 		e.watch.startDelay.Record(late)
+		e.pausedAtEnd = late > longStall
 	}
 }
 

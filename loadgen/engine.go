@@ -44,6 +44,7 @@ type engine struct {
 	warmupRequests, measuredRequests atomic.Int64 // numbers given out
 	sessionsEnded                    atomic.Int64 // measured ones
 	connectTook                      time.Duration
+	pausedAtEnd                      bool      // arrivals were left out by the client's fault, not for want of a slot
 	warnings                         []Warning // the dispatcher's
 	reporting                        sync.Mutex
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -340,6 +341,29 @@ func TestArrivalsLostToAPauseDrawAWarning(t *testing.T) {
 		res := runValid(t, loadgen.Config{URL: newStub(t, nil).URL, Workload: pausing, Concurrency: concurrency, Duration: time.Second})
 		if res.Completed != 1 || !res.Warned("client_bound") {
 			t.Errorf("%d completed, with the warnings %v", res.Completed, res.Warnings)
+		}
+	}
+}
+
+// A cancellation reaches the open requests one by one, and frees their slots on its way.
+func TestNothingStartsAfterAnInterrupt(t *testing.T) {
+	const streams = 64
+	for range 20 {
+		ctx, interrupt := context.WithCancel(t.Context())
+		var arrived atomic.Int64
+		server := newStub(t, func(request context.Context, _ string) int {
+			if arrived.Add(1) == streams {
+				interrupt()
+			}
+			<-request.Done()
+			return http.StatusOK
+		})
+		res, _ := loadgen.Run(ctx, loadgen.Config{
+			URL: server.URL, Concurrency: streams, Dial: new(net.Dialer).DialContext, NoMetrics: true,
+			Workload: planned{Request: func(int, bool) loadgen.Request { return loadgen.Request{} }},
+		})
+		if interrupt(); res == nil || res.Cancelled != streams {
+			t.Fatalf("got %+v, want %d cancelled", res, streams)
 		}
 	}
 }

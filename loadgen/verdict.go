@@ -54,7 +54,7 @@ type finding struct{ what, figures, advice string }
 // warnings returns one warning at most. The rules go from causes to symptoms, and the first
 // that finds something gives the advice.
 func (v verdict) warnings() []Warning {
-	rules := []func() *finding{v.throttled, v.starved, v.saturated, v.stalled, v.lagging, v.slowToSend, v.sentLate, v.underfilled}
+	rules := []func() *finding{v.throttled, v.starved, v.saturated, v.stalled, v.lagging, v.sentLate, v.slowToSend, v.underfilled}
 	if v.Duration < shortestRun {
 		rules = []func() *finding{v.stalled, v.sentLate}
 	}
