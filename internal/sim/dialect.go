@@ -59,8 +59,8 @@ const (
 		" frequency_penalty presence_penalty repetition_penalty logit_bias logprobs user skip_special_tokens include_stop_str_in_output"
 	completionsFields = " prompt best_of echo suffix"
 	chatFields        = " messages max_completion_tokens tools tool_choice top_logprobs response_format reasoning_effort chat_template_kwargs"
-	trtllmFields      = " add_special_tokens stop_token_ids detokenize use_beam_search length_penalty early_stopping truncate_prompt_tokens"
-	dynamoFields      = " nvext cache_salt metadata"
+	trtllmFields      = " add_special_tokens stop_token_ids detokenize use_beam_search length_penalty early_stopping truncate_prompt_tokens prompt_token_ids"
+	dynamoFields      = " nvext cache_salt metadata thinking"
 )
 
 // knows reports whether the server lets a request's field pass.

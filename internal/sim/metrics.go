@@ -62,11 +62,12 @@ func (p *page) sglang(now snapshot, opts *Options) {
 		}
 	}
 	used("sglang:prompt_tokens_total", now.promptTokens)
-	used("sglang:cached_tokens_total", now.cachedTokens)
 	used("sglang:generation_tokens_total", now.outputTokens)
 	if opts.AcceptLength > 0 {
 		used("sglang:spec_verify_calls_total", now.decodeSteps)
 	}
+	p.labels = p.labelsWith(`cache_source="device"`)
+	used("sglang:cached_tokens_total", now.cachedTokens)
 }
 
 func (p *page) trtllm(now snapshot, opts *Options) {
@@ -85,7 +86,7 @@ func (p *page) trtllm(now snapshot, opts *Options) {
 // draftTokens is how many tokens a speculative step proposes: enough for the acceptance length.
 func (o *Options) draftTokens() int { return int(o.AcceptLength) }
 
-// A page is Prometheus text in which every series has the same labels.
+// A page is Prometheus text. Each series gets the labels that are set when it is added.
 type page struct {
 	strings.Builder
 	labels string
@@ -100,9 +101,12 @@ func (p *page) counter(name string, value int) {
 }
 
 func (p *page) histogram(name string, sum, count int) {
-	everything := strings.TrimSuffix(p.labels, "}") + `,le="+Inf"}`
-	fmt.Fprintf(p, "# TYPE %s histogram\n%[1]s_bucket%s %d\n", name, everything, count)
+	fmt.Fprintf(p, "# TYPE %s histogram\n%[1]s_bucket%s %d\n", name, p.labelsWith(`le="+Inf"`), count)
 	fmt.Fprintf(p, "%s_sum%s %d\n%[1]s_count%[2]s %[4]d\n", name, p.labels, sum, count)
+}
+
+func (p *page) labelsWith(label string) string {
+	return strings.TrimSuffix(p.labels, "}") + "," + label + "}"
 }
 
 func labelValue(text string) string {

@@ -119,6 +119,9 @@ func isCount(value gjson.Result) bool {
 }
 
 func (s *Server) parsePrompt(fields object, chat bool) ([]int, *refusal) {
+	if ids, ok := parseIDs(fields["prompt_token_ids"]); ok && s.opts.Dialect == TRTLLM {
+		return ids, nil
+	}
 	if chat {
 		return s.parseMessages(fields["messages"])
 	}

@@ -36,6 +36,8 @@ func TestRoutesAndRefusals(t *testing.T) {
 		{sim.TRTLLM, completions, `{` + five + `,"cache_salt":"x"}`, 400, `{"error":"[{'type': 'extra_forbidden'`},
 		{sim.TRTLLM, completions, `{` + five + `,"stream_options":{"odd":1}}`, 400, "stream_options.odd"},
 		{sim.Dynamo, completions, `{` + five + `,"add_special_tokens":false}`, 400, "Unsupported parameter(s)"},
+		{sim.Dynamo, chat, `{"messages":[{"role":"user","content":"a"}],"thinking":true,"max_tokens":1}`, 200, "usage"},
+		{sim.TRTLLM, chat, `{"messages":[],"prompt_token_ids":[5,6,7],"max_completion_tokens":1}`, 200, `"prompt_tokens":3`},
 
 		{sim.VLLM, completions, `{` + five + `,"max_tokens":27}`, 200, `"total_tokens":32`},
 		{sim.VLLM, completions, `{` + five + `,"max_tokens":28}`, 400, "maximum context length"},
