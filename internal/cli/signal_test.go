@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -114,7 +115,11 @@ func (c *child) keptTheEarlierResult() {
 
 // Left alone, these runs would wait five minutes or an hour for the server.
 func TestASignalSavesAPartialResult(t *testing.T) {
-	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	signals := []syscall.Signal{syscall.SIGINT, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	for _, sig := range signals {
 		for _, fault := range []sim.Fault{sim.Silent, sim.Stall} {
 			t.Run(sig.String()+"/"+string(fault), func(t *testing.T) {
 				t.Parallel()
@@ -130,6 +135,14 @@ func TestASignalSavesAPartialResult(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestARunUnderNohupOutlivesAHangUp(t *testing.T) {
+	hungUp := make(chan struct{})
+	c := startChild(t, sim.Options{Unpaced: true, OnRequest: func(sim.Request) { <-hungUp }}, 4, "trap '' HUP")
+	c.signal(syscall.SIGHUP)
+	close(hungUp)
+	c.exits(exitOK, "10 completed")
 }
 
 func TestAKilledRunLeavesWholeFiles(t *testing.T) {
