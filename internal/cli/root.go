@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/version"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -79,9 +80,7 @@ not start; 130 interrupted.`,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("loadgen {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		newRunCommand(),
 		newReplayCommand(),
@@ -102,10 +101,20 @@ not start; 130 interrupted.`,
 	return root
 }
 
+func flagError(cmd *cobra.Command, err error) error {
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "extra-body" {
+		err = fmt.Errorf("--extra-body: %w", invalid.Unwrap()) // pflag would quote it, and it may hold a key
+	}
+	return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+}
+
 // onlyFlags is for a command that takes no arguments. Cobra would call one an unknown command.
 func onlyFlags(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
+	switch {
+	case len(args) == 0:
 		return nil
+	case cmd.Flags().Changed("header"): // the stray word may be a key
+		return fmt.Errorf("%s takes only flags, and a word belongs to none: quote each header whole, as in --header 'Name: value'", cmd.CommandPath())
 	}
 	return fmt.Errorf("%s takes only flags, and %q belongs to none: put its flag before it, or for a switch write --name=false", cmd.CommandPath(), args[0])
 }
