@@ -1,7 +1,9 @@
 package loadgen
 
 import (
+	"crypto/sha256"
 	"errors"
+	"fmt"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -18,6 +20,7 @@ type counting struct {
 type templateSettings struct {
 	ChatTemplate bool           `json:"chat_template"`
 	TemplateArgs map[string]any `json:"chat_template_kwargs,omitempty"`
+	OwnTemplate  string         `json:"chat_template_file,omitzero"` // a digest
 }
 
 func newCounting(tok *tokenizer.Tokenizer, server *ServerTokenizer, render bool, options tokenizer.ChatOptions, api API) counting {
@@ -57,5 +60,9 @@ func (c counting) extraBody() map[string]any {
 }
 
 func (c counting) settings() templateSettings {
-	return templateSettings{c.template != prompt.NoTemplate, c.options.Args}
+	settings := templateSettings{ChatTemplate: c.template != prompt.NoTemplate, TemplateArgs: c.options.Args}
+	if settings.ChatTemplate && c.options.Template != "" {
+		settings.OwnTemplate = fmt.Sprintf("%.8x", sha256.Sum256([]byte(c.options.Template)))
+	}
+	return settings
 }

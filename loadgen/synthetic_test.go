@@ -129,6 +129,18 @@ func TestSyntheticSettingsHoldTheBounds(t *testing.T) {
 	}
 }
 
+func TestAnotherTemplateIsOtherWork(t *testing.T) {
+	tok, seen := smallTokenizer(t), map[string]bool{}
+	for _, template := range []string{"", "{{ messages[0].content }} a", "{{ messages[0].content }} b"} {
+		workload := loadgen.Synthetic{Tokenizer: tok, ChatTemplate: true, ChatOptions: tokenizer.ChatOptions{Template: template}}
+		plan, err := workload.Prepare(t.Context(), loadgen.Setup{})
+		if err != nil || seen[string(plan.Settings)] {
+			t.Errorf("%q: settings %s, error %v", template, plan.Settings, err)
+		}
+		seen[string(plan.Settings)] = true
+	}
+}
+
 func TestTemplateArguments(t *testing.T) {
 	tok := smallTokenizer(t)
 	options := tokenizer.ChatOptions{Args: map[string]any{"enable_thinking": false}}
