@@ -80,6 +80,3 @@ func (c *clock) skipIdle() {
 		c.skip = make(chan struct{})
 	}
 }
-
-// restartIdle keeps a wait that was no part of the replay from counting as idle time.
-func (c *clock) restartIdle() { c.addOpen(0) }

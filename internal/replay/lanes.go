@@ -62,6 +62,10 @@ func (l *lanes) warmUp(ctx context.Context, s *loadgen.Session) (*play, error) {
 		return nil, err
 	}
 
+	// The wait for measuring is no idle time, and no skip may pass a lane that has yet to resume.
+	l.clock.addOpen(1)
+	defer l.clock.addOpen(-1)
+
 	// Streams resume at their recorded distance from the instant, less the least of all
 	// lanes' distances. So the first request leaves at once, and the rest are no burst.
 	offset := func(c *cursor) time.Duration {
@@ -82,7 +86,9 @@ func (l *lanes) warmUp(ctx context.Context, s *loadgen.Session) (*play, error) {
 		}
 	}
 	p.idleSince = time.Now()
-	l.clock.restartIdle()
+	if due, pending := p.sendDue(ctx); pending {
+		l.clock.setAlarm(p, due)
+	}
 	return p, nil
 }
 

@@ -125,7 +125,7 @@ func TestRunCapWaitsWhileAnyLaneIsBusy(t *testing.T) {
 		return ""
 	}}
 	scenario := midway(0)
-	scenario.TreeIdleCap, scenario.RunIdleCap = 0, time.Millisecond
+	scenario.TreeIdleCap, scenario.RunIdleCap = 0, time.Nanosecond
 	turns := playUntil(t, &server, Workload{Corpus: corpusOf(t, busy, conversation("late", 2, 2e9)), Scenario: scenario}, 2, 3)
 	if first := turns[2]; first.Stream != "busy" || first.Warmup {
 		t.Errorf("the first measured reply is from %s", first.Stream)
