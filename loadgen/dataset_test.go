@@ -81,7 +81,7 @@ func TestDatasetRefusals(t *testing.T) {
 }
 
 func TestDatasetWarnings(t *testing.T) {
-	url := unpacedServer(t, sim.Options{})
+	url := simulate(t, sim.Options{}).URL
 	path := datasetFile(t, `{"prompt": "a \"b\"\n", "input_tokens": 2, "output_tokens": 2}`, `{"prompt": "c", "input_tokens": 7, "output_tokens": 2}`)
 	for want, cfg := range map[string]loadgen.Config{
 		"":                              {Workload: loadgen.Dataset{Path: path}, Requests: 1, Warmup: 3},
@@ -100,7 +100,7 @@ func TestDatasetMayShareItsOwnPrefixes(t *testing.T) {
 	shared := strings.Repeat("system ", 200)
 	path := datasetFile(t, `{"prompt": "`+shared+`a"}`, `{"prompt": "`+shared+`b"}`, `{"prompt": "`+shared+`c"}`)
 	for _, api := range []loadgen.API{loadgen.Completions, loadgen.Chat} {
-		cfg := loadgen.Config{URL: unpacedServer(t, sim.Options{}), API: api, Workload: loadgen.Dataset{Path: path, OSL: 1}}
+		cfg := loadgen.Config{URL: simulate(t, sim.Options{}).URL, API: api, Workload: loadgen.Dataset{Path: path, OSL: 1}}
 		if first, again := workloadWarnings(t, cfg), workloadWarnings(t, cfg); first != "" || again != "prefix_cache_hit" {
 			t.Errorf("on %s, a first run warned of %q and a second of %q", api, first, again)
 		}

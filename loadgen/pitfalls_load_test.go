@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -55,10 +54,7 @@ func mostAtOnce(records []loadgen.Record) (most int) {
 // countingServer returns a tokenizer, and a simulator that counts as it does.
 func countingServer(t *testing.T) (*tokenizer.Tokenizer, sim.Options) {
 	t.Helper()
-	tok, err := tokenizer.Load(fixture.Tokenizer(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	tok := smallTokenizer(t)
 	return tok, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})}
 }
 

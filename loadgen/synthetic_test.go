@@ -24,27 +24,12 @@ func smallTokenizer(t testing.TB) *tokenizer.Tokenizer {
 	return tok
 }
 
-func unpacedServer(t *testing.T, opts sim.Options) string {
-	t.Helper()
-	opts.Unpaced = true
-	server, err := sim.Start(opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { server.Close() })
-	return server.URL
-}
-
 // workloadWarnings runs cfg, and returns the codes of the warnings that a workload can cause.
 func workloadWarnings(t *testing.T, cfg loadgen.Config) string {
 	t.Helper()
 	cfg.NoMetrics = true
-	res, err := loadgen.Run(t.Context(), cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var codes []string
-	for _, warning := range res.Warnings {
+	for _, warning := range runValid(t, cfg).Warnings {
 		if warning.Code != "simulated" && warning.Code != "client_bound" {
 			codes = append(codes, warning.Code)
 		}
@@ -66,7 +51,7 @@ func dryRun(t *testing.T, cfg loadgen.Config) (requests []loadgen.Request, err e
 
 func TestSyntheticIsExactAtTheServer(t *testing.T) {
 	tok := smallTokenizer(t)
-	url := unpacedServer(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})})
+	url := simulate(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})}).URL
 	for name, test := range map[string]struct {
 		api      loadgen.API
 		workload loadgen.Synthetic
@@ -97,8 +82,8 @@ func TestSyntheticIsExactAtTheServer(t *testing.T) {
 
 func TestSyntheticWarnings(t *testing.T) {
 	tok := smallTokenizer(t)
-	other, same := unpacedServer(t, sim.Options{}), unpacedServer(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})})
-	batching := unpacedServer(t, sim.Options{TokensPerEvent: 4, Quirks: []sim.Quirk{sim.NoUsage}})
+	other, same := simulate(t, sim.Options{}).URL, simulate(t, sim.Options{Tokenizer: sim.Counting(tok, tokenizer.ChatOptions{})}).URL
+	batching := simulate(t, sim.Options{TokensPerEvent: 4, Quirks: []sim.Quirk{sim.NoUsage}}).URL
 	stopsEarly := map[string]any{"max_tokens": 2}
 	for _, test := range []struct {
 		name string
@@ -188,14 +173,14 @@ func TestServerTokenizer(t *testing.T) {
 	for _, dialect := range []sim.Dialect{sim.VLLM, sim.SGLang, sim.LlamaCpp} {
 		for _, api := range []loadgen.API{loadgen.Completions, loadgen.Chat} {
 			var calls atomic.Int32
-			cfg := loadgen.Config{API: api, APIKey: "key", Requests: 40, URL: unpacedServer(t, sim.Options{
+			cfg := loadgen.Config{API: api, APIKey: "key", Requests: 40, URL: simulate(t, sim.Options{
 				Dialect: dialect, APIKey: "key", Prefix: "/team", Model: "served",
 				OnRequest: func(r sim.Request) {
 					if !r.Generates && gjson.GetBytes(r.Body, "model").Str == "served" {
 						calls.Add(1)
 					}
 				},
-			})}
+			}).URL}
 			server, err := loadgen.NewServerTokenizer(t.Context(), cfg)
 			if err != nil {
 				t.Fatal(err)
@@ -209,7 +194,7 @@ func TestServerTokenizer(t *testing.T) {
 }
 
 func TestServerWithoutTokenizeRoute(t *testing.T) {
-	_, err := loadgen.NewServerTokenizer(t.Context(), loadgen.Config{URL: unpacedServer(t, sim.Options{Dialect: sim.TRTLLM})})
+	_, err := loadgen.NewServerTokenizer(t.Context(), loadgen.Config{URL: simulate(t, sim.Options{Dialect: sim.TRTLLM}).URL})
 	if err == nil || !strings.Contains(err.Error(), "/tokenize answered HTTP 404") {
 		t.Errorf("got %v", err)
 	}

@@ -1,7 +1,6 @@
 package tokenizer_test
 
 import (
-	"compress/gzip"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -29,15 +29,6 @@ func ranks() string {
 	return lines.String()
 }
 
-func zip(t *testing.T, text string) string {
-	var zipped strings.Builder
-	w := gzip.NewWriter(&zipped)
-	if _, err := w.Write([]byte(text)); err != nil || w.Close() != nil {
-		t.Fatal("cannot compress")
-	}
-	return zipped.String()
-}
-
 func TestLoadTakesFilesAsPeopleKeepThem(t *testing.T) {
 	pipeline := letters(t, ``, ``)
 	for _, tc := range []struct {
@@ -45,8 +36,8 @@ func TestLoadTakesFilesAsPeopleKeepThem(t *testing.T) {
 		files      files
 	}{
 		{"folder", "", files{"tokenizer.json": pipeline}},
-		{"gzipped", "", files{"tokenizer.json.gz": zip(t, pipeline), "tokenizer_config.json.gz": zip(t, "{}")}},
-		{"any name", "mine.bin", files{"mine.bin": zip(t, pipeline)}},
+		{"gzipped", "", files{"tokenizer.json.gz": fixture.Gzip(pipeline), "tokenizer_config.json.gz": fixture.Gzip("{}")}},
+		{"any name", "mine.bin", files{"mine.bin": fixture.Gzip(pipeline)}},
 		{"byte order mark", "", files{"tokenizer.json": "\uFEFF\r\n" + pipeline}},
 		{"no model type", "", files{"tokenizer.json": letters(t, ``, `"type":null`)}},
 		{"tiktoken", "", files{"tiktoken.model": ranks(), "tokenizer_config.json": kimiConfig}},
@@ -94,7 +85,7 @@ func TestLoadNamesWhatIsWrong(t *testing.T) {
 		`tokenizer.json: line 2: invalid JSON`:    {"tokenizer.json": "{\n\"model\":"},
 		`tokenizer_config.json: line 1: invalid`:  {"tokenizer.json": "{}", "tokenizer_config.json": "{,"},
 		`no "model"`:                              {"tokenizer.json": `{"bos_token":"<s>"}`},
-		`unexpected EOF`:                          {"tokenizer.json.gz": zip(t, ranks())[:200]},
+		`unexpected EOF`:                          {"tokenizer.json.gz": fixture.Gzip(ranks())[:200]},
 		`model "Unigram" is not supported`:        with(``, `"type":"Unigram"`),
 		`only BPE`:                                with(``, `"type":null,"merges":null`),
 		`"dropout" is not supported`:              with(``, `"dropout":0.1`),

@@ -1,8 +1,6 @@
 package dataset
 
 import (
-	"bytes"
-	"compress/gzip"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -10,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
 func read(t *testing.T, content string) (entries []Entry, err error) {
@@ -25,14 +25,6 @@ func read(t *testing.T, content string) (entries []Entry, err error) {
 		entries = append(entries, entry)
 	}
 	return entries, nil
-}
-
-func gzipped(text string) string {
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, _ = writer.Write([]byte(text))
-	_ = writer.Close()
-	return packed.String()
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
@@ -61,7 +53,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"blank lines":    {"\n \n" + strings.Join(lines, "\n\t\n") + "\n\n", 3, 2},
 		"array":          {"\n[\n" + strings.Join(lines, ",\n") + "\n]\n", 3, 1},
 		"one-line array": {"[" + strings.Join(lines, ",") + "]", 1, 0},
-		"gzip":           {gzipped(plain), 1, 1},
+		"gzip":           {fixture.Gzip(plain), 1, 1},
 		"UTF-16":         {utf16, 1, 1},
 	} {
 		for i := range want {
@@ -109,7 +101,7 @@ func TestBadLines(t *testing.T) {
 }
 
 func TestDamagedFiles(t *testing.T) {
-	whole := gzipped(strings.Repeat(`{"prompt": "a"}`+"\n", 100))
+	whole := fixture.Gzip(strings.Repeat(`{"prompt": "a"}`+"\n", 100))
 	for content, says := range map[string]string{
 		`[{"prompt": "a"}`:                      "ends too early",
 		`[{"prompt": "a"},`:                     "ends too early",

@@ -1,8 +1,6 @@
 package results_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -10,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/internal/results/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -62,14 +61,9 @@ func load(t *testing.T, paths ...string) []*results.Run {
 }
 
 func TestEveryKindOfFileGivesTheSameTerms(t *testing.T) {
-	var zipped bytes.Buffer
-	zipper := gzip.NewWriter(&zipped)
-	_, _ = zipper.Write([]byte(serving))
-	_ = zipper.Close()
-
 	for _, tc := range []struct{ name, content, want string }{
 		{"serving", serving, "benchmark_serving.py, conc 4, , ~1000/500"},
-		{"gzipped", zipped.String(), "benchmark_serving.py, conc 4, , ~1000/500"},
+		{"gzipped", fixture.Gzip(serving), "benchmark_serving.py, conc 4, , ~1000/500"},
 		{"Python's NaN", strings.Replace(serving, `"inf"`, `Infinity, "std_itl_ms": NaN`, 1), "benchmark_serving.py, conc 4, , ~1000/500"},
 		{"open loop", strings.Replace(serving, `"inf"`, `2.5, "burstiness": 1`, 1), "benchmark_serving.py, conc 4 2.5 req/s, , ~1000/500"},
 		{"row", "\ufeff[" + row + "]", "InferenceX row, conc 4, tp4-ep4-dpa-mtp, 1k/512"},

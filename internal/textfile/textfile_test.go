@@ -1,21 +1,13 @@
 package textfile
 
 import (
-	"bytes"
-	"compress/gzip"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-)
 
-func gzipped(text string) string {
-	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
-	_, _ = w.Write([]byte(text))
-	_ = w.Close()
-	return zipped.String()
-}
+	"github.com/goloadgen/go-loadgen/internal/fixture"
+)
 
 func TestRead(t *testing.T) {
 	for _, test := range []struct{ name, saved, want, wantErr string }{
@@ -24,9 +16,9 @@ func TestRead(t *testing.T) {
 		{name: "UTF-8 with a mark", saved: "\xef\xbb\xbfhé", want: "hé"},
 		{name: "UTF-16", saved: "\xff\xfeh\x00\xe9\x00", want: "hé"},
 		{name: "UTF-16, big end first", saved: "\xfe\xff\x00h\x00\xe9", want: "hé"},
-		{name: "gzipped with a mark", saved: gzipped("\xef\xbb\xbfhé"), want: "hé"},
-		{name: "cut short", saved: gzipped("hello")[:15], wantErr: "saved.txt: unexpected EOF"},
-		{name: "too large once unzipped", saved: gzipped(strings.Repeat("a", 1<<20+1)), wantErr: "saved.txt: larger than the limit of 1 MiB"},
+		{name: "gzipped with a mark", saved: fixture.Gzip("\xef\xbb\xbfhé"), want: "hé"},
+		{name: "cut short", saved: fixture.Gzip("hello")[:15], wantErr: "saved.txt: unexpected EOF"},
+		{name: "too large once unzipped", saved: fixture.Gzip(strings.Repeat("a", 1<<20+1)), wantErr: "saved.txt: larger than the limit of 1 MiB"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "saved.txt")

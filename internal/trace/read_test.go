@@ -2,7 +2,6 @@ package trace
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -11,6 +10,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
 const (
@@ -62,20 +63,17 @@ func TestWekaFields(t *testing.T) {
 }
 
 func TestEveryPackingGivesTheSameCorpus(t *testing.T) {
-	var indented, zipped bytes.Buffer
+	var indented bytes.Buffer
 	if err := json.Indent(&indented, []byte("["+wekaA+","+wekaB+"]"), "", "\t"); err != nil {
 		t.Fatal(err)
 	}
-	zipper := gzip.NewWriter(&zipped)
-	_, _ = zipper.Write([]byte(wekaA + "\n" + wekaB))
-	_ = zipper.Close()
 
 	want := mustRead(t, writeFiles(t, "a.json", wekaA, "b.JSON", wekaB, "README.md", "#", "._a.json", "\x00")).Digest
 	for name, text := range map[string]string{
 		"lines":   wekaA + "\n" + wekaB + "\n",
 		"windows": "\ufeff" + wekaA + "\r\n\r\n" + wekaB + "\r\n",
 		"array":   indented.String(),
-		"gzip":    zipped.String(),
+		"gzip":    fixture.Gzip(wekaA + "\n" + wekaB),
 	} {
 		if got := mustRead(t, filepath.Join(writeFiles(t, name, text), name)).Digest; got != want {
 			t.Errorf("%s: digest %s, want %s", name, got, want)
