@@ -1,14 +1,14 @@
 package loadgen
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"strconv"
-	"strings"
 	"unicode/utf8"
+
+	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
 )
 
 // A bodyWriter turns requests into pieces of JSON that point into their prompts' memory.
@@ -63,7 +63,7 @@ func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
 	case req.idText != nil:
 		body = append(append(append(body, `"prompt":[`), req.idText...), `]}`)
 	case req.TokenIDs != nil:
-		body = append(body, `"prompt":[`, joinIDs(req.TokenIDs), `]}`)
+		body = append(body, `"prompt":[`, jsonwrite.JoinIDs(req.TokenIDs), `]}`)
 	default:
 		body = append(appendText(append(body, `"prompt":"`), req.Prompt), `"}`)
 	}
@@ -140,12 +140,7 @@ func escaped(text string) string {
 	if !needsEscape(text) {
 		return text
 	}
-	var quoted bytes.Buffer
-	quoted.Grow(len(text) + len(text)/8 + 3)
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return string(quoted.Bytes()[1 : quoted.Len()-2])
+	return jsonwrite.Escape(text)
 }
 
 // needsEscape looks at eight bytes at a time, because every byte of every prompt passes here.
@@ -167,17 +162,4 @@ func needsEscape(text string) bool {
 		all |= uint64(c)
 	}
 	return special&highs != 0 || all&highs != 0 && !utf8.ValidString(text)
-}
-
-func joinIDs(ids []int) string {
-	var joined strings.Builder
-	joined.Grow(len(ids) * 7)
-	var digits [20]byte
-	for i, id := range ids {
-		if i > 0 {
-			joined.WriteByte(',')
-		}
-		joined.Write(strconv.AppendInt(digits[:0], int64(id), 10))
-	}
-	return joined.String()
 }

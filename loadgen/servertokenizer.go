@@ -160,11 +160,7 @@ func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Messa
 }
 
 func (c serverCounter) chat(messages []tokenizer.Message) map[string]any {
-	list := make([]map[string]string, len(messages))
-	for i, message := range messages {
-		list[i] = map[string]string{"role": message.Role, "content": message.Content}
-	}
-	fields := map[string]any{"messages": list, "add_generation_prompt": true, "add_special_tokens": false}
+	fields := map[string]any{"messages": messages, "add_generation_prompt": true, "add_special_tokens": false}
 	if len(c.args) > 0 {
 		fields[templateArgsKey] = c.args
 	}

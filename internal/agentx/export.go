@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/goloadgen/go-loadgen/internal/display"
 )
 
 // writeJSON writes one metric at a time, because an hour of a large deployment takes gigabytes.
@@ -91,7 +93,7 @@ func (m metrics) writeCSV(w *bufio.Writer) error {
 		for _, s := range m[name] {
 			kind, stats := s.describe()
 			labels, _ := json.Marshal(s.Labels) // strings always encode
-			row := []string{s.URL, kind, plainCell(name), string(labels)}
+			row := []string{s.URL, kind, display.Cell(name), string(labels)}
 			for _, statistic := range statistics {
 				row = append(row, "")
 				if value, ok := stats[statistic]; ok {
@@ -102,12 +104,4 @@ func (m metrics) writeCSV(w *bufio.Writer) error {
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
-}
-
-// plainCell keeps a spreadsheet from taking a server's text for a formula.
-func plainCell(text string) string {
-	if text != "" && slices.Contains([]byte("=+-@\t\r"), text[0]) {
-		return "'" + text
-	}
-	return text
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -83,7 +84,7 @@ func optionalTokenizer(cmd *cobra.Command, name string) *tokenizer.Tokenizer {
 	}
 	tok, err := loadTokenizer(cmd, name)
 	if err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), printable("Found no tokenizer, so prompts are made of common words: "+err.Error()))
+		fmt.Fprintln(cmd.ErrOrStderr(), display.Printable("Found no tokenizer, so prompts are made of common words: "+err.Error()))
 	}
 	return tok
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 )
 
@@ -80,13 +81,13 @@ func changelogAt(ctx context.Context, path, revision string) (*inferencex.Change
 
 func printFindings(out io.Writer, path string, problems inferencex.Problems) error {
 	for _, problem := range problems {
-		fmt.Fprintln(out, printable(problem.String()))
+		fmt.Fprintln(out, display.Printable(problem.String()))
 	}
 	if n := len(problems.Errors()); n > 0 {
 		return failuref("%s has %s", path, counted(n, "problem"))
 	}
 	if len(problems) == 0 {
-		fmt.Fprintln(out, printable(path)+": ok")
+		fmt.Fprintln(out, display.Printable(path)+": ok")
 	}
 	return nil
 }

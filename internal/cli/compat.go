@@ -11,6 +11,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
 	"github.com/goloadgen/go-loadgen/internal/compat"
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -62,13 +63,13 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 	fmt.Fprint(cmd.OutOrStdout(), report.Summary())
 	printWarnings(f.Log, report.Result)
 	if tolerated {
-		fmt.Fprintln(f.Log, printable("warning: "+runErr.Error()))
+		fmt.Fprintln(f.Log, display.Printable("warning: "+runErr.Error()))
 		runErr = nil
 	}
 	if saveErr != nil {
 		return failure{errors.Join(runErr, saveErr)}
 	} else if saved != "" {
-		fmt.Fprintln(f.Log, "Saved", printable(saved))
+		fmt.Fprintln(f.Log, "Saved", display.Printable(saved))
 	}
 	return runErr
 }

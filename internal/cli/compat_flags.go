@@ -37,7 +37,6 @@ type compatFlags struct {
 
 var (
 	aFinite       = aNumber("a number", func(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) })
-	aRateOrInf    = aNumber("a number above 0, or inf", func(f float64) bool { return f > 0 })
 	anyTokenizers = oneOf("auto", "hf", "slow", "deepseek_v4", "deepseek_v32")
 )
 
@@ -77,8 +76,8 @@ func (f *compatFlags) addDatasetFlags(flags *pflag.FlagSet, datasets []string) {
 func (f *compatFlags) addLoadFlags(flags *pflag.FlagSet) {
 	f.Rate, f.Burstiness = math.Inf(1), 1
 	bind(flags, &f.Concurrency, "max-concurrency", aCountOrZero, "requests open at once (default no limit)")
-	bind(flags, &f.Rate, "request-rate", aRateOrInf, "arrivals per second")
-	bind(flags, &f.Burstiness, "burstiness", aBurstiness, "shape of the gaps between arrivals: 1 is Poisson, less is burstier")
+	bind(flags, &f.Rate, "request-rate", aPositiveOrInf, "arrivals per second")
+	bind(flags, &f.Burstiness, "burstiness", aPositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier")
 	flags.BoolVar(&f.IgnoreEOS, "ignore-eos", false, "force the whole output length")
 	bindFunc(flags, "logprobs", "N", "log probabilities to ask for with each token", func(text string) error {
 		n, err := aCountOrZero.parse(text)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -28,7 +30,7 @@ func (l outcomeLog) print(o sweep.Outcome) {
 		for _, warning := range res.Warnings {
 			if !l.explained[warning.Code] {
 				l.explained[warning.Code] = true
-				fmt.Fprintln(l.out, printable("  warning: "+warning.Code+": "+warning.Message))
+				fmt.Fprintln(l.out, display.Printable("  warning: "+warning.Code+": "+warning.Message))
 			}
 		}
 	}
@@ -39,22 +41,13 @@ func (l outcomeLog) print(o sweep.Outcome) {
 
 // printCurves shows a table for each curve, with a row for each point. remark adds to a row's notes.
 func printCurves(out io.Writer, outcomes []sweep.Outcome, remark func(sweep.Outcome) string) {
-	var names []string
-	curves := map[string][]sweep.Outcome{}
-	for _, o := range outcomes {
-		if curves[o.Curve] == nil {
-			names = append(names, o.Curve)
-		}
-		curves[o.Curve] = append(curves[o.Curve], o)
-	}
-	for _, name := range names {
-		points := curves[name]
+	for _, points := range results.GroupBy(outcomes, func(o sweep.Outcome) string { return o.Curve }) {
 		if !slices.ContainsFunc(points, func(o sweep.Outcome) bool { return !errors.Is(o.Err, sweep.ErrNotRun) }) {
 			continue
 		}
 		slices.SortStableFunc(points, func(a, b sweep.Outcome) int { return cmp.Compare(a.Config.Concurrency, b.Config.Concurrency) })
 		simulated := slices.ContainsFunc(points, func(o sweep.Outcome) bool { return o.Result != nil && o.Result.Warned("simulated") })
-		fmt.Fprintf(out, "\n%s%s\n", printable(name), onlyIf(simulated, "  [SIMULATED]"))
+		fmt.Fprintf(out, "\n%s%s\n", display.Printable(points[0].Curve), onlyIf(simulated, "  [SIMULATED]"))
 
 		table := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
 		gpus := points[0].Config.GPUs
@@ -101,7 +94,7 @@ func notesOn(o sweep.Outcome, remark string) string {
 	default:
 		notes = append(notes, onlyIf(!o.Result.Valid(), "INVALID"))
 		for _, warning := range o.Result.Warnings {
-			notes = append(notes, onlyIf(warning.Code != "simulated", printable(warning.Code)))
+			notes = append(notes, onlyIf(warning.Code != "simulated", display.Printable(warning.Code)))
 		}
 	}
 	return strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), ", ")

@@ -28,7 +28,7 @@ func addLoadFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	bind(flags, &cfg.Concurrency, "concurrency", aCount, "streams open at once (default 1; no limit with only --rate)")
 	addLengthFlags(flags, cfg)
 	bind(flags, &cfg.Rate, "rate", aRate, "arrivals per second (default a closed loop)")
-	bind(flags, &cfg.Burstiness, "burstiness", aBurstiness, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
+	bind(flags, &cfg.Burstiness, "burstiness", aPositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
 }
 
 // addLengthFlags adds the flags that say how long a point runs.
@@ -95,7 +95,6 @@ var (
 		}
 		return aPositive.parse(text)
 	}}
-	aBurstiness  = aNumber("a number above 0, or inf", func(f float64) bool { return f > 0 })
 	aTemperature = aNumber("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
 	aPercentile  = aNumber("percentiles from 0 to 100, such as 50,95,99", func(f float64) bool { return f >= 0 && f <= 100 })
 	someLimits   = kind[loadgen.Limits]{"LIMITS", parseLimits}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -121,7 +122,7 @@ func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
 	fmt.Fprintln(stderr)
 	printWarnings(stderr, res)
 	if err == nil && path != standardOutput {
-		fmt.Fprintln(stderr, "Saved", printable(path))
+		fmt.Fprintln(stderr, "Saved", display.Printable(path))
 	}
 	return err
 }
@@ -139,4 +140,14 @@ func rescue(data []byte, lastResort io.Writer) string {
 	}
 	_, _ = lastResort.Write(data)
 	return "the result is printed above"
+}
+
+// addMeasureFlags adds the flags that a command which measures one point has after its workload's.
+func addMeasureFlags(flags *pflag.FlagSet, cfg *loadgen.Config, output *pointOutput) {
+	addSeedFlags(flags, cfg)
+	addBodyFlags(flags, cfg)
+	output.addFlags(flags)
+	addVerdictFlags(flags, cfg)
+	addConnectionFlags(flags, cfg)
+	addShardFlags(flags, cfg)
 }

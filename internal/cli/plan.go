@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/report"
 )
 
 func newPlanCommand() *cobra.Command {
@@ -41,7 +41,7 @@ recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 				return err
 			}
 			if len(jobs) == 0 && selection.since != "" {
-				fmt.Fprintln(cmd.ErrOrStderr(), printable("No entry added to "+selection.changelog+" since "+selection.since+" selects a throughput job."))
+				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable("No entry added to "+selection.changelog+" since "+selection.since+" selects a throughput job."))
 			}
 			switch out := cmd.OutOrStdout(); format {
 			case "json":
@@ -77,8 +77,8 @@ func printJobsCSV(out io.Writer, jobs []inferencex.Job) error {
 	for _, job := range jobs {
 		for _, conc := range job.Conc {
 			rows = append(rows, []string{
-				report.Cell(printable(job.Key)), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
-				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), report.Cell(printable(job.ExpName())), job.Fingerprint(),
+				display.Cell(display.Printable(job.Key)), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
+				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), display.Cell(display.Printable(job.ExpName())), job.Fingerprint(),
 			})
 		}
 	}
@@ -90,9 +90,9 @@ func printJobsTable(out io.Writer, jobs []inferencex.Job) error {
 	keys, points := map[string]bool{}, 0
 	for i, job := range jobs {
 		if i == 0 || job.Key != jobs[i-1].Key {
-			fmt.Fprintf(table, "%s\n  Name\tTopology\tGPUs\tConcurrency\tFingerprint\n", onlyIf(i > 0, "\n")+printable(job.Key+": "+job.Model+", "+job.Image))
+			fmt.Fprintf(table, "%s\n  Name\tTopology\tGPUs\tConcurrency\tFingerprint\n", onlyIf(i > 0, "\n")+display.Printable(job.Key+": "+job.Model+", "+job.Image))
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", printable(job.ExpName()), printable(job.Topology()), job.GPUs(), commaList(job.Conc), job.Fingerprint())
+		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", display.Printable(job.ExpName()), display.Printable(job.Topology()), job.GPUs(), commaList(job.Conc), job.Fingerprint())
 		keys[job.Key], points = true, points+len(job.Conc)
 	}
 	fmt.Fprintf(table, "\n%s, %s, %s\n", counted(len(keys), "config"), counted(len(jobs), "job"), counted(points, "point"))

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
@@ -119,8 +120,8 @@ func (f *pointFlags) open(cmd *cobra.Command) (*sweep.Sweep, error) {
 func (f *pointFlags) writeReport(stderr io.Writer) {
 	path := filepath.Join(f.options.Dir, "report.html")
 	if err := report.Write(path, f.options.Dir); err != nil {
-		fmt.Fprintln(stderr, printable("warning: no report was written: "+err.Error()))
+		fmt.Fprintln(stderr, display.Printable("warning: no report was written: "+err.Error()))
 		return
 	}
-	fmt.Fprintln(stderr, "Report:", printable(path))
+	fmt.Fprintln(stderr, "Report:", display.Printable(path))
 }

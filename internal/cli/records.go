@@ -79,9 +79,7 @@ func (f *recordsFile) release() error {
 
 // isAt reports whether path names the records' file, however it is spelt.
 func (f *recordsFile) isAt(path string) bool {
-	own, ownErr := f.file.Stat()
-	other, err := os.Stat(path)
-	return ownErr == nil && err == nil && os.SameFile(own, other)
+	return f.file != nil && sameFile(f.path, path)
 }
 
 func (f *recordsFile) write(record loadgen.Record) { f.pending <- record }

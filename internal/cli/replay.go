@@ -58,12 +58,7 @@ open-loop at its timestamps.`,
 	bind(flags, &cfg.Requests, "requests", aCount, "sessions to play: Weka traces or Mooncake rows")
 	addTraceFlags(flags, &workload)
 	tok.addFlag(flags)
-	addSeedFlags(flags, &cfg)
-	addBodyFlags(flags, &cfg)
-	output.addFlags(flags)
-	addVerdictFlags(flags, &cfg)
-	addConnectionFlags(flags, &cfg)
-	addShardFlags(flags, &cfg)
+	addMeasureFlags(flags, &cfg, &output)
 	return cmd
 }
 

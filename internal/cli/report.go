@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/report"
 )
 
@@ -28,7 +29,7 @@ InferenceX.`,
 			if err := report.Write(out, paths...); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "Wrote", printable(out))
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "Wrote", display.Printable(out))
 			return err
 		},
 	}

@@ -44,11 +44,6 @@ what was measured so far, marked invalid.`,
 	flags.BoolVar(&simulate, "sim", false, "measure the built-in simulator, in place of a server")
 	addLoadFlags(flags, &cfg)
 	workload.addFlags(flags)
-	addSeedFlags(flags, &cfg)
-	addBodyFlags(flags, &cfg)
-	output.addFlags(flags)
-	addVerdictFlags(flags, &cfg)
-	addConnectionFlags(flags, &cfg)
-	addShardFlags(flags, &cfg)
+	addMeasureFlags(flags, &cfg, &output)
 	return cmd
 }

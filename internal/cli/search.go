@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
 )
@@ -71,7 +72,7 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	case answer.LowestFailing == nil:
 		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d, the top of the range; the limit may be higher\n", *answer.Best)
 	default:
-		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d (%d does not meet %s)\n", *answer.Best, *answer.LowestFailing, printable(search.Objective))
+		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d (%d does not meet %s)\n", *answer.Best, *answer.LowestFailing, display.Printable(search.Objective))
 	}
 	return nil
 }

@@ -66,8 +66,7 @@ func (f *simFlags) addServerFlags(flags *pflag.FlagSet) {
 
 func (f *simFlags) addEngineFlags(flags *pflag.FlagSet) {
 	f.Timing, f.MaxBatch, f.CacheTokens = sim.DefaultTiming(), sim.DefaultMaxBatch, sim.DefaultCacheTokens
-	bind(flags, &f.Speed, "speed", aNumber("a number above 0, or inf", func(x float64) bool { return x > 0 }),
-		"divide every time by this; inf never waits (default 1)")
+	bind(flags, &f.Speed, "speed", aPositiveOrInf, "divide every time by this; inf never waits (default 1)")
 	bind(flags, &f.MaxBatch, "max-batch", aCount, "requests that run at once, while the rest queue")
 	bind(flags, &f.ContextLength, "context-length", aCount, "the most tokens in a prompt and its reply (default $MAX_MODEL_LEN, or 1024k)")
 	bind(flags, &f.CacheTokens, "cache-tokens", aCountOrZero, "the size of the prefix cache; 0 is none")

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -33,7 +34,7 @@ func printSummary(out io.Writer, res *loadgen.Result) {
 	row("Requests", count(res.Completed)+" completed in "+brief(res.Duration), count(res.Failed)+" failed",
 		onlyIf(res.Cancelled > 0, count(res.Cancelled)+" cancelled"))
 	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
-		row("", printable(fmt.Sprintf("%s × %s: %s", count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
+		row("", display.Printable(fmt.Sprintf("%s × %s: %s", count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
 	}
 	row("Tokens", lengths(res), onlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
 		figure("accept_length", "acceptance length %s"))
@@ -52,7 +53,7 @@ func printSummary(out io.Writer, res *loadgen.Result) {
 
 func headline(res *loadgen.Result) string {
 	s := &res.Settings
-	line := printable(s.Model) + ", " + string(s.API) + onlyIf(s.NoStream, " without streaming") +
+	line := display.Printable(s.Model) + ", " + string(s.API) + onlyIf(s.NoStream, " without streaming") +
 		onlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
 		onlyIf(s.Concurrency > 0, ", concurrency "+count(s.Concurrency)) +
 		onlyIf(s.Shard.Count > 0, ", shard "+s.Shard.String())
@@ -133,7 +134,7 @@ func printLatencies(out io.Writer, res *loadgen.Result) {
 
 func printWarnings(out io.Writer, res *loadgen.Result) {
 	for _, warning := range res.Warnings {
-		fmt.Fprintln(out, printable("warning: "+warning.Code+": "+warning.Message))
+		fmt.Fprintln(out, display.Printable("warning: "+warning.Code+": "+warning.Message))
 	}
 }
 

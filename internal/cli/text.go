@@ -6,27 +6,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
+
+	"github.com/goloadgen/go-loadgen/internal/display"
 )
 
-// printable keeps text from a server or a file from acting on the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case !unicode.IsGraphic(r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-// printableLines is printable for text that may have several lines.
+// printableLines is display.Printable for text that may have several lines.
 func printableLines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		lines[i] = printable(line)
+		lines[i] = display.Printable(line)
 	}
 	return strings.Join(lines, "\n")
 }

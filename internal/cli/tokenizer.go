@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -152,7 +153,7 @@ func (t *tokenizerFlag) auto(ctx context.Context, cmd *cobra.Command, cfg loadge
 	if !need.quiet && ctx.Err() == nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Found no tokenizer, so prompt lengths are approximate: give one with --tokenizer.")
 		for _, reason := range reasons {
-			fmt.Fprintln(cmd.ErrOrStderr(), " ", printable(reason))
+			fmt.Fprintln(cmd.ErrOrStderr(), " ", display.Printable(reason))
 		}
 	}
 	return foundTokenizer{}
@@ -214,7 +215,7 @@ func newHub(cmd *cobra.Command) hub.Client {
 	client := hub.FromEnv()
 	client.OnDownload = func(file string, size int64) {
 		if size >= 1e6 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Downloading %s (%s MB)\n", printable(file), count(size/1e6))
+			fmt.Fprintf(cmd.ErrOrStderr(), "Downloading %s (%s MB)\n", display.Printable(file), count(size/1e6))
 		}
 	}
 	return client

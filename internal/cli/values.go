@@ -49,9 +49,10 @@ var (
 	aCount       = kind[int]{"N", func(text string) (int, error) { return parseCount(text, 1) }}
 	aCountOrZero = kind[int]{"N", func(text string) (int, error) { return parseCount(text, 0) }}
 
-	aDuration = kind[time.Duration]{"TIME", parseDuration}
-	aShare    = aNumber("a share from 0 to 1, such as 0.05", func(f float64) bool { return f >= 0 && f <= 1 })
-	aPositive = aNumber("a number above 0", func(f float64) bool { return f > 0 && !math.IsInf(f, 1) })
+	aDuration      = kind[time.Duration]{"TIME", parseDuration}
+	aShare         = aNumber("a share from 0 to 1, such as 0.05", func(f float64) bool { return f >= 0 && f <= 1 })
+	aPositive      = aNumber("a number above 0", func(f float64) bool { return f > 0 && !math.IsInf(f, 1) })
+	aPositiveOrInf = aNumber("a number above 0, or inf", func(f float64) bool { return f > 0 })
 )
 
 func aNumber(want string, allowed func(float64) bool) kind[float64] {

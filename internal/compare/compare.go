@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
 )
 
@@ -158,7 +159,7 @@ func unlikeError(points []*Point) error {
 	}
 	where := unlike[0].Name
 	if len(unlike) > 1 {
-		where += " and at " + plural(len(unlike)-1, "other point")
+		where += " and at " + display.Plural(len(unlike)-1, "other point")
 	}
 	return fmt.Errorf("%w at %s (%s)", ErrUnlike, where, join(unlike[0].Unlike))
 }
@@ -176,17 +177,17 @@ func invalidRuns(runs []*results.Run) []InvalidRun {
 func (c *Comparison) conclude() {
 	var faults []string
 	if n := c.countPoints(isRegression); n > 0 {
-		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, plural(len(c.Points), "point"), share(c.Threshold)))
+		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.Points), "point"), share(c.Threshold)))
 	}
 	if n := len(c.Invalid); n > 0 {
-		faults = append(faults, plural(n, "invalid new result"))
+		faults = append(faults, display.Plural(n, "invalid new result"))
 	}
 	if n := len(c.Missing); n > 0 {
-		faults = append(faults, plural(n, "point")+" missing from the new results")
+		faults = append(faults, display.Plural(n, "point")+" missing from the new results")
 	}
 	c.Passed, c.Summary = len(faults) == 0, strings.Join(faults, "; ")
 	if c.Passed {
-		c.Summary = fmt.Sprintf("no clear regression of more than %s in %s", share(c.Threshold), plural(len(c.Points), "point"))
+		c.Summary = fmt.Sprintf("no clear regression of more than %s in %s", share(c.Threshold), display.Plural(len(c.Points), "point"))
 	}
 }
 

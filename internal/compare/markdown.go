@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/display"
 )
 
 // These sizes, in bytes, add up to less than the 65,536 characters of a GitHub comment.
@@ -74,7 +76,7 @@ func (c *Comparison) writePoints(out *strings.Builder) {
 		rows = append(rows, tableRow(cells...))
 	}
 	fmt.Fprintf(out, "<details><summary>All changes (%s)</summary>\n\n%s\n|%s\n",
-		plural(len(c.Points), "point"), tableRow(header...), strings.Repeat("---|", len(header)))
+		display.Plural(len(c.Points), "point"), tableRow(header...), strings.Repeat("---|", len(header)))
 	writeWithin(out, pointsBudget, rows)
 	fmt.Fprintf(out, "%s Bold marks a regression.\n\n</details>\n", escape(c.legend()))
 }

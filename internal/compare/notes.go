@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
 )
 
@@ -32,7 +33,7 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 	unsettled := func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }
 	if n := c.countPoints(unsettled); n > 0 && c.countPoints(isRegression) == 0 {
 		notes = append(notes, fmt.Sprintf("At %s a figure looks worse by more than %s, but is within the noise. More repeats would settle it.",
-			plural(n, "point"), share(c.Threshold)))
+			display.Plural(n, "point"), share(c.Threshold)))
 	}
 	counts := map[string]int{}
 	for _, p := range c.Points {
@@ -41,7 +42,7 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 		}
 	}
 	for _, doubt := range slices.Sorted(maps.Keys(counts)) {
-		notes = append(notes, fmt.Sprintf("At %s, %s.", plural(counts[doubt], "point"), doubt))
+		notes = append(notes, fmt.Sprintf("At %s, %s.", display.Plural(counts[doubt], "point"), doubt))
 	}
 	for _, source := range slices.Sorted(maps.Keys(blindSpots)) {
 		if slices.ContainsFunc(c.Points, func(p *Point) bool { return p.before[0].Source == source || p.after[0].Source == source }) {
@@ -58,14 +59,14 @@ func (c *Comparison) basisNotes(runNoise float64) (notes []string) {
 	count := func(basis Basis) int { return c.countPoints(func(ch *Change) bool { return ch.Basis == basis }) }
 	if n := count(Timeline); n > 0 && runNoise == 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats at %s: intervals come from the variation over each run's timeline. "+
-			"Run-to-run noise is unknown, and may be larger. Repeat the runs to measure it.", plural(n, "point")))
+			"Run-to-run noise is unknown, and may be larger. Repeat the runs to measure it.", display.Plural(n, "point")))
 	} else if n > 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats at %s: intervals come from the variation over each run's timeline, "+
-			"and from the run-to-run noise of %s that was given.", plural(n, "point"), share(runNoise)))
+			"and from the run-to-run noise of %s that was given.", display.Plural(n, "point"), share(runNoise)))
 	}
 	if n := count(Assumed); n > 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats and no timeline to go by at %s: run-to-run noise is unknown. "+
-			"The intervals marked \"assumed\" take it to be %s. Repeat the runs to measure it.", plural(n, "point"), share(cmp.Or(runNoise, defaultNoise))))
+			"The intervals marked \"assumed\" take it to be %s. Repeat the runs to measure it.", display.Plural(n, "point"), share(cmp.Or(runNoise, defaultNoise))))
 	}
 	return notes
 }

@@ -117,13 +117,6 @@ func percent(change float64) string {
 
 func share(fraction float64) string { return fmt.Sprintf("%.4g%%", 100*fraction) }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func join(differences []Difference) string { return strings.Join(texts(differences), "; ") }
 
 func texts[T fmt.Stringer](values []T) (all []string) {

@@ -1,10 +1,11 @@
 package compat
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
 )
 
 // maxCorrections is how often InferenceX's and vLLM's clients trim or pad a prompt before they give up.
@@ -136,16 +137,7 @@ func (d *draft) sample(output int) sample {
 		if !part.shared.empty() {
 			s.prompt = append(s.prompt, part.shared.json(d.round))
 		}
-		s.prompt = append(s.prompt, escape(part.text))
+		s.prompt = append(s.prompt, jsonwrite.Escape(part.text))
 	}
 	return s
-}
-
-// escape returns text as the inside of a JSON string.
-func escape(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return quoted.String()[1 : quoted.Len()-len("\"\n")]
 }

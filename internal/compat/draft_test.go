@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
+	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
 	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -65,8 +66,8 @@ func (c trial) check(t interface{ Fatalf(string, ...any) }) (shared int) {
 		}
 	}
 	got := d.sample(1)
-	if text, tokens := strings.Join(got.prompt, ""), len(c.tok.Encode(want)); text != escape(want) || got.input != tokens {
-		t.Fatalf("%d ids from %d: got %d tokens in %d bytes, want %d in %d", c.count, c.start, got.input, len(text), tokens, len(escape(want)))
+	if text, tokens := strings.Join(got.prompt, ""), len(c.tok.Encode(want)); text != jsonwrite.Escape(want) || got.input != tokens {
+		t.Fatalf("%d ids from %d: got %d tokens in %d bytes, want %d in %d", c.count, c.start, got.input, len(text), tokens, len(jsonwrite.Escape(want)))
 	}
 	for i := 1; i < len(got.prompt); i += 2 {
 		shared += len(got.prompt[i])

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
 )
 
 // These are in tokens.
@@ -124,7 +126,7 @@ func (p *pool) join(blocks []passage) round {
 	var text strings.Builder
 	for _, block := range blocks {
 		text.WriteString(p.glue)
-		text.WriteString(escape(block.text))
+		text.WriteString(jsonwrite.Escape(block.text))
 		r.ids = append(r.ids, block.ids...)
 		r.jsonAt, r.idsAt = append(r.jsonAt, text.Len()), append(r.idsAt, len(r.ids))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
+	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
 	"github.com/goloadgen/go-loadgen/internal/numpy"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -111,7 +112,7 @@ func (r TRTLLMRandom) conversations(ctx context.Context, l layout, prefix []int,
 	return func(i int) []string {
 		ids := slices.Concat(prefix, r.stretch(strings.TrimSpace(pairs[i%len(pairs)].prompt), l.inputs[i]))
 		if !r.SendIDs {
-			return []string{escape(r.Tokenizer.Decode(ids))}
+			return []string{jsonwrite.Escape(r.Tokenizer.Decode(ids))}
 		}
 		list, _ := listIDs(ids)
 		return []string{strings.TrimSuffix(list, ",")}
@@ -155,7 +156,7 @@ func (d TRTLLMCustom) draw(ctx context.Context, seed uint32, count int) (*batch,
 		if line.input == 0 && ctx.Err() == nil {
 			line.input = len(d.Tokenizer.EncodeSpecial(line.prompt))
 		}
-		b.samples[i] = sample{[]string{escape(line.prompt)}, line.input, line.output}
+		b.samples[i] = sample{[]string{jsonwrite.Escape(line.prompt)}, line.input, line.output}
 	})
 	return b, ctx.Err()
 }

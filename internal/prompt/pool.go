@@ -153,7 +153,3 @@ func ParseIDs(pieces []string) []int {
 	}
 	return ids
 }
-
-func joinIDs(ids []int) string {
-	return strings.Join(spell(ids, strconv.Itoa), ",")
-}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
 )
 
@@ -75,7 +76,7 @@ func CSV(runs []*results.Run) ([]byte, error) {
 
 func rowOf(c *curve, r *results.Run, names []string) (row []string) {
 	for _, d := range descriptions {
-		row = append(row, Cell(d.cell(c, r)))
+		row = append(row, display.Cell(d.cell(c, r)))
 	}
 	figures := figuresOf(r)
 	for _, name := range names {
@@ -86,14 +87,6 @@ func rowOf(c *curve, r *results.Run, names []string) (row []string) {
 		row = append(row, cell)
 	}
 	return row
-}
-
-// Cell returns text for a CSV file, such that a spreadsheet does not take it for a formula.
-func Cell(cell string) string {
-	if strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
-		return "'" + cell
-	}
-	return cell
 }
 
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }

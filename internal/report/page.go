@@ -2,13 +2,13 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/internal/version"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -75,7 +75,7 @@ func newPage(runs []*results.Run) *page {
 	_, model := results.Distinguish(runs, (*results.Run).Model)
 	_, stack := results.Distinguish(runs, (*results.Run).Stack)
 	_, work := results.Distinguish(runs, workOf)
-	parts := []string{stack, work, count(len(runs), "result") + " on " + count(len(p.Curves), "curve"), dates(runs)}
+	parts := []string{stack, work, display.Plural(len(runs), "result") + " on " + display.Plural(len(p.Curves), "curve"), dates(runs)}
 	p.Title = cmp.Or(model, "LLM serving benchmark")
 	p.Subtitle = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 	return p
@@ -86,13 +86,6 @@ func workOf(r *results.Run) string {
 		return in + " tokens in, " + out + " out"
 	}
 	return r.Shape()
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }
 
 func dates(runs []*results.Run) string {

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -159,15 +159,7 @@ func seconds(s float64) time.Duration {
 // checksum so that different texts stay different.
 func printable(text string) string {
 	const limit = 400
-	runes := []rune(strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case !unicode.IsPrint(r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text))
+	runes := []rune(display.Printable(text))
 	if len(runes) <= limit {
 		return string(runes)
 	}

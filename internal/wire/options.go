@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/goloadgen/go-loadgen/internal/secret"
 )
 
@@ -60,12 +62,10 @@ func isHTTP(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" 
 
 // validateHeader quotes neither a value nor a bad name: either may hold a key.
 func validateHeader(name, value string) error {
-	notInName := func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }
-	notInValue := func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
 	switch {
-	case name == "" || strings.ContainsFunc(name, notInName):
+	case !httpguts.ValidHeaderFieldName(name):
 		return errors.New("a header's name is empty or holds a space or a separator: write it like X-Team")
-	case strings.ContainsFunc(value, notInValue):
+	case !httpguts.ValidHeaderFieldValue(value):
 		return fmt.Errorf("the value of the %s header holds a line break or another control character: remove it", name)
 	case strings.EqualFold(name, "Content-Length") || strings.EqualFold(name, "Transfer-Encoding"):
 		return fmt.Errorf("the %s header follows from the body and cannot be set", name)

@@ -1,0 +1,31 @@
+// Package jsonwrite writes the insides of JSON values, for bodies that are put together from pieces.
+package jsonwrite
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+)
+
+// Escape returns text as the inside of a JSON string.
+func Escape(text string) string {
+	var quoted strings.Builder
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // a string always encodes
+	return quoted.String()[1 : quoted.Len()-len("\"\n")]
+}
+
+// JoinIDs returns token ids as the inside of a JSON array.
+func JoinIDs(ids []int) string {
+	var joined strings.Builder
+	joined.Grow(len(ids) * 7)
+	var digits [20]byte
+	for i, id := range ids {
+		if i > 0 {
+			joined.WriteByte(',')
+		}
+		joined.Write(strconv.AppendInt(digits[:0], int64(id), 10))
+	}
+	return joined.String()
+}
