@@ -46,7 +46,7 @@ func (a *attempt) conclude() {
 	x.report(a.reply)
 	if stale {
 		a.reply.reset()
-		a.mayRedial = false
+		a.reply.Resent, a.mayRedial = true, false
 		a.dial(true)
 		return
 	}

@@ -158,11 +158,13 @@ func (x *exchange) report(r *Reply) {
 	if x.kind != "" || x.cancelled {
 		end = max(x.ended, x.at)
 	}
+	r.Sent = x.sent > 0
 	if x.started == 0 {
 		x.started = end
 	}
 	r.Start, r.End, r.Closed = timeOf(x.started), timeOf(end), timeOf(x.at)
 	r.FirstToken, r.FirstAnswer = timeOf(x.firstToken), timeOf(x.firstAnswer)
+	r.LastToken = timeOf(max(x.lastToken, x.firstToken)) // the only token may have come with the finish event
 	r.Events, r.FirstEventTokens = x.count, x.firstCount
 	r.Usage, r.AcceptLength, r.FinishReason = x.usage, x.acceptLength, x.finishReason
 	r.Status, r.Kind, r.Message, r.Cancelled = x.status, x.kind, x.message, x.cancelled

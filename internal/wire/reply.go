@@ -41,6 +41,7 @@ type Reply struct {
 	Start       time.Time // just before the first byte was written
 	FirstToken  time.Time
 	FirstAnswer time.Time // the first visible text that is not reasoning
+	LastToken   time.Time // the last token event, even of a reply that failed or was cancelled
 	End         time.Time // the last token or finish event, or when the request failed
 	Closed      time.Time // when the last byte arrived
 
@@ -54,6 +55,12 @@ type Reply struct {
 	Kind      string // "" unless the request failed
 	Message   string // one printable line, with no secret in it
 	Cancelled bool   // the caller ended it: neither a success nor a failure
+
+	// Sent is whether any of the request was written to a connection that the server had not
+	// already given up. It is false if the dial failed, or the request was cancelled before its turn.
+	Sent bool
+	// Resent is whether a first connection proved stale. All else describes the second try.
+	Resent bool
 
 	gaps gapList
 }
