@@ -37,7 +37,8 @@ func (f *pointFlags) addFolderFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Dir, "out-dir", "", "save each point in `DIR`; the same command resumes there")
 	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "measure again the points that were saved with other settings")
 	flags.StringVar(&f.options.Serve, "serve", "", "start the server with this shell `COMMAND`, which finds $PORT, $CONC and more in its environment")
-	bind(flags, &f.options.ReadyTimeout, "ready-timeout", aDuration, "how long a started server has to become healthy (default 30m)")
+	bind(flags, &f.options.ReadyTimeout, "ready-timeout", aDuration,
+		"how long the server has to become healthy (default 30m with --serve, else 30s)")
 }
 
 func (f *pointFlags) addRunFlags(flags *pflag.FlagSet) {
@@ -65,7 +66,11 @@ func (f *pointFlags) resolve(cmd *cobra.Command) error {
 			f.options.AnyPort = true
 		}
 	}
-	f.options.ReadyTimeout = cmp.Or(f.options.ReadyTimeout, 30*time.Minute)
+	wait := 30 * time.Minute
+	if f.options.Serve == "" {
+		wait = 30 * time.Second // there may be nobody to start it again
+	}
+	f.options.ReadyTimeout = cmp.Or(f.options.ReadyTimeout, wait)
 	if err := readEnvironment(&f.cfg); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,15 +23,21 @@ func newSearchCommand() *cobra.Command {
 		Long: `Find the highest concurrency that meets an objective, in about ten points.
 
 Each point is saved as in a sweep, and the answer goes to search.json as
-best_concurrency. A point with a failed request does not meet the objective.
-Exits 1 if no concurrency in the range does.`,
+best_concurrency. A point is judged in its steady state, after a warm-up, and does
+not meet the objective if a request failed. If the server was down, the point is
+measured again. Exits 1 if no concurrency meets it, or if the search stops early.`,
 		Example: `  loadgen search --slo 'p99_ttft<=500ms,p99_tpot<=50ms' --concurrency 1..4096 --out-dir results/limit
   loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --serve 'loadgen sim'`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points, search) },
 	}
 	flags := cmd.Flags()
-	bind(flags, &search.Objective, "slo", anObjective, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	const sloUsage = "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'; repeatable"
+	bindFunc(flags, "slo", anObjective.name, sloUsage, func(text string) error {
+		objective, err := anObjective.parse(strings.TrimSpace(text))
+		search.Objective = strings.TrimPrefix(search.Objective+","+objective, ",")
+		return err
+	})
 	bindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) (err error) {
 		search.Range, err = aSpan.parse(text)
 		return err
@@ -38,6 +45,7 @@ Exits 1 if no concurrency in the range does.`,
 	bind(flags, &search.Tolerance, "tolerance", aShare, "stop when the limit is known to within this share; 0 is exact")
 	points.addFolderFlags(flags)
 	points.addRunFlags(flags)
+	flags.Lookup("warmup").Usage += " (default 2 × concurrency)"
 	return cmd
 }
 
@@ -49,6 +57,7 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 		return err
 	}
 	search.Shape, search.Point = points.shape(), points.prompts.Maker(points.cfg)
+	search.DefaultWarmup = !cmd.Flags().Changed("warmup")
 	folder, err := points.open(cmd)
 	if err != nil {
 		return err
@@ -56,11 +65,19 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	defer folder.Close()
 
 	answer, err := folder.Search(cmd.Context(), search)
-	if len(answer.Trials) == 0 {
+	if len(answer.Trials) == 0 && !errors.Is(err, sweep.ErrDown) {
 		return err
 	}
 	printTrials(cmd.OutOrStdout(), answer.Trials)
 	points.writeReport(cmd.ErrOrStderr())
+	if answer.ColdStart && search.DefaultWarmup && !points.cfg.DrainWarmup {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the folder's points had no warm-up, so the search went on without one. "+
+			"The opening burst counts, and the limit may be far higher: --overwrite searches in the steady state")
+	}
+	if limiting, found := answer.Limiting(); found && errors.Is(limiting.Err, sweep.ErrDown) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the server went down twice at concurrency %d, which counts as a miss; "+
+			"if the load was not the cause, run the same command again\n", limiting.Concurrency)
+	}
 	if answer.ClientLimited() {
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the client was a limit at concurrency %d, so the server's may be higher\n", *answer.LowestFailing)
 	}

@@ -207,3 +207,15 @@ func TestSweepPointsShareLengthsButNoPrompts(t *testing.T) {
 		}
 	}
 }
+
+func TestSearchRestartsAServerAndBlamesTheLoadOnlyForASecondFall(t *testing.T) {
+	s := newSweepSite(t)
+	const dies = "loadgen sim --speed inf --fault die --fault-every 30"
+	search := func(dir, serve string) string {
+		return s.run(0, "search", "--slo", "p99_ttft<=1m", "--concurrency", "1..3", "--isl", "8", "--osl", "4",
+			"--out-dir", dir, "--serve", serve)
+	}
+	s.want(search("a", "if mkdir once; then "+dies+"; else loadgen sim --speed inf; fi"),
+		"measured again", "Best concurrency: 3")
+	s.want(search("b", dies), "went down twice at concurrency 3", "Best concurrency: 2")
+}

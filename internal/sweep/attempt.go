@@ -65,7 +65,11 @@ func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*load
 	if p.Job != nil {
 		s.checkModel(ctx, p, &cfg)
 	}
-	res, err := s.whileServerLives(ctx, cfg)
+	run := s.whileServerLives
+	if p.watched {
+		run = s.measureWatched
+	}
+	res, err := run(ctx, cfg)
 	if res == nil {
 		return nil, err
 	}

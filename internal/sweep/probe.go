@@ -86,6 +86,18 @@ func (p *probe) ready(ctx context.Context) (identity, bool) {
 	return identity{}, health == http.StatusOK && status != 0 && status != http.StatusServiceUnavailable
 }
 
+// down reports whether the server, or a gateway on its behalf, says that it cannot serve.
+// Unlike ready, it lets a server lack both routes.
+func (p *probe) down(ctx context.Context) bool {
+	for _, path := range []string{p.healthPath(), p.base.Path + "/models"} {
+		status, _ := p.get(ctx, path)
+		if status == 0 || status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
+			return true
+		}
+	}
+	return false
+}
+
 // An identity is what a server's list of models shows. The zero value is unknown.
 type identity struct {
 	known, simulated bool

@@ -2,7 +2,7 @@ package sweep
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"math"
 	"path/filepath"
 	"slices"
@@ -20,6 +20,9 @@ type Search struct {
 	Tolerance float64
 	Shape     inferencex.Shape
 	Point     Maker
+	// DefaultWarmup gives each point a warm-up that suits its concurrency, in place of its own,
+	// so that it is judged in its steady state. A search that was begun without one goes on so.
+	DefaultWarmup bool
 }
 
 // An Answer is what a search found. Its JSON is search.json.
@@ -34,6 +37,8 @@ type Answer struct {
 	LowestFailing *int    `json:"lowest_failing_concurrency"` // nil if every point did
 	Simulated     bool    `json:"simulated"`
 	Trials        []Trial `json:"points"` // in the order tried
+	// ColdStart says that the points' figures include the opening burst of requests.
+	ColdStart bool `json:"cold_start,omitzero"`
 }
 
 // A Trial is one point of a search.
@@ -48,11 +53,17 @@ type Trial struct {
 // search.json after each. With an error, the answer holds what was found until then.
 func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
 	answer := &Answer{Format: 1, Objective: search.Objective, Range: [2]int{search.Range.First, search.Range.Last}, Tolerance: search.Tolerance}
+	answer.Trials = []Trial{}
+	path := filepath.Join(s.opts.Dir, "search.json")
+	if search.DefaultWarmup && !s.opts.Overwrite && s.beganCold(search) {
+		search.DefaultWarmup = false
+	}
 	known := bracket{span: search.Range, tolerance: search.Tolerance}
 	for conc, more := known.next(); more; {
-		p := search.point(conc)
-		env := plainEnv(p.Config.Model, search.Shape, search.Range.Last) // the server is started once
-		outcome, err := s.try(ctx, p, env, len(answer.Trials)+1)
+		outcome, err := s.try(ctx, search, search.point(conc), len(answer.Trials)+1)
+		if errors.Is(err, ErrDown) {
+			return answer, errors.Join(err, writeJSON(path, answer))
+		}
 		if err != nil {
 			return answer, err
 		}
@@ -65,53 +76,33 @@ func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
 		answer.add(Trial{outcome, conc, met, outcome.Name + ".json"})
 		conc, more = known.next()
 		answer.Complete = !more
-		if err := writeJSON(filepath.Join(s.opts.Dir, "search.json"), answer); err != nil {
+		if err := writeJSON(path, answer); err != nil {
 			return answer, err
 		}
 	}
 	return answer, nil
 }
 
-func (s Search) point(concurrency int) Point {
-	p := plain(s.Point, s.Shape, concurrency)
-	if p.Config.Requests > 0 {
-		p.Config.Requests = max(p.Config.Requests, concurrency) // with fewer, any concurrency could pass
+// Limiting returns the lowest point that did not meet the objective, if there is one.
+func (a *Answer) Limiting() (Trial, bool) {
+	for _, t := range slices.Backward(a.Trials) {
+		if !t.Met {
+			return t, true
+		}
 	}
-	return p
-}
-
-// try returns an error if the point says nothing of the server's limit.
-func (s *Sweep) try(ctx context.Context, p Point, env []string, number int) (Outcome, error) {
-	saved, err := s.resume(ctx, []Point{p})
-	if outcome, done := saved[p.Name]; done || err != nil {
-		return outcome, err
-	}
-	s.opts.Note(fmt.Sprintf("[%d] %s", number, p.title()))
-	outcome := s.attempt(ctx, p, Batch{Env: env}, new(error))
-	switch {
-	case ctx.Err() != nil:
-		return outcome, loadgen.ErrInterrupted
-	case isFatal(outcome.Err):
-		return outcome, outcome.Err
-	case outcome.Result == nil:
-		return outcome, fmt.Errorf("concurrency %d could not start: %s", p.Config.Concurrency, outcome.Cause())
-	}
-	return outcome, nil
+	return Trial{}, false
 }
 
 // ClientLimited reports whether the client may be why the lowest failing point failed.
 func (a *Answer) ClientLimited() bool {
-	for _, t := range slices.Backward(a.Trials) {
-		if !t.Met {
-			return t.Result.Warned("client_bound") || t.Result.Errors[loadgen.KindClientLimit].Count > 0
-		}
-	}
-	return false
+	t, found := a.Limiting()
+	return found && (t.Result.Warned("client_bound") || t.Result.Errors[loadgen.KindClientLimit].Count > 0)
 }
 
 func (a *Answer) add(t Trial) {
 	a.Trials = append(a.Trials, t)
 	a.Simulated = a.Simulated || t.Result.Warned("simulated")
+	a.ColdStart = a.ColdStart || t.Config.Warmup == 0 || t.Config.DrainWarmup
 	if t.Met {
 		a.Best = &t.Concurrency
 	} else {

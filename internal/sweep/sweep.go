@@ -32,6 +32,8 @@ type Point struct {
 	// Setup, if set, completes the Config just before the run, when its URL is final.
 	// It returns a RowFunc if the row needs more than the result, as an agentic one does.
 	Setup func(*loadgen.Config) RowFunc
+
+	watched bool // an outage of the server makes the point invalid
 }
 
 // A RowFunc makes a per-GPU row from a result and from what was collected during its run.
@@ -57,7 +59,8 @@ type Options struct {
 	Overwrite bool
 	// Serve is a shell command that starts the server. Empty means that it is running.
 	Serve string
-	// ReadyTimeout is how long a started server has to become healthy.
+	// ReadyTimeout is how long a started server has to become healthy, and how long a
+	// search waits for any other that is down.
 	ReadyTimeout time.Duration
 	// AnyPort lets a started server have another port than the URL's, if that one is taken.
 	AnyPort bool
