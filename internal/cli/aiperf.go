@@ -51,6 +51,11 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	if err := atomicfile.Check(resultPath); err != nil {
 		return fmt.Errorf("%w (choose another --output-artifact-dir)", err)
 	}
+	outputs := append(glob(f.dir, "profile_export.jsonl", "profile_export_aiperf.json",
+		"server_metrics_export.json", "server_metrics_export.csv"), resultPath)
+	if err := checkOutputs(cmd, atomicfile.Files("--output-artifact-dir", outputs...)...); err != nil {
+		return err
+	}
 	w, point := f.workload, agentx.Point{Loader: f.loader}
 	if w.Corpus, err = loadCorpus(cmd, source); err != nil {
 		return err

@@ -98,10 +98,12 @@ func (f *compatFlags) resolve(cmd *cobra.Command) error {
 	if f.Detailed {
 		fmt.Fprintln(f.Log, "warning: the result will have no generated_texts: loadgen does not keep the text of replies")
 	}
-	if err := atomicfile.Check(f.resultPath(time.Now())); err != nil {
+	path := f.resultPath(time.Now())
+	if err := atomicfile.Check(path); err != nil {
 		return fmt.Errorf("%w (check --result-dir and --result-filename)", err)
 	}
-	return nil
+	// After a failed run, compat.Save writes the other two.
+	return checkOutputs(cmd, atomicfile.Files("--result-filename", path, path+".invalid", path+".previous")...)
 }
 
 func (f *compatFlags) saves() bool { return f.saveResult || f.appendResult }

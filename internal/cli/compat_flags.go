@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/compat"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // compatFlags are the flags that InferenceX's, TensorRT-LLM's and vLLM's clients have from
@@ -106,7 +107,8 @@ func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
 		return err
 	})
 	bindFunc(flags, "goodput", listKind, "count requests within these limits in ms, such as ttft:500 tpot:50", func(text string) error {
-		limits, err := parseLimits(text)
+		var limits loadgen.Limits // as in the originals, a later limit replaces an earlier one
+		err := addLimits(&limits, text)
 		all := &f.Config.Goodput
 		all.TTFT, all.TPOT, all.E2EL = cmp.Or(limits.TTFT, all.TTFT), cmp.Or(limits.TPOT, all.TPOT), cmp.Or(limits.E2EL, all.E2EL)
 		return err

@@ -39,7 +39,7 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		cfg.Header.Add(strings.TrimSpace(name), value)
 		return nil
 	})
-	bindFunc(flags, "ca-cert", "FILE", "trust the authorities in this PEM file too", func(path string) (err error) {
+	bindFile(flags, "ca-cert", "trust the authorities in this PEM file too", func(path string) (err error) {
 		tlsConfig().RootCAs, err = readAuthorities(path)
 		return err
 	})

@@ -53,17 +53,16 @@ func addBodyFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	}}, "ignore-eos", "", "force the whole output length; --ignore-eos=false lets the model stop")
 	ignoreEOS.NoOptDefVal = "true"
 	bind(flags, &cfg.Temperature, "temperature", aTemperature, "sampling temperature (default 0)")
-	bindFunc(flags, "extra-body", "JSON", "fields to merge into every request; null removes one", func(text string) (err error) {
-		cfg.ExtraBody, err = parseJSONObject(text)
-		return err
-	})
+	bindObject(flags, &cfg.ExtraBody, "extra-body", "fields to merge into every request; null removes one; repeatable")
 }
 
 // addVerdictFlags adds the flags that say how a point is described and judged.
 func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	bind(flags, &cfg.MaxErrorRate, "max-error-rate", aShare, "the share of failed requests above which the run is invalid")
 	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' makes the run invalid")
-	bind(flags, &cfg.Goodput, "goodput", someLimits, "count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000")
+	bindFunc(flags, "goodput", "LIMITS",
+		"count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000; repeatable",
+		func(text string) error { return addLimits(&cfg.Goodput, text) })
 	bindFunc(flags, "percentiles", "LIST", "the percentiles to report (default 90,99,99.9)", func(text string) (err error) {
 		cfg.Percentiles, err = parseList(text, aPercentile)
 		return err
@@ -97,11 +96,11 @@ var (
 	}}
 	aTemperature = aNumber("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
 	aPercentile  = aNumber("percentiles from 0 to 100, such as 50,95,99", func(f float64) bool { return f >= 0 && f <= 100 })
-	someLimits   = kind[loadgen.Limits]{"LIMITS", parseLimits}
 )
 
-// parseLimits reads "ttft:500,tpot:50". A limit with no unit is in milliseconds.
-func parseLimits(text string) (limits loadgen.Limits, err error) {
+// addLimits reads "ttft:500,tpot:50" into limits. A limit with no unit is in milliseconds.
+// Two limits on one latency must both hold, so the stricter is kept.
+func addLimits(limits *loadgen.Limits, text string) error {
 	fields := map[string]*time.Duration{"ttft": &limits.TTFT, "tpot": &limits.TPOT, "e2el": &limits.E2EL}
 	for item := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(strings.ToLower(strings.TrimSpace(item)), ":")
@@ -110,11 +109,38 @@ func parseLimits(text string) (limits loadgen.Limits, err error) {
 		}
 		limit, err := time.ParseDuration(value)
 		if fields[name] == nil || err != nil || limit <= 0 {
-			return limits, fmt.Errorf("%q is not ttft, tpot or e2el with a limit in ms above 0, such as ttft:500", item)
+			return fmt.Errorf("%q is not ttft, tpot or e2el with a limit in ms above 0, such as ttft:500", item)
 		}
-		*fields[name] = limit
+		if earlier := *fields[name]; earlier == 0 || limit < earlier {
+			*fields[name] = limit
+		}
 	}
-	return limits, nil
+	return nil
+}
+
+// bindObject adds a flag whose JSON objects add up.
+func bindObject(flags *pflag.FlagSet, target *map[string]any, name, usage string) {
+	bindFunc(flags, name, "JSON", usage, func(text string) error {
+		object, err := parseJSONObject(text)
+		*target = mergeObjects(*target, object)
+		return err
+	})
+}
+
+// mergeObjects merges later into earlier, key by key at any depth, and returns the result.
+// A null is kept, so that it still removes its field from the request.
+func mergeObjects(earlier, later map[string]any) map[string]any {
+	if earlier == nil {
+		return later
+	}
+	for key, value := range later {
+		if inner, ok := value.(map[string]any); ok {
+			old, _ := earlier[key].(map[string]any)
+			value = mergeObjects(old, inner)
+		}
+		earlier[key] = value
+	}
+	return earlier
 }
 
 // parseJSONObject keeps numbers as they are written.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,16 @@ type pointOutput struct {
 func (o *pointOutput) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.out, "out", "", "write the result to `FILE`, or - for standard output; with --shard, a folder (default a new file in results/)")
 	flags.StringVar(&o.records, "records", "", "write one JSON line per request to `FILE`")
-	bind(flags, &o.objective, "slo", anObjective, "exit 1 unless the run meets this, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	bindObjective(flags, &o.objective, "exit 1 unless the run meets this, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+}
+
+// bindObjective adds --slo, whose clauses add up.
+func bindObjective(flags *pflag.FlagSet, objective *string, usage string) {
+	bindFunc(flags, "slo", anObjective.name, usage+"; repeatable", func(text string) error {
+		clauses, err := anObjective.parse(strings.TrimSpace(text))
+		*objective = strings.TrimPrefix(*objective+","+clauses, ",")
+		return err
+	})
 }
 
 var anObjective = kind[string]{"OBJECTIVE", func(text string) (string, error) {
@@ -58,14 +68,16 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if err != nil {
 		return err
 	}
-	records, err := newRecordsFile(o.records, cfg.Shard)
+	recordsPath := shardRecordsPath(o.records, cfg.Shard)
+	outputs := append(outputFile("--out", path), outputFile("--records", recordsPath)...)
+	if err := checkOutputs(cmd, outputs...); err != nil {
+		return err
+	}
+	records, err := newRecordsFile(recordsPath)
 	if err != nil {
 		return err
 	}
 	if records != nil {
-		if records.isAt(path) {
-			return errors.Join(errors.New("--out and --records name the same file: give each its own"), records.close())
-		}
 		cfg.OnRecord = records.write
 	}
 	res, runErr := measure(cmd, cfg)
@@ -83,6 +95,14 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 		return failuref("the run does not meet %s", o.objective)
 	}
 	return nil
+}
+
+// outputFile returns nothing for a path that names no file.
+func outputFile(flag, path string) []atomicfile.File {
+	if path == "" || path == standardOutput {
+		return nil
+	}
+	return atomicfile.Files(flag, path)
 }
 
 // resultPath returns a path that is known to be writable.

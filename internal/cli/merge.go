@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/atomicfile"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -53,9 +53,10 @@ func readShards(paths []string, out string) (map[string]*loadgen.Result, error) 
 		}
 		for _, file := range files {
 			switch shard := file.Result.Settings.Shard; {
-			case sameFile(file.Path, out) && shard.Count > 0:
-				return nil, fmt.Errorf("--out would overwrite shard %v: choose another file", shard)
-			case sameFile(file.Path, out):
+			case atomicfile.Same(file.Path, out) && shard.Count > 0:
+				return nil, fmt.Errorf("--out would overwrite shard %v, which is read for the argument %s: write somewhere else",
+					shard, path)
+			case atomicfile.Same(file.Path, out):
 			case shards[file.Path] != nil:
 				return nil, fmt.Errorf("shard %v is repeated: %s is given twice", shard, file.Path)
 			default:
@@ -64,10 +65,4 @@ func readShards(paths []string, out string) (map[string]*loadgen.Result, error) 
 		}
 	}
 	return shards, nil
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

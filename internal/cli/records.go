@@ -26,17 +26,22 @@ type recordsFile struct {
 	done    chan error
 }
 
-// newRecordsFile returns nil for an empty path. Each shard gets a file of its own.
-func newRecordsFile(path string, shard loadgen.Shard) (*recordsFile, error) {
+// shardRecordsPath gives each shard a file of its own.
+func shardRecordsPath(path string, shard loadgen.Shard) string {
+	if shard.Count <= 1 || path == "" || path == standardOutput {
+		return path
+	}
+	extension := filepath.Ext(path)
+	return fmt.Sprintf("%s.shard-%d-of-%d%s", strings.TrimSuffix(path, extension), shard.Index, shard.Count, extension)
+}
+
+// newRecordsFile returns nil for an empty path.
+func newRecordsFile(path string) (*recordsFile, error) {
 	if path == "" {
 		return nil, nil //nolint:nilnil // no file was asked for
 	}
 	if path == standardOutput {
 		return nil, errors.New("--records needs a file: standard output is for the summary or the result")
-	}
-	if shard.Count > 1 {
-		extension := filepath.Ext(path)
-		path = fmt.Sprintf("%s.shard-%d-of-%d%s", strings.TrimSuffix(path, extension), shard.Index, shard.Count, extension)
 	}
 	f := &recordsFile{path: path, pending: make(chan loadgen.Record, recordsBacklog), done: make(chan error, 1)}
 	if err := f.reserve(); err != nil {
@@ -75,11 +80,6 @@ func (f *recordsFile) release() error {
 		return err
 	}
 	return os.Remove(f.path)
-}
-
-// isAt reports whether path names the records' file, however it is spelt.
-func (f *recordsFile) isAt(path string) bool {
-	return f.file != nil && sameFile(f.path, path)
 }
 
 func (f *recordsFile) write(record loadgen.Record) { f.pending <- record }

@@ -26,6 +26,9 @@ InferenceX.`,
 			if len(paths) == 0 {
 				return errors.New("give the files or folders of results to draw, as in: loadgen report results/")
 			}
+			if err := checkOutputs(cmd, outputFile("--out", out)...); err != nil {
+				return err
+			}
 			if err := report.Write(out, paths...); err != nil {
 				return err
 			}

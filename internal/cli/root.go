@@ -78,6 +78,8 @@ not start; 130 interrupted.`,
 		Version:       version.Line(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		PersistentPreRunE: checkCommonOutputs,
 	}
 	root.SetVersionTemplate("loadgen {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)

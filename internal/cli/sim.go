@@ -105,6 +105,9 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 	if err := f.resolve(); err != nil {
 		return err
 	}
+	if err := checkOutputs(cmd, outputFile("--tls", f.certFile)...); err != nil {
+		return err
+	}
 	if f.tokenizer != "" {
 		tok, err := loadTokenizer(cmd, f.tokenizer)
 		if err != nil {

@@ -35,6 +35,16 @@ func bindFunc(flags *pflag.FlagSet, name, kind, usage string, set func(string) e
 	flags.Var(funcValue{kind: kind, set: set}, name, usage)
 }
 
+// bindFile adds a flag that reads its file at once, and keeps the path for checkOutputs.
+func bindFile(flags *pflag.FlagSet, name, usage string, read func(path string) error) {
+	value := &funcValue{kind: "FILE"}
+	value.set = func(path string) error {
+		value.shown = path
+		return read(path)
+	}
+	flags.Var(value, name, usage)
+}
+
 type funcValue struct {
 	kind, shown string
 	set         func(string) error

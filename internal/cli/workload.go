@@ -42,11 +42,9 @@ func (w *workloadFlags) addContentFlags(flags *pflag.FlagSet) {
 	bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
 	w.tokenizer.addFlag(flags)
 	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
-	bindFunc(flags, "chat-template-kwargs", "JSON", `the template's arguments, such as '{"enable_thinking": false}'`, func(text string) (err error) {
-		w.chatOptions.Args, err = parseJSONObject(text)
-		return err
-	})
-	bindFunc(flags, "chat-template-file", "FILE", "a Jinja template to use in place of the tokenizer's", func(path string) error {
+	bindObject(flags, &w.chatOptions.Args, "chat-template-kwargs",
+		`the template's arguments, such as '{"enable_thinking": false}'; repeatable`)
+	bindFile(flags, "chat-template-file", "a Jinja template to use in place of the tokenizer's", func(path string) error {
 		template, err := textfile.Read(path, maxTemplateFile)
 		if w.chatOptions.Template = string(template); err == nil && len(template) == 0 {
 			return errors.New("the file is empty")
