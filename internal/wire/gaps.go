@@ -21,9 +21,17 @@ func (l *gapList) add(gap time.Duration) {
 	l.last = steps
 }
 
-func (l *gapList) all(yield func(time.Duration) bool) {
+func (l *gapList) all(yield func(time.Duration) bool) { unpackGaps(l.deltas, yield) }
+
+// Gaps are the times between a reply's token events, packed and immutable.
+type Gaps string
+
+// All yields the gaps in order.
+func (g Gaps) All(yield func(time.Duration) bool) { unpackGaps([]byte(g), yield) }
+
+func unpackGaps(deltas []byte, yield func(time.Duration) bool) {
 	var steps int64
-	for rest := l.deltas; len(rest) > 0; {
+	for rest := deltas; len(rest) > 0; {
 		delta, n := binary.Varint(rest)
 		rest = rest[n:]
 		steps += delta

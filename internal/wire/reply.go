@@ -68,6 +68,9 @@ type Reply struct {
 // Gaps yields the times between token events, until the reply is next used.
 func (r *Reply) Gaps() iter.Seq[time.Duration] { return r.gaps.all }
 
+// CopyGaps returns the times between token events in a form that outlives the reply.
+func (r *Reply) CopyGaps() Gaps { return Gaps(r.gaps.deltas) }
+
 func (r *Reply) reset() {
 	deltas := r.gaps.deltas[:0]
 	*r = Reply{}
