@@ -38,7 +38,7 @@ func (f *pointFlags) addFolderFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "measure again the points that were saved with other settings")
 	flags.StringVar(&f.options.Serve, "serve", "", "start the server with this shell `COMMAND`, which finds $PORT, $CONC and more in its environment")
 	bind(flags, &f.options.ReadyTimeout, "ready-timeout", aDuration,
-		"how long the server has to become healthy (default 30m with --serve, else 30s)")
+		"how long a started server has to become healthy (default 30m); a search waits 30s, or this, for any other")
 }
 
 func (f *pointFlags) addRunFlags(flags *pflag.FlagSet) {

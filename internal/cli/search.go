@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,12 +31,7 @@ measured again. Exits 1 if no concurrency meets it, or if the search stops early
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points, search) },
 	}
 	flags := cmd.Flags()
-	const sloUsage = "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'; repeatable"
-	bindFunc(flags, "slo", anObjective.name, sloUsage, func(text string) error {
-		objective, err := anObjective.parse(strings.TrimSpace(text))
-		search.Objective = strings.TrimPrefix(search.Objective+","+objective, ",")
-		return err
-	})
+	bindObjective(flags, &search.Objective, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 	bindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) (err error) {
 		search.Range, err = aSpan.parse(text)
 		return err
@@ -71,7 +65,8 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	printTrials(cmd.OutOrStdout(), answer.Trials)
 	points.writeReport(cmd.ErrOrStderr())
 	if answer.ColdStart && search.DefaultWarmup && !points.cfg.DrainWarmup {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the folder's points had no warm-up, so the search went on without one. "+
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning: the folder's points had no warm-up, "+
+			"so the search went on without one. "+
 			"The opening burst counts, and the limit may be far higher: --overwrite searches in the steady state")
 	}
 	if limiting, found := answer.Limiting(); found && errors.Is(limiting.Err, sweep.ErrDown) {

@@ -80,7 +80,8 @@ func (b *bench) search() (answer string, runsAt4 int, err error) {
 	s := b.open()
 	defer s.Close()
 	_, err = s.Search(b.Context(), Search{
-		Objective: "p99_ttft<=1h", Range: inferencex.Span{First: 3, Last: 5}, Shape: short, Point: b.point, DefaultWarmup: true,
+		Objective: "p99_ttft<=1h", Range: inferencex.Span{First: 3, Last: 5},
+		Shape: short, Point: b.point, DefaultWarmup: true,
 	})
 	for _, cfg := range b.runs {
 		if cfg.Concurrency == 4 {
@@ -128,7 +129,8 @@ func TestSearchTellsAnOutageFromALimit(t *testing.T) {
 }
 
 func TestSearchReusesNoPointThatAnOutageMayHaveSpoilt(t *testing.T) {
-	for example, wantRuns := range map[string]int{"HTTP 502 Bad Gateway": 1, "HTTP 429 Too Many Requests": 0, "refused": 1} {
+	runsAfter := map[string]int{"HTTP 502 Bad Gateway": 1, "HTTP 429 Too Many Requests": 0, "refused": 1}
+	for example, wantRuns := range runsAfter {
 		b := newBench(t)
 		b.cfg.MaxErrorRate = 1
 		b.tamper = func(res *loadgen.Result) error {
