@@ -62,8 +62,12 @@ type Point struct {
 	NewFiles []string     `json:"new_files"`
 	Unlike   []Difference `json:"unlike,omitempty"`
 	Changes  []*Change    `json:"changes"`
+	// Shortfalls are faults of the new runs that no figure shows. Each fails the comparison.
+	Shortfalls []string `json:"shortfalls,omitempty"`
 
 	before, after group
+	// frozen maps each run that froze to the steadiest other run of the point.
+	frozen map[*results.Run]*results.Run
 }
 
 // A Change is what happened to one figure of a point.
@@ -72,6 +76,9 @@ type Change struct {
 	// Old and New are geometric means over the runs.
 	Old float64 `json:"old"`
 	New float64 `json:"new"`
+	// OldWithFreeze is the old figure as measured, where a freeze in it would have hidden a loss.
+	// Old is then an estimate without that freeze.
+	OldWithFreeze float64 `json:"old_with_freeze,omitzero"`
 	// Change is New/Old - 1, and Low and High are the ends of its interval.
 	Change float64 `json:"change"`
 	Low    float64 `json:"low"`
@@ -139,13 +146,14 @@ func Compare(before, after []*results.Run, opts Options) (*Comparison, error) {
 	for _, p := range paired.points {
 		if p.before, p.after = p.before.valid(), p.after.valid(); len(p.before) > 0 && len(p.after) > 0 {
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
+			p.Shortfalls = p.shortfalls(opts.Threshold)
 			c.Points = append(c.Points, p)
 		}
 	}
 	if len(c.Points)+len(c.Invalid)+len(c.Missing) == 0 {
 		return nil, fmt.Errorf("there is no valid old result to compare with: %v", invalidRuns(before)[0])
 	}
-	c.metrics = withEdited(metricsOf(opts.Statistic), c.Points)
+	c.metrics = metricsOf(opts.Statistic)
 	estimate(c.Points, c.metrics, opts)
 	c.Notes = c.notes(invalidRuns(before), opts)
 	c.conclude()
@@ -178,6 +186,9 @@ func (c *Comparison) conclude() {
 	var faults []string
 	if n := c.countPoints(isRegression); n > 0 {
 		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.Points), "point"), share(c.Threshold)))
+	}
+	if n := len(c.shortfalls()); n > 0 {
+		faults = append(faults, display.Plural(n, "point")+" left more requests unserved")
 	}
 	if n := len(c.Invalid); n > 0 {
 		faults = append(faults, display.Plural(n, "invalid new result"))

@@ -202,9 +202,6 @@ func TestEditedTopLevelKeysCount(t *testing.T) {
 		want  string
 	}{
 		{"mean_tpot_ms", 7, "the new results have the warning edited"},
-		{"median_tpot_ms", 7, "median_tpot_ms is compared too"},
-		{"p99_e2el_ms", 9000, "p99 E2EL ms"},
-		{"total_token_throughput", 1000, "total tokens/s"},
 		{"max_concurrency", 8, "Only in the new results:\n  conc 8"},
 		{"model_id", "other", "model: acme/model → other"},
 		{"backend", "openai-chat", "api: completions → chat"},

@@ -3,6 +3,7 @@ package compare
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -28,14 +29,18 @@ type variance struct{ value, df float64 }
 // the same size at every load, and a difference is a ratio.
 type sample []float64
 
-func sampleOf(g group, m metric) (s sample) {
+// sampleOf returns a figure as it would have been had no run frozen, and the mean of what
+// freezes added to that.
+func (p *Point) sampleOf(g group, m metric) (thawed sample, added float64) {
 	figure := m.figure()
 	for _, r := range g {
 		if value, ok := r.Figures[figure]; ok {
-			s = append(s, math.Log(value))
+			shift := m.loss(math.Log(p.freezeCost(r, m)))
+			thawed = append(thawed, math.Log(value)-shift)
+			added += shift
 		}
 	}
-	return s
+	return thawed, added / float64(len(thawed))
 }
 
 func (s sample) mean() float64 { return stat.Mean(s, nil) }
@@ -58,9 +63,12 @@ func spread(samples ...sample) (v variance) {
 
 // estimate fills in the changes of every point.
 func estimate(points []*Point, metrics []metric, opts Options) {
+	for _, p := range points {
+		p.findFreezes()
+	}
 	var changes []*Change
 	for _, m := range metrics {
-		changes = append(changes, estimateMetric(points, m, opts.Noise)...)
+		changes = append(changes, estimateMetric(points, m, opts)...)
 	}
 	judge := judge{comparisons: float64(len(changes)), threshold: opts.Threshold, critical: map[float64]float64{}}
 	for _, c := range changes {
@@ -68,28 +76,40 @@ func estimate(points []*Point, metrics []metric, opts Options) {
 	}
 }
 
-func estimateMetric(points []*Point, m metric, runNoise float64) (changes []*Change) {
+func estimateMetric(points []*Point, m metric, opts Options) (changes []*Change) {
 	type observed struct {
 		*Point
-		old, new sample
-		spread   variance
+		old, new             sample
+		oldFreeze, newFreeze float64
+		spread               variance
 	}
 	var all []observed
 	var spreads []variance
 	for _, p := range points {
-		if old, current := sampleOf(p.before, m), sampleOf(p.after, m); len(old) > 0 && len(current) > 0 {
+		old, oldFreeze := p.sampleOf(p.before, m)
+		current, newFreeze := p.sampleOf(p.after, m)
+		if len(old) > 0 && len(current) > 0 {
 			own := spread(old, current)
-			all, spreads = append(all, observed{p, old, current, own}), append(spreads, own)
+			all, spreads = append(all, observed{p, old, current, oldFreeze, newFreeze, own}), append(spreads, own)
 		}
 	}
 	pool := newPool(spreads)
 	for _, o := range all {
-		c := &Change{Figure: m.figure(), Old: math.Exp(o.old.mean()), New: math.Exp(o.new.mean()), metric: m}
+		c := &Change{Figure: m.figure(), metric: m}
+		c.Old, c.New = math.Exp(o.old.mean()+o.oldFreeze), math.Exp(o.new.mean()+o.newFreeze)
+		// A baseline that froze for longer than the new runs must not hide a loss.
+		fair := math.Exp(o.old.mean() + o.newFreeze)
+		if m.loss(o.oldFreeze-o.newFreeze) > math.Log(leastCost) && m.loss(c.New/fair-1) > opts.Threshold {
+			c.OldWithFreeze, c.Old = c.Old, fair
+		}
 		perRun := 1/float64(len(o.old)) + 1/float64(len(o.new))
 		if between := pool.moderate(o.spread); between.df >= leastDF {
 			c.Basis, c.noise = Repeats, variance{between.value * perRun, between.df}
 		} else {
-			c.Basis, c.noise = withoutRepeats(o.Point, m, runNoise, perRun)
+			c.Basis, c.noise = withoutRepeats(o.Point, m, opts.Noise, perRun)
+			if c.OldWithFreeze > 0 && c.Basis == Timeline {
+				c.noise.value *= o.thawPenalty(m)
+			}
 			c.noise.value = max(c.noise.value, between.value*perRun)
 		}
 		o.Changes, changes = append(o.Changes, c), append(changes, c)
@@ -99,7 +119,7 @@ func estimateMetric(points []*Point, m metric, runNoise float64) (changes []*Cha
 
 // withoutRepeats returns the variance of a change from what single runs say of themselves.
 func withoutRepeats(p *Point, m metric, runNoise, perRun float64) (Basis, variance) {
-	if within, ok := timelineVariance(p.before, p.after, m); ok {
+	if within, ok := p.timelineVariance(m); ok {
 		within.value = max(within.value, leastNoise*leastNoise*perRun)
 		// Satterthwaite's degrees of freedom for a sum, one of whose terms is known.
 		total := within.value + runNoise*runNoise*perRun
@@ -107,22 +127,37 @@ func withoutRepeats(p *Point, m metric, runNoise, perRun float64) (Basis, varian
 		return Timeline, variance{total, min(within.df*growth*growth, knownDF)}
 	}
 	runNoise = cmp.Or(runNoise, defaultNoise)
-	return Assumed, variance{runNoise*runNoise*perRun + samplingVariance(p.before, m) + samplingVariance(p.after, m), knownDF}
+	return Assumed, variance{(runNoise*runNoise + p.samplingVariance(m)) * perRun, knownDF}
 }
 
-// samplingVariance is the part of a group's noise that is due to its having few requests.
+// samplingVariance is the part of a run's noise that is due to its having few requests.
 // Requests that were open together share their luck, so it counts waves, not requests.
-func samplingVariance(g group, m metric) (v float64) {
-	for _, r := range g {
-		if mean := r.Figures["mean_"+m.latency+"_ms"]; mean > 0 {
-			relative := r.Figures["std_"+m.latency+"_ms"] / mean
-			v += relative * relative / waves(r)
+// A freeze spreads latencies out, so their spread is taken from the steadiest run.
+func (p *Point) samplingVariance(m metric) float64 {
+	var least, perWave float64
+	runs := slices.Concat(p.before, p.after)
+	for _, r := range runs {
+		relative := relativeSpread(r, m.latency)
+		if relative > 0 && (least == 0 || relative < least) {
+			least = relative
 		}
+		perWave += 1 / p.waves(r) / float64(len(runs))
 	}
-	return v / float64(len(g)*len(g))
+	return least * least * perWave
 }
 
 // waves returns how many times over the open requests were replaced during a run.
+// Requests pile up in an open loop that freezes, so there it is the most of any run of the point.
+func (p *Point) waves(r *results.Run) float64 {
+	most := waves(r)
+	if !closedLoop(r) {
+		for _, other := range slices.Concat(p.before, p.after) {
+			most = max(most, waves(other))
+		}
+	}
+	return most
+}
+
 func waves(r *results.Run) float64 {
 	const customary = 10 // InferenceX sends 10 × concurrency requests, and its rows do not say
 	if open := r.MeanConcurrency(); r.Completed > 0 && open > 0 {

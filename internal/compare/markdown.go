@@ -10,7 +10,7 @@ import (
 
 // These sizes, in bytes, add up to less than the 65,536 characters of a GitHub comment.
 const (
-	listBudget        = 3000 // for each of five
+	listBudget        = 3000 // for each of six
 	regressionsBudget = 12000
 	pointsBudget      = 30000
 )

@@ -27,9 +27,6 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 		notes = append(notes, "Simulated: these figures come from loadgen's simulator, not from a real server.")
 	}
 	notes = append(notes, c.basisNotes(opts.Noise)...)
-	for _, m := range c.metrics[len(metricsOf(opts.Statistic)):] {
-		notes = append(notes, m.figure()+" is compared too, because it has changed on its own, as in an edited file.")
-	}
 	unsettled := func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }
 	if n := c.countPoints(unsettled); n > 0 && c.countPoints(isRegression) == 0 {
 		notes = append(notes, fmt.Sprintf("At %s a figure looks worse by more than %s, but is within the noise. More repeats would settle it.",
@@ -90,6 +87,9 @@ func (p *Point) doubts(opts Options) (doubts []string) {
 		for _, r := range g {
 			if r.Labels["image"] != g[0].Labels["image"] {
 				doubts = append(doubts, side+" results from different images were taken as repeats")
+			}
+			if p.frozen[r] != nil {
+				doubts = append(doubts, "the server froze in the "+side+" results, which was not taken for noise")
 			}
 			if r.Failed > 0 {
 				doubts = append(doubts, "some "+side+" requests failed, and are in no figure")

@@ -57,6 +57,7 @@ func (w world) run(random *rand.Rand, point int, slowness float64) *results.Run 
 	p := resultstest.Point{TP: 8, Concurrency: 4 << (point % 7)}
 	p.Waves = resultstest.Drifting(random, w.waves, slowness*w.noise(random, point), w.waveNoise, w.correlation)
 	r := &results.Run{Start: time.Unix(0, 0), Completed: w.waves * p.Concurrency, Figures: map[string]float64{}}
+	r.Pace.Concurrency = p.Concurrency
 	r.Timeline, r.Duration = p.Timeline()
 	for _, m := range metricsOf("mean") {
 		var units, seconds float64

@@ -67,7 +67,8 @@ type list struct {
 // lists returns what there is to say besides the figures.
 func (c *Comparison) lists() (lists []list) {
 	for _, l := range []list{
-		{"Invalid new results", texts(c.Invalid)}, {"Missing from the new results", c.Missing}, {"Only in the new results", c.Added}, {"Notes", c.Notes},
+		{"Fell short", c.shortfalls()}, {"Invalid new results", texts(c.Invalid)},
+		{"Missing from the new results", c.Missing}, {"Only in the new results", c.Added}, {"Notes", c.Notes},
 	} {
 		if len(l.items) > 0 {
 			lists = append(lists, l)
@@ -76,13 +77,19 @@ func (c *Comparison) lists() (lists []list) {
 	return lists
 }
 
+func (c *Comparison) shortfalls() (lines []string) {
+	for _, p := range c.Points {
+		if len(p.Shortfalls) > 0 {
+			lines = append(lines, p.Name+": "+strings.Join(p.Shortfalls, "; "))
+		}
+	}
+	return lines
+}
+
 func (p *Point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), len(p.NewFiles)) }
 
 func (m metric) title() string {
-	switch {
-	case m == totalThroughput:
-		return "total tokens/s"
-	case m.latency == "":
+	if m.latency == "" {
 		return "output tokens/s"
 	}
 	return m.statistic + " " + strings.ToUpper(m.latency) + " ms"
@@ -92,6 +99,9 @@ func (c *Change) interval() string {
 	text := percent(c.Low) + " to " + percent(c.High)
 	if c.Basis == Assumed {
 		text += " (assumed)"
+	}
+	if c.OldWithFreeze > 0 {
+		text += " (old is " + digits(c.OldWithFreeze) + " with its freeze)"
 	}
 	return text
 }

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"gonum.org/v1/gonum/floats"
@@ -23,17 +24,13 @@ const (
 // of batch means. Each run is cut into the same number of batches, none shorter than a wave
 // of requests, and each old batch is set against the new one at the same place. What every
 // run has in common, such as its opening burst and its final drain, cancels out.
-func timelineVariance(old, current group, m metric) (variance, bool) {
-	batches := mostBatches
-	for _, g := range []group{old, current} {
-		for _, r := range g {
-			batches = min(batches, int(math.Round(waves(r))), occupied(stretches(r, m)))
-		}
-	}
-	if batches < leastBatches || m.statistic != "mean" {
+func (p *Point) timelineVariance(m metric) (variance, bool) {
+	batches := p.batches(m)
+	if batches < leastBatches {
 		return variance{}, false
 	}
-	residuals := floats.SubTo(make([]float64, batches), meanShares(current, m, batches), meanShares(old, m, batches))
+	residuals := p.meanShares(p.after, m, batches)
+	floats.Sub(residuals, p.meanShares(p.before, m, batches))
 	k, squares := float64(batches), floats.Dot(residuals, residuals)
 	if squares == 0 {
 		return variance{0, k - 1}, true
@@ -43,6 +40,18 @@ func timelineVariance(old, current group, m metric) (variance, bool) {
 	r := floats.Dot(residuals[1:], residuals[:batches-1]) / squares
 	correlation := min(max(r+(1+4*r)/k, leastCorrelation), mostCorrelation)
 	return variance{squares * k / (k - 1) * (1 + correlation) / (1 - correlation), k - 1}, true
+}
+
+// batches returns how many batches every run of a point can be cut into. A timeline has only means.
+func (p *Point) batches(m metric) int {
+	if m.statistic != "mean" {
+		return 0
+	}
+	batches := mostBatches
+	for _, r := range slices.Concat(p.before, p.after) {
+		batches = min(batches, int(math.Round(p.waves(r))), occupied(stretches(r, m)))
+	}
+	return batches
 }
 
 // A stretch is part of a run: some units of work, and the time that they took between them.
@@ -85,10 +94,11 @@ func occupied(all []stretch) (n int) {
 	return n
 }
 
-func meanShares(g group, m metric, batches int) []float64 {
+func (p *Point) meanShares(g group, m metric, batches int) []float64 {
 	mean := make([]float64, batches)
 	for _, r := range g {
-		floats.AddScaled(mean, 1/float64(len(g)), shares(stretches(r, m), batches))
+		thawed := p.thawedShares(r, m, batches)
+		floats.AddScaled(mean, 1/floats.Sum(thawed)/float64(len(g)), thawed)
 	}
 	return mean
 }

@@ -28,6 +28,9 @@ func (r *Run) readNative(object gjson.Result) error {
 	r.Source, r.GPUs, r.shard, r.salt = Native, s.GPUs, s.Shard, s.Salt
 	r.Pace = newPace(s.Concurrency, s.Rate, s.Burstiness)
 	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
+	dropped := object.Get("loadgen.dropped")
+	r.TimeLimit, r.Cancelled = s.Duration, result.Cancelled
+	r.Dropped, r.CountsDropped = max(int(dropped.Int()), 0), dropped.Exists()
 	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
 	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
 	r.Timeline, r.Server, r.Simulated = result.Timeline, result.Server.Metrics, result.Warned("simulated")

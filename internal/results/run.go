@@ -51,6 +51,10 @@ type Run struct {
 	Completed, Failed int
 	Input, Output     Length
 
+	TimeLimit          time.Duration // the duration that was asked for
+	Cancelled, Dropped int
+	CountsDropped      bool // whether the file says how many requests were due and never sent
+
 	// Figures has the result file's names and units, such as output_throughput and p99_ttft_ms.
 	Figures map[string]float64
 	// Percentiles traces the distribution of each of the Latencies.
@@ -105,6 +109,11 @@ type Percentile struct{ Percent, Millis float64 }
 
 // Valid reports whether the figures may be used.
 func (r *Run) Valid() bool { return len(r.Invalid) == 0 }
+
+// Warned reports whether the run has the warning with this code.
+func (r *Run) Warned(code string) bool {
+	return slices.ContainsFunc(r.Warnings, func(w loadgen.Warning) bool { return w.Code == code })
+}
 
 // MeanConcurrency returns the mean number of open requests, or the limit if that is all
 // that is known.
