@@ -31,6 +31,7 @@ func (a *attempt) dial(redial bool) {
 }
 
 func (a *attempt) send(cn conn) {
+	a.client.habits.open.Add(1)
 	cn.state().prepare(a)
 	a.conn, a.unwatch = cn, context.AfterFunc(a.ctx, cn.close)
 	cn.start()
@@ -38,17 +39,22 @@ func (a *attempt) send(cn conn) {
 
 // conclude runs when the exchange is over.
 func (a *attempt) conclude() {
+	a.client.habits.open.Add(-1)
 	x, intact := a.conn.state(), a.unwatch()
 	if x.died && !intact {
 		x.cancelled = true // it was closed before it could start
 	}
-	stale := intact && a.mayRedial && x.stale()
+	stale := x.stale(a.mayRedial)
 	x.report(a.reply)
-	if stale {
+	a.reply.Sent = a.reply.Sent && !stale
+	if stale && intact && a.mayRedial {
 		a.reply.reset()
 		a.reply.Resent, a.mayRedial = true, false
 		a.dial(true)
 		return
+	}
+	if x.llama {
+		a.client.habits.llama.Store(true)
 	}
 	if intact && x.reusable() {
 		x.used, x.idleSince = true, x.ended

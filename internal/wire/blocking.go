@@ -74,7 +74,7 @@ func (c *blockingConn) nextWindow(buf []byte, serial int) (next []byte) {
 	next, c.written = c.window(buf, c.client.heads)
 	c.sent += len(next)
 	if c.started == 0 {
-		c.started = now()
+		c.started, c.earlier = now(), c.socket.written.Load()
 		c.watcher.due(c.deadline())
 	}
 	return next
@@ -122,6 +122,9 @@ func (c *blockingConn) deliver(p []byte, err error) {
 	}
 	if err != nil {
 		c.lose(cause(err))
+		if c.died && c.markClosed() {
+			c.remains = c.socket.Conn
+		}
 	}
 	c.settle()
 }
@@ -189,7 +192,7 @@ func (c *blockingConn) close() {
 
 // shut closes the socket and not the TLS over it, which would wait to send a last record.
 func (c *blockingConn) shut() {
-	if !c.closed.Swap(true) {
+	if c.markClosed() {
 		_ = c.socket.Close()
 	}
 }

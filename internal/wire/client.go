@@ -33,6 +33,8 @@ type Client struct {
 	meter meter
 	held  atomic.Int64 // bytes in large buffers
 
+	habits habits
+
 	// What the server has been seen to do after [DONE].
 	endsBodies, leavesBodiesOpen atomic.Bool
 }
@@ -56,8 +58,8 @@ func NewClient(opts Options) (*Client, error) {
 // Do sends a request, waits until it is over, and overwrites reply with the outcome. If ctx
 // ends first, so does the request, as cancelled.
 //
-// Nothing is retried, except that a connection which the server closed while it lay idle is
-// replaced once, and the clock started again.
+// Nothing is retried, except that a connection which the server gave up without reading the
+// request is replaced once, and the clock started again.
 func (c *Client) Do(ctx context.Context, req *Request, reply *Reply) {
 	over := make(chan struct{})
 	c.Go(ctx, req, reply, func() { close(over) })

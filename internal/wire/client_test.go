@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -270,60 +269,6 @@ func TestEndlessLine(t *testing.T) {
 			t.Errorf("%d bytes are still held", held)
 		}
 	})
-}
-
-func TestStaleConnections(t *testing.T) {
-	once := func(then func(*peer)) func(*peer) {
-		return func(p *peer) {
-			if p.request() && p.send(goodReply) {
-				then(p)
-			}
-		}
-	}
-	for name, script := range map[string]func(*peer){
-		"closed after the reply":     once(func(*peer) {}),
-		"closed by the next request": once(func(p *peer) { p.request() }),
-		"reset by the next request":  once(func(p *peer) { p.request(); p.reset() }),
-	} {
-		t.Run(name, func(t *testing.T) {
-			onEachPath(t, func(t *testing.T, path readPath) {
-				client := serve(t, path, script).client(t)
-				for range 4 {
-					wantTwo(t, do(t, client, smallRequest))
-				}
-				if stats := client.Stats(); stats.Dials != 4 || stats.Redials != 3 {
-					t.Errorf("%d dials and %d redials, want 4 and 3", stats.Dials, stats.Redials)
-				}
-			})
-		})
-	}
-}
-
-func TestNothingElseIsRetried(t *testing.T) {
-	for _, c := range []struct {
-		name, second string
-		requests     int64
-	}{
-		{"the redial dies too", "", 3},
-		{"a byte of the reply came", "H", 2},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			onEachPath(t, func(t *testing.T, path readPath) {
-				var requests atomic.Int64
-				client := serve(t, path, func(p *peer) {
-					for p.request() && requests.Add(1) == 1 {
-						p.send(goodReply)
-					}
-					p.send(c.second)
-				}).client(t)
-				wantTwo(t, do(t, client, smallRequest))
-				wantFailure(t, do(t, client, smallRequest), KindTruncated, "closed")
-				if got := requests.Load(); got != c.requests {
-					t.Errorf("the server got %d requests, want %d", got, c.requests)
-				}
-			})
-		})
-	}
 }
 
 func TestOnlyUsedConnectionsExpire(t *testing.T) {

@@ -49,6 +49,7 @@ type decoder struct {
 	over    bool
 	stream  bool // the request asked for events
 	spent   bool // the connection cannot serve another request
+	llama   bool // the Server header names llama.cpp
 	bomRead uint8
 
 	status   int

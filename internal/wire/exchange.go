@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -43,10 +44,16 @@ type exchange struct {
 	cancelled bool
 	died      bool // the connection ended before any byte of the reply
 
+	// These tell whether the server read a request whose connection died.
+	earlier int64          // bytes written to the socket before it
+	broke   error          // nil after an orderly close
+	remains io.WriteCloser // the socket, left open for stale
+
 	closed    atomic.Bool
-	unasked   []byte  // what the server said first, such as a 503 to every new connection
-	used      bool    // the connection has carried a request
-	idleSince instant // when it was opened, or its last request ended
+	closedAt  atomic.Int64 // an instant
+	unasked   []byte       // what the server said first, such as a 503 to every new connection
+	used      bool         // the connection has carried a request
+	idleSince instant      // when it was opened, or its last request ended
 }
 
 func (x *exchange) init(client *Client) {
@@ -65,6 +72,9 @@ func (x *exchange) prepare(a *attempt) {
 // receive takes bytes that arrived at the given time, and returns how many token events
 // they completed.
 func (x *exchange) receive(p []byte, at instant) int {
+	if x.at == 0 && x.used {
+		x.client.habits.keeps.Store(true)
+	}
 	before := x.count
 	x.push(p, max(at, x.started))
 	if x.sawDone {
@@ -86,7 +96,7 @@ func (x *exchange) drain() {
 
 // lose handles the end of the connection. A nil error is an orderly close.
 func (x *exchange) lose(err error) {
-	x.died = x.at == 0
+	x.died, x.broke = x.at == 0, err
 	if x.unasked != nil {
 		x.push(x.unasked, now())
 		if x.status == fasthttp.StatusOK {
@@ -136,6 +146,12 @@ func (x *exchange) expire() {
 	}
 }
 
+// markClosed reports whether the connection was open until now.
+func (x *exchange) markClosed() bool {
+	x.closedAt.CompareAndSwap(0, int64(now()))
+	return !x.closed.Swap(true)
+}
+
 func (x *exchange) reusable() bool { return x.written && !x.spent }
 
 // finish hands the exchange back to its attempt.
@@ -143,13 +159,6 @@ func (x *exchange) finish(at instant) {
 	a := x.attempt
 	x.attempt, x.request, x.ended = nil, nil, at
 	go a.conclude()
-}
-
-// stale reports whether the connection was probably closed for being idle, so that the
-// server never saw the request. One that has carried nothing must have lain idle for a while:
-// otherwise a server that drops every request would have its failures retried.
-func (x *exchange) stale() bool {
-	return x.died && (x.used || x.started == 0 || x.started-x.idleSince > time.Second)
 }
 
 // report fills in the reply, and gives its buffer back.

@@ -108,6 +108,7 @@ func (d *decoder) parseHead() {
 func (d *decoder) startBody(header *fasthttp.ResponseHeader) {
 	const chunked, unknown = -1, -2 // fasthttp's special lengths
 	d.status, d.spent = header.StatusCode(), header.ConnectionClose()
+	d.llama = string(header.Server()) == "llama.cpp"
 	switch length := header.ContentLength(); {
 	case d.status < fasthttp.StatusOK:
 		d.framing, d.spent = byLength, true

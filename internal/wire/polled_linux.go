@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"os"
 	"syscall"
 	"unsafe"
 
@@ -10,9 +11,10 @@ import (
 // A polledConn is a connection that a loop reads and writes. All its methods but start and
 // close run on that loop.
 type polledConn struct {
-	loop *loop
-	fd   int
-	open bool // it has a request
+	loop  *loop
+	fd    int
+	open  bool  // it has a request
+	total int64 // bytes written
 
 	hungUp                      bool // an end or an error lies behind the unread bytes
 	queuedToRead, queuedToWrite bool
@@ -76,8 +78,8 @@ func (c *polledConn) read() {
 
 // end handles the end of the connection.
 func (c *polledConn) end(errno syscall.Errno) {
-	c.shut()
 	if !c.open {
+		c.shut()
 		return
 	}
 	switch {
@@ -87,6 +89,9 @@ func (c *polledConn) end(errno syscall.Errno) {
 		c.lose(c.writeErr)
 	default:
 		c.lose(nil)
+	}
+	if c.died && c.sent > 0 && c.release() {
+		c.remains = os.NewFile(uintptr(c.fd), "socket")
 	}
 	c.settle()
 }
@@ -106,7 +111,7 @@ func (c *polledConn) write() {
 	l := c.loop
 	next, last := c.window(l.buf, l.client.heads)
 	if c.started == 0 {
-		c.started = now()
+		c.started, c.earlier = now(), c.total
 		l.earliest = min(l.earliest, c.deadline())
 	}
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),
@@ -114,6 +119,7 @@ func (c *polledConn) write() {
 	switch errno {
 	case 0:
 		c.sent += int(n)
+		c.total += int64(n)
 		c.written = last && int(n) == len(next)
 		c.wantWrite()
 	case unix.EAGAIN: // epoll says when there is room
@@ -146,12 +152,19 @@ func (c *polledConn) abort() {
 }
 
 func (c *polledConn) shut() {
-	if c.closed.Swap(true) {
-		return
+	if c.release() {
+		_ = unix.Close(c.fd)
+	}
+}
+
+// release takes the descriptor from the loop, and reports whether the loop still had it.
+func (c *polledConn) release() bool {
+	if !c.markClosed() {
+		return false
 	}
 	delete(c.loop.conns, int32(c.fd))
 	c.loop.size.Add(-1)
 	// A child process shares the descriptor between fork and exec, and would keep it polled.
 	_ = unix.EpollCtl(c.loop.epoll, unix.EPOLL_CTL_DEL, c.fd, nil)
-	_ = unix.Close(c.fd)
+	return true
 }

@@ -50,6 +50,7 @@ func (p *pool) take() (c conn, lost bool) {
 		case x.expired(t):
 			c.close()
 		case x.closed.Load():
+			x.closedIdle(instant(x.closedAt.Load()))
 			lost = true
 		default:
 			return c, lost

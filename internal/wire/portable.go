@@ -4,6 +4,7 @@ package wire
 
 import (
 	"errors"
+	"io"
 	"net"
 	"syscall"
 )
@@ -19,6 +20,8 @@ type stamper struct{}
 
 func newStamper(*net.TCPConn) *stamper             { return nil }
 func (*stamper) read([]byte) (int, arrival, error) { return 0, arrival{}, errors.ErrUnsupported }
+
+func inspect(io.Closer) tcpState { return tcpState{} }
 
 type poller struct{}
 

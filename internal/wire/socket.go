@@ -1,6 +1,9 @@
 package wire
 
-import "net"
+import (
+	"net"
+	"sync/atomic"
+)
 
 // A socket is a connection that knows when the bytes of its latest read arrived. TLS reads
 // from it only when it has no whole record, so that is when the record it returns arrived.
@@ -8,6 +11,7 @@ type socket struct {
 	net.Conn
 	stamper *stamper // nil without kernel timestamps
 	latest  arrival
+	written atomic.Int64 // bytes
 }
 
 func newSocket(conn net.Conn) *socket {
@@ -17,6 +21,11 @@ func newSocket(conn net.Conn) *socket {
 		s.stamper = newStamper(tcp)
 	}
 	return s
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	s.written.Add(int64(len(p))) // first, as the reply may come before the write returns
+	return s.Conn.Write(p)
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
