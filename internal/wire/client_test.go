@@ -125,9 +125,9 @@ func TestCancel(t *testing.T) {
 				cancel()
 				<-p.over
 			}).client(t)
-			for range 2 { // the second time it has already ended
+			for _, sent := range []bool{true, false} { // the second time it has already ended
 				var reply Reply
-				if client.Do(ctx, req, &reply); !reply.Cancelled || reply.Kind != "" || reply.End.IsZero() {
+				if client.Do(ctx, req, &reply); !reply.Cancelled || reply.Kind != "" || reply.End.IsZero() || reply.Sent != sent {
 					t.Errorf("%s: got %+v", name, reply)
 				}
 			}
@@ -253,6 +253,22 @@ func TestResetIsNoCleanEnd(t *testing.T) {
 			p.reset()
 		})
 		wantFailure(t, do(t, s.client(t), smallRequest), KindTruncated, "the connection broke")
+	})
+}
+
+func TestFailedReplyKeepsItsTokens(t *testing.T) {
+	onEachPath(t, func(t *testing.T, path readPath) {
+		s := serve(t, path, func(p *peer) {
+			_ = p.request() && p.send(unended(text("a")))
+			time.Sleep(5 * time.Millisecond)
+			p.send(chunk(text("b")))
+		})
+		reply := do(t, s.client(t), smallRequest)
+		wantFailure(t, reply, KindTruncated, "after token event 2")
+		want := []time.Duration{reply.LastToken.Sub(reply.FirstToken)}
+		if got := slices.Collect(reply.CopyGaps().All); reply.FirstToken.IsZero() || !slices.Equal(got, want) {
+			t.Errorf("the gaps are %v, want %v", got, want)
+		}
 	})
 }
 

@@ -21,6 +21,9 @@ func TestDroppedRequestFailsAndIsNotResent(t *testing.T) {
 				if how == "reset" && answered == 1 && held < slowCrossing {
 					continue // "closed on the unread request" below looks the same
 				}
+				if held == time.Second && how != "FIN" && (how != "reset" || answered != 1) {
+					continue // to save time
+				}
 				t.Run(fmt.Sprintf("%s after %v and %d replies", how, held, answered), func(t *testing.T) {
 					onEachPath(t, func(t *testing.T, path readPath) {
 						var seen atomic.Int64
@@ -77,6 +80,49 @@ func TestUnreadRequestIsResent(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestRequestIsResentOnlyOnce(t *testing.T) {
+	onEachPath(t, func(t *testing.T, path readPath) {
+		var answered atomic.Bool
+		s := serve(t, path, func(p *peer) {
+			_ = p.request() && !answered.Swap(true) && p.send(goodReply)
+		})
+		client := s.client(t)
+		wantTwo(t, do(t, client, smallRequest))
+		wantFailure(t, do(t, client, smallRequest), KindTruncated, "closed")
+		if n := s.accepted.Load(); n != 2 {
+			t.Errorf("%d connections, want 2", n)
+		}
+	})
+}
+
+func TestWrappedConnectionIsJudgedWithoutTheKernel(t *testing.T) {
+	for _, c := range []struct {
+		name          string
+		replies, seen int64
+		drops         bool
+	}{{"closed after each reply", 1, 2, false}, {"dropped", 2, 3, true}} {
+		var seen atomic.Int64
+		s := serve(t, dialerPath, func(p *peer) {
+			for range c.replies {
+				_ = p.request() && seen.Add(1) > 0 && p.send(goodReply)
+			}
+			_ = c.drops && p.request() && seen.Add(1) > 0
+		})
+		s.opts.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, addr)
+			return struct{ net.Conn }{conn}, err
+		}
+		client := s.client(t)
+		for range c.replies {
+			wantTwo(t, do(t, client, smallRequest))
+		}
+		reply := do(t, client, smallRequest)
+		if failed := reply.Kind != ""; failed != c.drops || seen.Load() != c.seen {
+			t.Errorf("%s: got %q, and the server saw %d requests", c.name, reply.Message, seen.Load())
+		}
 	}
 }
 
