@@ -75,29 +75,33 @@ func (x *exchange) crossed(tcp tcpState, reset bool) bool {
 	if held > window+slowCrossing {
 		return false
 	}
-	if !reset && held <= window {
-		// A socket that is closed with bytes unread sends a reset.
+
+	// A close that was to be expected needs no more proof. A relay, which acknowledges what it
+	// never delivers, would give none.
+	habits := &x.client.habits
+	closesAfter := time.Duration(x.closesAfter().Load())
+	due := closesAfter > 0 && x.started-x.idleSince+window >= closesAfter
+	neverKept := x.used && !habits.keeps.Load()
+	switch {
+	case due && closesAfter > slowCrossing, neverKept && (due || habits.llama.Load()):
+		return true
+	case neverKept:
+		window += slowCrossing
+	case held > window:
+		return false
+	}
+
+	// A socket that is closed with bytes unread sends a reset, after the FIN if it was shut down first.
+	if !reset {
 		err := awaitReset(x.remains, window)
 		if errors.Is(err, syscall.EPIPE) {
 			return true
 		}
 		reset = errors.Is(err, syscall.ECONNRESET) // TLS ended, with no FIN
 	}
-
-	// TCP tells no more. Aborting a request that was read sends the same reset, and a relay
-	// acknowledges what it never delivers. What remains is what this server has done before.
-	habits := &x.client.habits
-	closesAfter := time.Duration(x.closesAfter().Load())
-	due := closesAfter > 0 && x.started-x.idleSince+window >= closesAfter
-	switch {
-	case due && (held <= window || closesAfter > slowCrossing):
-		return true
-	case !x.used || habits.keeps.Load():
-		return false
-	case due || habits.llama.Load():
-		return true
-	}
-	return (reset || !tcp.known && held <= window) && !habits.awaitKeeps()
+	// A bare reset also aborts a request that was read, so the server's habits decide.
+	doubtful := reset || !tcp.known && held <= crossing
+	return doubtful && (due || neverKept && !habits.awaitKeeps())
 }
 
 // awaitKeeps gives the other open requests one chance to show that the server keeps its connections.
@@ -113,13 +117,13 @@ func (h *habits) awaitKeeps() bool {
 // awaitReset returns the error of a connection that is reset in time. An empty write sends
 // nothing, but fails from then on: with EPIPE if a FIN came first.
 func awaitReset(conn io.WriteCloser, patience time.Duration) error {
-	giveUp := time.AfterFunc(2*patience, func() { _ = conn.Close() }) // in case the write blocks
+	giveUp := time.AfterFunc(patience+time.Second, func() { _ = conn.Close() }) // in case the write blocks
 	defer giveUp.Stop()
-	for until := now() + patience; now() < until; time.Sleep(time.Millisecond) {
+	for until := now() + patience; ; time.Sleep(time.Millisecond) {
+		last := now() > until
 		_, err := conn.Write(nil)
-		if err != nil {
+		if err != nil || last {
 			return err
 		}
 	}
-	return nil
 }
