@@ -46,7 +46,8 @@ func frozenRun(random *rand.Rand, slowness float64, pauses ...pause) *loadgen.Re
 		}
 		return ticks[when]
 	}
-	for wave, speed := range resultstest.Drifting(random, waves, slowness*math.Exp(0.003*random.NormFloat64()), 0.02, 0.3) {
+	slowness *= math.Exp(0.003 * random.NormFloat64())
+	for wave, speed := range resultstest.Drifting(random, waves, slowness, 0.02, 0.3) {
 		step := time.Duration(speed * float64(10*time.Millisecond))
 		e2el := 12*step + held[wave]
 		for stream := range streams {
@@ -60,8 +61,8 @@ func frozenRun(random *rand.Rand, slowness float64, pauses ...pause) *loadgen.Re
 			first.TTFTCount, first.TTFTSum = first.TTFTCount+1, first.TTFTSum+ttft
 			last.TPOTCount, last.TPOTSum = last.TPOTCount+1, last.TPOTSum+tpot
 			last.Completed, last.E2ELSum = last.Completed+1, last.E2ELSum+e2el
-			for token := range time.Duration(replyTokens - 1) {
-				at(e2el-token*step).OutputTokens++
+			for token := range replyTokens - 1 {
+				at(e2el-time.Duration(token)*step).OutputTokens++
 			}
 		}
 		r.Duration += e2el
@@ -98,6 +99,8 @@ func asFile(t *testing.T, r any, change func(file, own map[string]any)) any {
 	return file
 }
 
+func missed(ch *compare.Change) bool { return ch.Verdict != compare.Regression }
+
 func TestAFreezeCannotFoolTheGate(t *testing.T) {
 	spaced := func(n, gap int, share float64) (pauses []pause) {
 		for i := range n {
@@ -132,7 +135,6 @@ func TestAFreezeCannotFoolTheGate(t *testing.T) {
 						return files
 					}
 					steady, frozen, slower := set(t, side(1)...), set(t, side(1, pauses...)...), set(t, side(1.2)...)
-					missed := func(ch *compare.Change) bool { return ch.Verdict != compare.Regression }
 					for what, c := range map[string]*compare.Comparison{
 						"a new freeze":                mustCompare(t, steady, frozen, defaults),
 						"a loss behind an old freeze": mustCompare(t, frozen, slower, defaults),
@@ -166,6 +168,31 @@ func TestALossShowsWhenBothSidesFroze(t *testing.T) {
 	}
 }
 
+func TestLessOfABaselineMakesItLessCertain(t *testing.T) {
+	width := func(pauses ...pause) float64 {
+		random := rand.New(rand.NewPCG(1, 1))
+		c := mustCompare(t, set(t, frozenRun(random, 1, pauses...)), set(t, frozenRun(random, 1.2)), defaults)
+		e2el := c.Points[0].Changes[3]
+		return e2el.High - e2el.Low
+	}
+	whole := width()
+	part := width(pause{15, 0.1}, pause{25, 0.1}, pause{45, 0.1}, pause{55, 0.1}, pause{75, 0.1}, pause{85, 0.1})
+	if part <= whole {
+		t.Errorf("the interval is %v wide from four batches, and %v from ten", part, whole)
+	}
+}
+
+func TestAnOpenLoopsThroughputIsNotCorrected(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	before, after := frozenRun(random, 1, pause{45, 1}), frozenRun(random, 1.2)
+	before.Settings.Rate, after.Settings.Rate = 30, 30
+	c := mustCompare(t, set(t, before), set(t, after), defaults)
+	changes := c.Points[0].Changes
+	if changes[0].OldWithFreeze != 0 || slices.ContainsFunc(changes[1:], missed) {
+		t.Errorf("want the measured throughput, and a regression in every latency:\n%s", c.Text())
+	}
+}
+
 func TestAFreezeCannotFoolAPercentile(t *testing.T) {
 	random, opts := rand.New(rand.NewPCG(1, 1)), defaults
 	opts.Statistic = "p99"
@@ -174,7 +201,7 @@ func TestAFreezeCannotFoolAPercentile(t *testing.T) {
 		mustCompare(t, set(t, frozenRun(random, 1)), frozen, opts),
 		mustCompare(t, frozen, set(t, frozenRun(random, 1.2)), opts),
 	} {
-		if slices.ContainsFunc(c.Points[0].Changes, func(ch *compare.Change) bool { return ch.Verdict != compare.Regression }) {
+		if slices.ContainsFunc(c.Points[0].Changes, missed) {
 			t.Errorf("want a regression in every figure:\n%s", c.Text())
 		}
 	}
