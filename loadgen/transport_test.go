@@ -58,9 +58,6 @@ func TestFaultsOverHTTPS(t *testing.T) {
 		if c.config.NoStream || c.config.Timeout > 0 { // a short timeout may end the handshake instead
 			continue
 		}
-		if c.server.Fault == sim.Stale { // under TLS the simulator reads the whole request, and so drops it
-			continue
-		}
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			c.server.TLS, c.config.TLS = true, &tls.Config{InsecureSkipVerify: true}

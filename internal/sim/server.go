@@ -149,6 +149,10 @@ func (s *Server) exchange(c *conn, r *reply) bool {
 		r.refuseUnread()
 		return false
 	}
+	if r.fault == Stale {
+		c.beneathTLS = true                          // or the whole request would be read with its record
+		defer func() { _ = c.socket.CloseWrite() }() // a reset after the FIN shows that it went unread
+	}
 	gone, peeked := make(chan struct{}), make(chan struct{})
 	s.running.Go(func() {
 		defer close(peeked)
@@ -172,12 +176,18 @@ type conn struct {
 	socket  *net.TCPConn
 	pending *reply // what the handler left for serve to send
 	ahead   []byte // read by peek
+
+	beneathTLS bool // peek reads the socket itself
 }
 
 // peek waits for the next request's first byte. Meanwhile it notices a client that goes away.
 func (c *conn) peek() bool {
 	first := make([]byte, 1)
-	n, _ := c.Conn.Read(first)
+	source := c.Conn
+	if c.beneathTLS {
+		source = c.socket
+	}
+	n, _ := source.Read(first)
 	c.ahead = first[:n]
 	return n > 0
 }
