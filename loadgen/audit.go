@@ -13,8 +13,6 @@ import (
 const (
 	// Cache hits draw a warning when this share of the input was cached and should not have been.
 	maxSurpriseHits = 0.05
-	// Waiting for a slot draws a warning when its p99 is this share of the median E2EL.
-	maxSlotWaitShare = 0.1
 )
 
 // An audit compares what the server did with what it was asked to do.
@@ -43,23 +41,23 @@ func (a *audit) warmup(record *Record) {
 	}
 }
 
-func (a *audit) success(x *exchange, j *job) {
-	record := &x.record
-	if !x.reportedInput() {
+func (a *audit) success(record *Record, j *job) {
+	asked, stream := &record.asked, &record.stream
+	if !stream.countedInput {
 		a.noInputUsage++
-	} else if off := math.Abs(float64(record.InputTokens - x.wantInput)); x.wantInput > 0 && off > j.plan.InputTolerance*float64(x.wantInput) {
-		a.wrongInput.note(record.InputTokens, x.wantInput)
+	} else if off := math.Abs(float64(record.InputTokens - asked.input)); asked.input > 0 && off > j.plan.InputTolerance*float64(asked.input) {
+		a.wrongInput.note(record.InputTokens, asked.input)
 	}
-	if !x.reportedOutput() {
+	if !stream.countedOutput {
 		a.noOutputUsage++
 	}
 	switch {
-	case x.wantOutput == 0:
-	case !x.reportedOutput() && record.FinishReason == "length": // an event may have held several tokens
-	case record.OutputTokens < x.wantOutput && !j.AllowEOS:
-		a.short.note(record.OutputTokens, x.wantOutput)
-	case record.OutputTokens > x.wantOutput && x.reportedOutput():
-		a.long.note(record.OutputTokens, x.wantOutput)
+	case asked.output == 0:
+	case !stream.countedOutput && record.FinishReason == "length": // an event may have held several tokens
+	case record.OutputTokens < asked.output && !j.AllowEOS:
+		a.short.note(record.OutputTokens, asked.output)
+	case record.OutputTokens > asked.output && stream.countedOutput:
+		a.long.note(record.OutputTokens, asked.output)
 	}
 	// A few events beyond the tokens are usual: parsers split a token, or send empty text.
 	if record.Chunks > record.OutputTokens+max(record.OutputTokens/10, 2) {
@@ -76,14 +74,13 @@ func cameAtOnce(record *Record) bool {
 	return record.Chunks >= manyEvents && record.TTFT >= longWait && record.E2EL-record.TTFT < time.Duration(record.Chunks)*impossibleGap
 }
 
-// warnings is called once no request is open.
-func (r *recorder) warnings(res *Result) (warnings []Warning) {
+func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn := func(when bool, code, format string, args ...any) {
 		if when {
 			warnings = append(warnings, Warning{code, fmt.Sprintf(format, args...)})
 		}
 	}
-	a, of := &r.audit, res.Completed
+	of := res.Completed
 	warn(a.noOutputUsage > 0, "no_usage",
 		"the server gave no token counts for %d of %d replies, so each event counts as one token: throughput is too low and TPOT too high if events hold more",
 		a.noOutputUsage, of)
@@ -111,13 +108,6 @@ func (r *recorder) warnings(res *Result) (warnings []Warning) {
 	warn(known && hits-ideal > maxSurpriseHits, "prefix_cache_hit",
 		"the server found %.0f%% of the input in its prefix cache where the workload repeats %.0f%%, which flatters TTFT and throughput: send new prompts, as a new salt does, or flush the cache",
 		100*hits, 100*ideal)
-
-	wait := res.SlotWait.Quantile(0.99)
-	waited := float64(wait) > maxSlotWaitShare*float64(res.E2EL.Quantile(0.5))
-	leftOut := r.neverSent > max(1, of/100) // the last arrival may just miss the end
-	warn((waited || leftOut) && of > 0, "slot_wait",
-		"arrivals waited for a free slot (p99 %v, and %d were never sent), which no latency includes: the server does not sustain this rate at this concurrency",
-		wait.Round(time.Millisecond), r.neverSent)
 	return warnings
 }
 

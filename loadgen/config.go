@@ -107,11 +107,16 @@ type Config struct {
 	NoMetrics bool
 	// KeepMetrics keeps every reading of every [ServerSeries], so memory grows with the run.
 	KeepMetrics bool
-	// Goodput is the latency within which a request counts as good. Zero reports no goodput.
+	// SLO is an objective, as for [Result.Check], whose verdict is saved in Result.SLO. Missing
+	// it does not make the run invalid.
+	SLO string
+	// Goodput is the latency within which a request counts as good, from when it was due.
+	// Zero reports no goodput.
 	Goodput Limits
 	// Percentiles, from 0 to 100, are the ones in the result file. Nil means 90, 99 and 99.9.
 	Percentiles []float64
 	// MaxErrorRate is the share of requests, from 0 to 1, that may fail in a valid run.
+	// If it is above 0, a run with a Duration goes on through an outage.
 	MaxErrorRate float64
 	// Strict makes the run invalid on any warning other than "simulated".
 	Strict bool
@@ -124,7 +129,7 @@ type Config struct {
 	OnStart func()
 	// OnProgress is called a few times a second, from one goroutine.
 	OnProgress func(Progress)
-	// OnRecord is called as each request ends, warm-up included, one call at a time.
+	// OnRecord is called as each request ends or is dropped, warm-up included, one call at a time.
 	// The session waits for it, so it should be quick.
 	OnRecord func(Record)
 }
@@ -134,11 +139,6 @@ type Limits struct {
 	TTFT time.Duration `json:"ttft_ns,omitzero"`
 	TPOT time.Duration `json:"tpot_ns,omitzero"`
 	E2EL time.Duration `json:"e2el_ns,omitzero"`
-}
-
-func (l Limits) admit(r *Record) bool {
-	within := func(took, limit time.Duration) bool { return limit == 0 || took <= limit }
-	return within(r.TTFT, l.TTFT) && within(r.TPOT, l.TPOT) && within(r.E2EL, l.E2EL)
 }
 
 // withDefaults fills in the zero fields that depend on neither the server nor the plan.
@@ -191,6 +191,11 @@ func (c Config) validate() error {
 		return errors.New("without streaming there is no TTFT or TPOT: set a goodput limit on E2EL only")
 	case c.Shard.Count > 1 && c.Salt == "" && c.StartAt.IsZero():
 		return errors.New("shards must share a salt: give them all the same --start-at or the same --salt")
+	}
+	if c.SLO != "" {
+		if _, err := parseObjective(c.SLO); err != nil {
+			return err
+		}
 	}
 	return c.Shard.validate()
 }

@@ -16,6 +16,9 @@ const (
 	lateStart = 100 * time.Millisecond
 
 	closeIdleEvery = 250 * time.Millisecond
+
+	// Dropped arrivals beyond this many are only counted, or an absurd rate would take hours to account for.
+	maxDroppedRecords = 1 << 20
 )
 
 // drive takes the run through warm-up and measurement, and returns when every session has ended.
@@ -36,13 +39,39 @@ func (e *engine) drive(ctx context.Context) {
 		if total := e.sessions(); total > 0 {
 			count = e.Shard.share(total)
 		}
-		started = e.dispatch(ctx, clock, phase{origin: e.origin, first: started, count: count})
+		measured := phase{origin: e.origin, arrival: e.schedule(false), first: started, count: count}
+		measured.first = e.dispatch(ctx, clock, measured)
 		e.recorder.startDraining()
-		if e.Rate > 0 && e.slots != nil && ctx.Err() == nil && !e.pausedAtEnd {
-			e.recorder.neverSent = count - started
-		}
+		defer e.dropArrivals(measured, time.Now()) // not yet, or it would compete with the last streams
 	}
 	e.awaitSessions()
+}
+
+// dropArrivals accounts for what is left of a phase, as far as it was due when admission stopped.
+func (e *engine) dropArrivals(p phase, stopped time.Time) {
+	if p.arrival == nil {
+		return
+	}
+	if e.Duration > 0 {
+		stopped = earliest(stopped, p.origin.Add(e.Duration))
+	}
+	for n := p.first; n < p.count; n++ {
+		s := &Session{index: e.Shard.nth(n)}
+		s.due = p.origin.Add(p.arrival(s.index))
+		if !s.due.Before(stopped) {
+			return
+		}
+		if n-p.first == maxDroppedRecords && e.Rate > 0 {
+			due := min(e.Rate*stopped.Sub(p.origin).Seconds(), float64(e.sessions()))
+			e.recorder.ledger.addDropped(max(e.Shard.share(int(math.Round(due)))-n, 0))
+			return
+		}
+		if e.slots != nil {
+			s.slotWait = stopped.Sub(s.due)
+		}
+		s.firstRequest = e.nextRequest(false)
+		e.drop(s, stopped)
+	}
 }
 
 // awaitSessions returns when every session has ended. Meanwhile it gives up connections that
@@ -69,32 +98,37 @@ func (e *engine) awaitSessions() {
 type phase struct {
 	warmup       bool
 	origin       time.Time
+	arrival      schedule
 	first, count int
 }
 
 // dispatch starts each session once it is due and a slot is free, and returns how far it
 // got. Due times count from the origin, so a late start does not move later ones.
 func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int {
-	arrival := e.schedule(p.warmup)
 	for n := p.first; n < p.count; n++ {
 		s := &Session{host: e, index: e.Shard.nth(n), warmup: p.warmup}
-		due := p.origin
-		if arrival != nil {
-			if due = due.Add(arrival(s.index)); !clock.WaitUntil(due) {
-				e.miss(p, due)
+		if p.arrival != nil {
+			s.due = p.origin.Add(p.arrival(s.index))
+			if !p.warmup && e.Duration > 0 && s.due.Sub(p.origin) >= e.Duration && e.Rate == 0 {
+				return n // the rest of the trace lies beyond the end
+			}
+			if !clock.WaitUntil(s.due) {
+				e.noteMissed(p, s.due)
 				return n
 			}
 		}
 		freed, ok := e.takeSlot()
-		if !ok || ctx.Err() != nil { // an interrupt may free slots before it ends admission
+		if ok && e.backOff() {
+			freed = time.Now()
+		}
+		if e.admitting.Err() != nil || ctx.Err() != nil { // an interrupt may free slots before it ends admission
 			return n
 		}
-		if arrival != nil || freed.After(due) {
-			s.free = latest(due, freed) // the opening burst has no earlier request to be late after
+		if p.arrival != nil || freed.After(p.origin) { // the opening burst has no earlier request to be late after
+			s.free = latest(s.due, freed)
 		}
-		if arrival != nil && e.slots != nil && !p.warmup {
-			s.slotWait = s.free.Sub(due)
-			e.recorder.SlotWait.Record(s.slotWait)
+		if p.arrival != nil && e.slots != nil && !p.warmup {
+			s.slotWait = s.free.Sub(s.due)
 		}
 		s.firstRequest = e.nextRequest(p.warmup)
 		e.playing.Add(1)
@@ -107,9 +141,9 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p phase) int 
 	return p.count
 }
 
-// miss notes how late the client was for an arrival that the end of the duration overtook.
+// noteMissed records how late the client was for an arrival that the end of the duration overtook.
 // Nothing else shows a pause that began while no request was open, and outlasted the run.
-func (e *engine) miss(p phase, due time.Time) {
+func (e *engine) noteMissed(p phase, due time.Time) {
 	if p.warmup || due.Sub(p.origin) >= e.Duration {
 		return
 	}
@@ -123,7 +157,6 @@ func (e *engine) miss(p phase, due time.Time) {
 	}
 	if late := time.Since(due); late > 0 {
 		e.watch.startDelay.Record(late)
-		e.pausedAtEnd = late > longStall
 	}
 }
 
@@ -152,7 +185,8 @@ func (e *engine) warmUp(ctx context.Context, clock *alarm.Clock) int {
 		return e.streams()
 	}
 
-	if e.dispatch(ctx, clock, phase{warmup: true, origin: time.Now(), count: e.Shard.share(e.Warmup)}) == 0 {
+	warmup := phase{warmup: true, arrival: e.schedule(true), origin: time.Now(), count: e.Shard.share(e.Warmup)}
+	if e.dispatch(ctx, clock, warmup) == 0 {
 		return 0
 	}
 	if e.drainsWarmup() {
@@ -200,6 +234,7 @@ func (e *engine) startMeasuring(clock *alarm.Clock) bool {
 		}
 	}
 	e.watch.start(e.client)
+	e.stopWatchingStalls = e.watchStalls()
 	close(e.measuring)
 	return true
 }

@@ -44,7 +44,8 @@ type engine struct {
 	warmupRequests, measuredRequests atomic.Int64 // numbers given out
 	sessionsEnded                    atomic.Int64 // measured ones
 	connectTook                      time.Duration
-	pausedAtEnd                      bool      // arrivals were left out by the client's fault, not for want of a slot
+	stopWatchingStalls               func() []Stall // nil until measuring starts
+	pause                            backoff
 	warnings                         []Warning // the dispatcher's
 	reporting                        sync.Mutex
 }
@@ -101,6 +102,9 @@ func (e *engine) run(parent context.Context) (*Result, error) {
 	if cause != nil && !errors.Is(cause, errGraceOver) {
 		return e.result("interrupted before the end"), cause
 	}
+	if e.recorder.endedInOutage() {
+		return e.result("the server was down when the run ended: " + e.recorder.describeStreak()), nil
+	}
 	return e.result(), nil
 }
 
@@ -117,12 +121,19 @@ func (e *engine) result(reasons ...string) *Result {
 	e.watch.report(&res.Client, e.client.Stats())
 	res.Server = e.server
 	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
+	if e.stopWatchingStalls != nil {
+		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)
+	}
 	res.InvalidReasons = reasons
-	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings, e.recorder.warnings(res), e.verdict(res).warnings())
+	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings,
+		e.loadWarnings(res), e.recorder.audit.warnings(res), e.verdict(res).warnings())
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
+	if e.SLO != "" {
+		res.SLO, _ = res.Check(e.SLO) // the Config has been validated
+	}
 	return res
 }
 

@@ -20,8 +20,7 @@ type exchange struct {
 	entered time.Time
 	onGaps  func(iter.Seq[time.Duration])
 
-	wantInput, wantOutput, idealCached int
-	cachedShare                        float64
+	cachedShare float64 // as in Request
 
 	request wire.Request
 	reply   wire.Reply
@@ -31,7 +30,13 @@ type exchange struct {
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, error) {
+	if s.sent.Load() {
+		e.backOff() // the dispatcher has done so for a session's first request
+	}
 	if e.admitting.Err() != nil || ctx.Err() != nil { // an interrupt reaches ctx first
+		if !s.due.IsZero() && !s.warmup && !s.thinks.Load() && !s.sent.Swap(true) {
+			e.drop(s, time.Now())
+		}
 		return Record{}, errRunOver
 	}
 	x := exchanges.Get().(*exchange)
@@ -42,7 +47,7 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 	}
 	e.client.Do(ctx, &x.request, &x.reply)
 	e.end(x)
-	if x.record.Cancelled {
+	if x.record.Cancelled || x.record.Dropped {
 		return x.record, errRunOver
 	}
 	return x.record, nil
@@ -57,11 +62,14 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 		return err
 	}
 	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
-	x.wantInput, x.wantOutput, x.idealCached = req.InputTokens, req.OutputTokens, req.CachedTokens
-	x.cachedShare = req.cachedShare
-	x.record = Record{Session: s.index, Warmup: s.warmup || s.warming.Load()}
+	x.entered, x.cachedShare = time.Now(), req.cachedShare
+	x.record = Record{
+		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered,
+		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens},
+	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait
+		x.record.Due, x.record.queued = s.firstDue(x.entered), !s.due.IsZero() && e.slots != nil
 	} else {
 		x.record.Index = e.nextRequest(x.record.Warmup)
 	}
@@ -80,19 +88,30 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
-	if s := x.session; x.first && !x.record.Warmup && !s.thinks.Load() && !s.free.IsZero() && !x.reply.Start.IsZero() {
+	if s := x.session; x.first && !x.record.Warmup && !s.thinks.Load() && !s.free.IsZero() && x.reply.Sent {
 		e.watch.startDelay.Record(max(x.reply.Start.Sub(s.free), 0))
 	}
 	if stop := e.recorder.end(x); stop != "" {
 		e.abort(stop)
 	}
 	if x.onGaps != nil && x.record.OK() {
-		x.onGaps(x.reply.Gaps())
+		x.onGaps(x.record.stream.gaps.All)
 	}
+	e.report(&x.record)
+}
+
+// drop accounts for a session that was due, and had sent nothing when the run ended.
+func (e *engine) drop(s *Session, at time.Time) {
+	record := Record{Index: s.firstRequest, Session: s.index, Due: s.due, Start: at, End: at, SlotWait: s.slotWait, Dropped: true}
+	e.recorder.ledger.add(&record)
+	e.report(&record)
+}
+
+func (e *engine) report(record *Record) {
 	if e.OnRecord != nil {
 		e.reporting.Lock()
 		defer e.reporting.Unlock()
-		e.OnRecord(x.record)
+		e.OnRecord(*record)
 	}
 }
 
@@ -105,43 +124,53 @@ func (x *exchange) fillRecord() {
 	}
 	r.End = latest(r.Start, latest(reply.End, r.End))
 	r.Status, r.Chunks, r.FinishReason = reply.Status, reply.Events, reply.FinishReason
-	r.InputTokens, r.OutputTokens = x.wantInput, reply.Events
-	if !x.request.Stream && reply.Kind == "" && !reply.Cancelled {
-		r.OutputTokens = 1 // all that is known without usage
-	}
-	if x.reportedInput() {
-		r.InputTokens = reply.Usage.Prompt
-	}
-	if x.reportedOutput() {
-		r.OutputTokens = reply.Usage.Completion
-	}
-	if r.Cancelled = reply.Cancelled; r.Cancelled {
-		return
-	}
-	if r.Error, r.Message = ErrorKind(reply.Kind), reply.Message; r.Error != "" {
-		return
-	}
+	r.Cancelled, r.Dropped = reply.Cancelled && reply.Sent, reply.Cancelled && !reply.Sent
+	r.Error, r.Message = ErrorKind(reply.Kind), reply.Message
 
 	// A zero latency means a missing one, so a clock too coarse to tell gives a nanosecond.
-	since := func(at time.Time) time.Duration { return max(at.Sub(r.Start), 1) }
-	r.E2EL, r.CachedTokens, r.AcceptLength = since(reply.End), max(reply.Usage.Cached, 0), reply.AcceptLength
-	if !x.request.Stream || reply.FirstToken.IsZero() {
+	since := func(at time.Time) time.Duration {
+		if at.IsZero() {
+			return 0
+		}
+		return max(at.Sub(r.Start), 1)
+	}
+	r.stream = streamDetails{
+		firstToken: since(reply.FirstToken), firstAnswer: since(reply.FirstAnswer), gaps: reply.CopyGaps(),
+		firstEventTokens: reply.FirstEventTokens, reasoningTokens: max(reply.Usage.Reasoning, 0),
+		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0, countedCached: reply.Usage.Cached >= 0,
+	}
+	x.fillCounts()
+	if !r.OK() {
 		return
 	}
-	r.TTFT = since(reply.FirstToken)
-	if !reply.FirstAnswer.IsZero() {
-		r.FirstAnswer = since(reply.FirstAnswer)
+	r.E2EL, r.CachedTokens, r.AcceptLength = since(reply.End), max(reply.Usage.Cached, 0), reply.AcceptLength
+	if !x.request.Stream || r.stream.firstToken == 0 {
+		return
 	}
+	r.TTFT, r.FirstAnswer = r.stream.firstToken, r.stream.firstAnswer
 	if r.OutputTokens > 1 {
 		r.TPOT = max((r.E2EL-r.TTFT)/time.Duration(r.OutputTokens-1), 1)
 	}
 }
 
-func (x *exchange) reportedInput() bool  { return x.reply.Usage.Prompt > 0 }
-func (x *exchange) reportedOutput() bool { return x.reply.Usage.Completion > 0 }
+// fillCounts takes the server's token counts where it gave them, and otherwise the client's.
+func (x *exchange) fillCounts() {
+	r, usage := &x.record, &x.reply.Usage
+	r.InputTokens, r.OutputTokens = r.asked.input, r.Chunks
+	if !x.request.Stream && r.OK() {
+		r.OutputTokens = 1 // all that is known without usage
+	}
+	if r.stream.countedInput {
+		r.InputTokens = usage.Prompt
+	}
+	if r.stream.countedOutput {
+		r.OutputTokens = usage.Completion
+	}
+	r.asked.idealCached += int(x.cachedShare * float64(r.InputTokens-r.asked.idealCached))
+}
 
 func (x *exchange) release() {
 	clear(x.request.Body) // or the pool would keep the prompt alive
-	x.session, x.onGaps = nil, nil
+	x.session, x.onGaps, x.record = nil, nil, Record{}
 	exchanges.Put(x)
 }

@@ -1,27 +1,23 @@
 package loadgen
 
 import (
-	"fmt"
-	"math"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
-
-	"github.com/goloadgen/go-loadgen/metrics"
 )
 
 // Figure returns one statistic by name, and whether the run has it.
 //
 // A latency's name is mean, median, std, min, max or a percentile such as p99.9, then "_",
 // then ttft, tpot, itl, e2el, first_answer, token_time or slot_wait. It is in milliseconds.
+// With "felt_" before the latency, as in p99_felt_ttft, it is the one that [Result.Check] judges.
 //
 // These are per second: request_throughput, output_throughput, total_token_throughput,
 // steady_output_throughput (while the load was fully on) and request_goodput.
 // These are shares from 0 to 1: error_rate, good_rate, cache_hit_rate and
 // ideal_cache_hit_rate. These are in tokens: tokens_per_event and accept_length.
 func (r *Result) Figure(name string) (value float64, ok bool) {
-	f, known := findFigure(name)
+	f, known := findFigure(name, false)
 	if !known {
 		return 0, false
 	}
@@ -31,96 +27,38 @@ func (r *Result) Figure(name string) (value float64, ok bool) {
 	return value, true
 }
 
-// Meets reports whether a valid result meets an objective: comparisons of a [Result.Figure]
-// with a limit, joined by commas, such as "p99_ttft<=500ms,output_throughput>=1000".
-// A statistic that the run lacks does not meet it, and nor does an invalid run.
-// An error means that the objective is malformed, whatever the result.
-func (r *Result) Meets(objective string) (bool, error) {
-	met := r.Valid()
-	for text := range strings.SplitSeq(objective, ",") {
-		holds, err := r.satisfies(strings.TrimSpace(text))
-		if err != nil {
-			return false, fmt.Errorf("objective %q: %w", text, err)
-		}
-		met = met && holds
-	}
-	return met, nil
-}
-
-var comparison = regexp.MustCompile(`^([\w.]+)\s*(<=|>=|<|>)\s*(\S+)$`)
-
-func (r *Result) satisfies(text string) (bool, error) {
-	parts := comparison.FindStringSubmatch(text)
-	if parts == nil {
-		return false, fmt.Errorf("write a figure, one of <= < >= >, and a limit, such as %s", "p99_ttft<=500ms")
-	}
-	name, operator := parts[1], parts[2]
-	f, known := findFigure(name)
-	if !known {
-		return false, fmt.Errorf("there is no figure %q: use one such as p99_ttft, mean_tpot, median_e2el, output_throughput or error_rate", name)
-	}
-	limit, err := f.parseLimit(name, parts[3])
-	if err != nil {
-		return false, err
-	}
-	value, ok := f.read(r)
-	holds := value == limit && strings.HasSuffix(operator, "=") ||
-		value < limit && operator[0] == '<' || value > limit && operator[0] == '>'
-	return ok && holds, nil
-}
-
+// A figure is a way to read one statistic from a result.
 type figure struct {
 	read    func(*Result) (float64, bool)
-	latency bool
+	latency bool // it is in milliseconds
 }
 
-func (f figure) parseLimit(name, text string) (float64, error) {
-	if f.latency && !strings.HasSuffix(name, "_ms") {
-		limit, err := time.ParseDuration(text)
-		if err != nil {
-			return 0, fmt.Errorf("%q is not a time: give one with its unit, such as 500ms or 2s", text)
-		}
-		return millis(limit), nil
-	}
-	if limit, err := time.ParseDuration(text); err == nil && f.latency {
-		return millis(limit), nil
-	}
-	number, percent := strings.CutSuffix(text, "%")
-	limit, err := strconv.ParseFloat(number, 64)
-	if err != nil || math.IsNaN(limit) || percent && !strings.HasSuffix(name, "_rate") {
-		return 0, fmt.Errorf("%q is not a number", text)
-	}
-	if percent {
-		limit /= 100
-	}
-	return limit, nil
-}
-
-func findFigure(name string) (figure, bool) {
+// findFigure looks a name up. If felt is set, a latency is the felt one even if its name does not say so.
+func findFigure(name string, felt bool) (figure, bool) {
 	if read, ok := plainFigures[name]; ok {
 		return figure{read: read}, true
 	}
-	statisticName, latencyName, _ := strings.Cut(strings.TrimSuffix(name, "_ms"), "_")
-	statistic, ok := findStatistic(statisticName)
-	for i, latency := range new(Histograms).latencies() {
-		if ok && latency.name == latencyName {
-			return figure{latency: true, read: func(r *Result) (float64, bool) {
-				h := *r.latencies()[i].histogram
-				return statistic(h), h.Count() > 0
-			}}, true
-		}
+	statisticName, latency, _ := strings.Cut(strings.TrimSuffix(name, "_ms"), "_")
+	latency, saysFelt := strings.CutPrefix(latency, "felt_")
+	statistic, known := findStatistic(statisticName)
+	if !known || !slices.ContainsFunc(new(Histograms).latencies(), func(l namedLatency) bool { return l.name == latency }) {
+		return figure{}, false
 	}
-	return figure{}, false
+	return figure{latency: true, read: func(r *Result) (float64, bool) {
+		s := sample{exact: r.latency(latency)}
+		if felt || saysFelt {
+			s = r.feltSample(latency)
+		}
+		return millis(statistic(s)), s.exact.Count() > 0
+	}}, true
 }
 
-type latencies = *metrics.Histogram[time.Duration]
-
-func findStatistic(name string) (inMillis func(latencies) float64, ok bool) {
+func findStatistic(name string) (inNanoseconds func(sample) float64, ok bool) {
 	switch name {
 	case "mean":
-		return func(h latencies) float64 { return millis(h.Mean()) }, true
+		return sample.mean, true
 	case "std":
-		return func(h latencies) float64 { return millis(h.StdDev()) }, true
+		return func(s sample) float64 { return s.exact.StdDev() }, true
 	case "min":
 		name = "p0"
 	case "median":
@@ -130,7 +68,7 @@ func findStatistic(name string) (inMillis func(latencies) float64, ok bool) {
 	}
 	number, ok := strings.CutPrefix(name, "p")
 	percentile, err := strconv.ParseFloat(number, 64)
-	return func(h latencies) float64 { return millis(h.Quantile(percentile / 100)) },
+	return func(s sample) float64 { return s.quantile(percentile / 100) },
 		ok && err == nil && percentile >= 0 && percentile <= 100
 }
 
@@ -143,7 +81,7 @@ var plainFigures = map[string]func(*Result) (float64, bool){
 		return r.perSecond(int64(r.Good)), r.Duration > 0 && r.Settings.Goodput != Limits{}
 	},
 	"good_rate": func(r *Result) (float64, bool) {
-		rate, ok := ratio(r.Good, r.Completed+r.Failed)
+		rate, ok := ratio(r.Good, r.due()-r.felt.Undecided)
 		return rate, ok && r.Settings.Goodput != Limits{}
 	},
 	"error_rate":           func(r *Result) (float64, bool) { return ratio(r.Failed, r.Completed+r.Failed) },

@@ -31,12 +31,16 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	}
 	merged.Settings.Shard = Shard{}
 	for _, shard := range ordered {
-		merged.addCounts(shard)
+		merged.addResult(shard)
+		merged.Client.add(&shard.Client)
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return shard.Labels[key] != value })
 	}
 	together := merged.spanOver(ordered)
 	merged.addConcurrency(ordered)
 	merged.addDoubts(ordered)
+	if !merged.Warned("overloaded") { // each shard may have had too few requests to tell
+		merged.Warnings = append(merged.Warnings, overloadWarning(merged, merged.Settings.Rate)...)
+	}
 	// Every shard read the same pages, so one reading stands for all: the longest.
 	merged.Server = slices.MaxFunc(ordered, func(a, b *Result) int {
 		return cmp.Or(cmp.Compare(len(a.Server.Metrics.URLs), len(b.Server.Metrics.URLs)), cmp.Compare(a.Duration, b.Duration))
@@ -49,6 +53,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 			together.Round(time.Millisecond), merged.Duration.Round(time.Millisecond)))
 	}
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
+	merged.SLO = merged.recheck(first.SLO)
 	return merged, merged.invalid()
 }
 
@@ -113,23 +118,6 @@ func (r *Result) runIdentity() Settings {
 	s := r.Settings
 	s.Shard.Index, s.URL, s.Proxy, s.Tokenizer = 0, "", "", ""
 	return s
-}
-
-func (r *Result) addCounts(shard *Result) {
-	r.Completed += shard.Completed
-	r.Failed += shard.Failed
-	r.Cancelled += shard.Cancelled
-	r.Good += shard.Good
-	for kind, seen := range shard.Errors {
-		sum := r.Errors[kind]
-		r.Errors[kind] = ErrorCount{sum.Count + seen.Count, cmp.Or(sum.Example, seen.Example)}
-	}
-	r.InputTokens += shard.InputTokens
-	r.OutputTokens += shard.OutputTokens
-	r.addSamples(&shard.Histograms)
-	r.Tokens.add(shard.Tokens)
-	r.Client.add(&shard.Client)
-	r.Timeline.merge(&shard.Timeline)
 }
 
 // spanOver sets the start, duration and steady window, and returns how long all shards ran together.

@@ -131,13 +131,14 @@ func TestPitfallRampsLowerTheThroughput(t *testing.T) {
 	var steady, whole float64
 	for step := 10 * time.Millisecond; step < time.Second; step *= 4 { // slower, until the machine's pauses do not matter
 		server := sim.Options{Timing: sim.Timing{Overhead: 5 * step, Step: step}}
-		o := trial{server, loadgen.Config{Concurrency: 2, Requests: 3}}.run(t)
+		o := trial{server, loadgen.Config{Concurrency: 2, Requests: 5}}.run(t)
 		steady, _ = o.Figure("steady_output_throughput")
-		if whole = o.OutputThroughput(); steady > 1.5*whole && math.Abs(steady*step.Seconds()-2) < 0.2 {
+		sustained := 2 * 16 / (o.E2EL.Mean() / float64(time.Second))
+		if whole = o.OutputThroughput(); steady > 1.1*whole && math.Abs(steady/sustained-1) < 0.1 {
 			return
 		}
 	}
-	t.Errorf("%v tokens/s at steady load and %v over the whole run, want two tokens a step and far fewer", steady, whole)
+	t.Errorf("%v tokens/s at steady load and %v over the whole run, want what two streams sustain, and less", steady, whole)
 }
 
 func TestPitfallPeakConcurrencyByTheSecond(t *testing.T) {

@@ -61,12 +61,15 @@ func (e *engine) startProgress() (stop func()) {
 
 // progress also returns the output so far, in a unit that grows as it arrives, and that unit's tokens.
 func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
-	r := e.recorder
+	r, l := e.recorder, e.recorder.ledger
 	r.mu.Lock()
-	p = Progress{Warmed: r.warmed, Completed: r.totals.Completed, Failed: r.totals.Failed, Open: r.open}
-	tokens, events := r.totals.OutputTokens, r.totals.Tokens.Events
+	p.Warmed, p.Open = r.warmed, r.open
 	r.mu.Unlock()
-	p.Sessions, p.TTFT = e.Shard.share(e.sessions()), r.TTFT.Quantile(0.5)
+	l.mu.Lock()
+	p.Completed, p.Failed = l.totals.Completed, l.totals.Failed
+	tokens, events := l.totals.OutputTokens, l.totals.Tokens.Events
+	l.mu.Unlock()
+	p.Sessions, p.TTFT = e.Shard.share(e.sessions()), l.samples.TTFT.Quantile(0.5)
 
 	select {
 	case <-e.measuring:

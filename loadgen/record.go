@@ -1,8 +1,11 @@
 package loadgen
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
 // An ErrorKind says why a request failed.
@@ -23,17 +26,19 @@ const (
 	KindClientLimit     ErrorKind = "client_limit"     // this machine ran out of descriptors or ports
 )
 
-// A Record is what happened to one request. A latency is zero when the request has none,
-// as one that failed or was cancelled never does; its JSON then leaves the key out.
+// A Record is what happened to one request that was due. It completed, failed (Error), was
+// cancelled or was dropped. A latency is zero when the request has none, as is so unless it
+// completed; its JSON then leaves the key out.
 type Record struct {
 	Index   int // unique over all shards; warm-up is numbered apart
 	Session int
 	Warmup  bool
 
-	Start       time.Time     // just before the first byte was written
-	End         time.Time     // when the reply's last byte arrived, or the request failed
+	Due         time.Time     // when it should have been sent; objectives and goodput count from here
+	Start       time.Time     // just before the first byte was written, or End if none was
+	End         time.Time     // when the reply's last byte arrived, or the request was given up
 	SlotWait    time.Duration // how long Concurrency held the session back after it was due
-	TTFT        time.Duration // to the first token
+	TTFT        time.Duration // from Start to the first token
 	FirstAnswer time.Duration // to the first token that is not reasoning
 	TPOT        time.Duration // (E2EL - TTFT) / (OutputTokens - 1)
 	E2EL        time.Duration // to the last token or the finish event
@@ -48,11 +53,36 @@ type Record struct {
 	Status    int       // HTTP status; zero if none came
 	Error     ErrorKind // empty unless the request failed
 	Message   string    // what went wrong, in the server's words where it had any
-	Cancelled bool      // the run cut the request off: it neither completed nor failed
+	Cancelled bool      // it was sent, and then the run cut it off
+	Dropped   bool      // the run ended before it was sent
+
+	queued bool // it had to take one of a limited number of slots, so SlotWait is a sample even if 0
+	asked  askedFor
+	stream streamDetails
 }
 
-// OK reports whether the request succeeded.
-func (r Record) OK() bool { return r.Error == "" && !r.Cancelled }
+// askedFor is what the workload planned for a request, in tokens. Zero means unknown.
+type askedFor struct{ input, output, idealCached int }
+
+// streamDetails are the rest of what the figures need to know of a reply.
+type streamDetails struct {
+	// These count from Start, and are kept even if the request did not complete.
+	firstToken, firstAnswer time.Duration
+	gaps                    wire.Gaps
+
+	firstEventTokens, reasoningTokens int
+	// The server gave these counts itself.
+	countedInput, countedOutput, countedCached bool
+}
+
+// OK reports whether the request completed.
+func (r Record) OK() bool { return r.Error == "" && !r.Cancelled && !r.Dropped }
+
+// wait returns the time from when the request was due until it was sent, or given up unsent.
+func (r *Record) wait() time.Duration { return max(r.Start.Sub(r.Due), 0) }
+
+// took returns how long the request was open.
+func (r *Record) took() time.Duration { return cmp.Or(r.E2EL, r.End.Sub(r.Start)) }
 
 // MarshalJSON gives one line of a records file.
 func (r Record) MarshalJSON() ([]byte, error) {
@@ -60,7 +90,9 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		Index        int       `json:"index"`
 		Session      int       `json:"session"`
 		Warmup       bool      `json:"warmup"`
+		Due          int64     `json:"due_unix_ns"`
 		Start        int64     `json:"start_unix_ns"`
+		End          int64     `json:"end_unix_ns"`
 		SlotWait     float64   `json:"slot_wait_ms,omitzero"`
 		TTFT         float64   `json:"ttft_ms,omitzero"`
 		FirstAnswer  float64   `json:"first_answer_ms,omitzero"`
@@ -74,11 +106,12 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		Error        ErrorKind `json:"error,omitzero"`
 		Message      string    `json:"message,omitzero"`
 		Cancelled    bool      `json:"cancelled,omitzero"`
+		Dropped      bool      `json:"dropped,omitzero"`
 	}{
-		r.Index, r.Session, r.Warmup, r.Start.UnixNano(),
+		r.Index, r.Session, r.Warmup, r.Start.Add(-r.wait()).UnixNano(), r.Start.UnixNano(), r.End.UnixNano(),
 		millis(r.SlotWait), millis(r.TTFT), millis(r.FirstAnswer), millis(r.TPOT), millis(r.E2EL),
 		r.InputTokens, r.OutputTokens, r.CachedTokens, r.Chunks, r.FinishReason,
-		r.Error, r.Message, r.Cancelled,
+		r.Error, r.Message, r.Cancelled, r.Dropped,
 	})
 }
 

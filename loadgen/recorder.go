@@ -1,46 +1,33 @@
 package loadgen
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 	"time"
 )
 
-// A recorder adds up a run's requests as they end, and keeps nothing of any one of them.
+// A recorder follows a run's requests while they are open, and gives each to the ledger as it ends.
 type recorder struct {
-	Histograms // lock-free
-	job        *job
-	epoch      time.Time // has a monotonic reading
-	neverSent  int       // arrivals still waiting for a slot when the run's time was up
+	job    *job
+	ledger *ledger
 
 	mu       sync.Mutex
-	totals   Result
-	last     time.Time // the last measured end
 	open     int
-	busy     time.Duration
 	peak     peakCounter
 	streak   failureStreak
 	audit    audit
+	steady   steadyWindow
 	tickets  int
 	measured int // measured requests begun
 	warmed   int // warm-up requests ended
-	draining bool
+	answered int // requests completed, warm-up included
 }
 
 func newRecorder(j *job) *recorder {
-	return &recorder{
-		Histograms: newHistograms(), job: j, epoch: time.Now(),
-		totals: Result{Errors: map[ErrorKind]ErrorCount{}},
-	}
+	return &recorder{job: j, ledger: newLedger(j.Goodput, time.Now()), streak: failureStreak{patience: j.outagePatience()}}
 }
 
-// wall puts an instant on the wall clock as that stood at the epoch, so that setting the
-// clock during a run moves nothing.
-func (r *recorder) wall(t time.Time) time.Time { return r.epoch.Round(0).Add(t.Sub(r.epoch)).UTC() }
-
 func (r *recorder) begin(x *exchange) {
-	x.entered = time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	x.ticket = r.tickets
@@ -49,15 +36,15 @@ func (r *recorder) begin(x *exchange) {
 	if !x.record.Warmup {
 		x.opening = r.measured < r.job.streams()
 		r.measured++
-		r.peak.begin(x.ticket, x.entered.Sub(r.epoch))
+		r.peak.begin(x.ticket, x.entered.Sub(r.ledger.epoch))
 	}
 }
 
 // end records a request, and returns a reason if the run should stop.
 func (r *recorder) end(x *exchange) earlyStop {
 	record := &x.record
-	if record.OK() && !record.Warmup {
-		r.recordDistributions(x)
+	if !record.Warmup {
+		r.ledger.add(record)
 	}
 
 	r.mu.Lock()
@@ -68,153 +55,85 @@ func (r *recorder) end(x *exchange) earlyStop {
 		r.warmed++
 		r.audit.warmup(record)
 	} else {
-		r.count(x)
+		r.endMeasured(x)
 	}
 	switch {
-	case record.Cancelled:
+	case record.Cancelled || record.Dropped:
 	case record.Error == KindContextOverflow && r.job.plan.AllowOverflow && r.streak.anySuccess:
 		r.streak.reset()
 	case record.OK():
+		r.answered++
 		r.streak.reset()
-	case r.streak.fail(x.ticket, r.tickets, r.open, record.End):
-		return r.hopeless(record)
+	case r.streak.fail(x.ticket, r.tickets, r.open, record):
+		return earlyStop(r.describeStreak())
 	}
 	return ""
 }
 
-// hopeless quotes the last failure, unless the verdict on the error rate will quote it anyway.
-func (r *recorder) hopeless(last *Record) earlyStop {
+func (r *recorder) endMeasured(x *exchange) {
+	record := &x.record
+	start := record.Start.Sub(r.ledger.epoch)
+	r.peak.end(x.ticket, start, start+record.took())
+	if record.OK() {
+		r.audit.success(record, r.job)
+	}
+	if !record.Cancelled && !record.Dropped {
+		r.steady.add(record, x.opening && !r.job.scheduled())
+	}
+}
+
+// describeStreak quotes the last failure, unless the verdict on the error rate will quote it anyway.
+func (r *recorder) describeStreak() string {
+	r.ledger.mu.Lock()
+	defer r.ledger.mu.Unlock()
+	totals, last := &r.ledger.totals, &r.streak.last
 	reason := fmt.Sprintf("%d requests in a row failed", r.streak.length)
-	if rate, _ := r.totals.Figure("error_rate"); rate <= r.job.MaxErrorRate || r.job.plan.AllowOverflow ||
-		r.totals.Errors[r.totals.commonestError()].Example != last.Message {
+	if rate, _ := totals.Figure("error_rate"); rate <= r.job.MaxErrorRate || r.job.plan.AllowOverflow ||
+		totals.Errors[totals.commonestError()].Example != last.Message {
 		reason += fmt.Sprintf(", the last with %s: %s", last.Error, last.Message)
 	}
-	return earlyStop(reason)
+	return reason
 }
 
-func (r *recorder) recordDistributions(x *exchange) {
-	record := &x.record
-	r.E2EL.Record(record.E2EL)
-	r.OutputLength.Record(int64(record.OutputTokens))
-	if record.InputTokens > 0 {
-		r.InputLength.Record(int64(record.InputTokens))
-	}
-	if record.TTFT == 0 {
-		return
-	}
-	r.TTFT.Record(record.TTFT)
-	r.ITL.RecordAll(x.reply.Gaps())
-	if record.FirstAnswer > 0 {
-		r.FirstAnswer.Record(record.FirstAnswer)
-	}
-	if record.TPOT > 0 {
-		r.TPOT.Record(record.TPOT)
-	}
-	if first := x.reply.FirstEventTokens; first > 0 && record.OutputTokens > first {
-		r.TokenTime.Record((record.E2EL - record.TTFT) / time.Duration(record.OutputTokens-first))
-	}
+// endedInOutage reports whether a run that was waiting out an outage has run out of time.
+// Few requests are sent meanwhile, so the error rate would not show it.
+func (r *recorder) endedInOutage() bool {
+	return r.streak.patience > 0 && r.streak.anySuccess && r.streak.isOutage() && r.streak.lasted() >= recoveryTime
 }
 
-// count adds a measured request to the totals.
-func (r *recorder) count(x *exchange) {
-	record, totals := &x.record, &r.totals
-	start, took := r.wall(record.Start), cmp.Or(record.E2EL, record.End.Sub(record.Start))
-	end := start.Add(took)
-	r.peak.end(x.ticket, record.Start.Sub(r.epoch), record.Start.Sub(r.epoch)+took)
-	totals.Start = earliest(totals.Start, start)
-	if record.Cancelled {
-		totals.Cancelled++
-		return
-	}
-	r.last = latest(r.last, end)
-	r.busy += took
-	totals.Timeline.cover(start, end, 0)
-	totals.Timeline.spread(start, took, func(b *Bucket, _, within time.Duration) { b.Busy += within })
-	r.markSteadyWindow(x, start, end)
-
-	if !record.OK() {
-		totals.Failed++
-		totals.Timeline.at(end).Failed++
-		seen := totals.Errors[record.Error]
-		totals.Errors[record.Error] = ErrorCount{seen.Count + 1, cmp.Or(seen.Example, record.Message)}
-		return
-	}
-	totals.Completed++
-	if r.job.Goodput != (Limits{}) && r.job.Goodput.admit(record) {
-		totals.Good++
-	}
-	totals.InputTokens += int64(record.InputTokens)
-	totals.OutputTokens += int64(record.OutputTokens)
-	totals.Tokens.add(x.tokenDetails())
-	totals.Timeline.addSuccess(x, start)
-	r.audit.success(x, r.job)
+// activity is what the server is doing, at a glance.
+type activity struct {
+	open, answered int
+	outage         bool          // every request of late has failed
+	failingFor     time.Duration // from the first of those failures to the last
 }
 
-// markSteadyWindow opens the window when the opening requests all have a token, or in an
-// open loop when one has ended. It closes when a request ends and none takes its place.
-func (r *recorder) markSteadyWindow(x *exchange, start, end time.Time) {
-	timeline := &r.totals.Timeline
-	if r.job.scheduled() {
-		timeline.SteadyFrom = earliest(timeline.SteadyFrom, end)
-	} else if x.opening {
-		timeline.SteadyFrom = latest(timeline.SteadyFrom, start.Add(x.record.TTFT))
-	}
-	if r.draining {
-		timeline.SteadyTo = earliest(timeline.SteadyTo, end)
-	}
+func (r *recorder) activity() activity {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return activity{r.open, r.answered, r.streak.isOutage(), r.streak.lasted()}
 }
 
 // startDraining notes that the last session has been started.
 func (r *recorder) startDraining() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.draining = true
+	r.steady.draining = true
 	if r.job.scheduled() {
-		r.totals.Timeline.SteadyTo = r.wall(time.Now())
+		r.steady.to = time.Now()
 	}
 }
 
 // result is called once no request is open.
 func (r *recorder) result() *Result {
-	res := r.totals
-	res.addSamples(&r.Histograms)
-	if res.Start.IsZero() {
-		res.Start = r.wall(time.Now())
-	}
-	if !r.last.IsZero() {
-		res.Duration = r.last.Sub(res.Start)
-	}
-	res.Start = res.Start.Truncate(time.Microsecond) // all that the file's float holds
-	if !res.Timeline.SteadyTo.After(res.Timeline.SteadyFrom) || res.Timeline.SteadyFrom.IsZero() {
-		res.Timeline.SteadyFrom, res.Timeline.SteadyTo = time.Time{}, time.Time{}
-	}
+	res := r.ledger.result()
 	res.Client.PeakConcurrency = r.peak.result()
-	if res.Duration > 0 {
-		res.Client.MeanConcurrency = float64(r.busy) / float64(res.Duration)
+	cycle := mean(res.E2EL)
+	if r.job.scheduled() {
+		cycle = 0
 	}
-	return &res
-}
-
-func (x *exchange) tokenDetails() TokenDetails {
-	record := &x.record
-	details := TokenDetails{
-		Events: int64(record.Chunks), Reasoning: int64(max(x.reply.Usage.Reasoning, 0)),
-		Cached: int64(record.CachedTokens), CacheReported: x.reply.Usage.Cached >= 0,
-		IdealCached: int64(x.idealCached) + int64(x.cachedShare*float64(record.InputTokens-x.idealCached)),
+	if from, to, ok := r.steady.span(cycle); ok {
+		res.Timeline.SteadyFrom, res.Timeline.SteadyTo = r.ledger.wall(from), r.ledger.wall(to)
 	}
-	if record.AcceptLength > 0 {
-		details.Speculated = int64(record.OutputTokens)
-		details.SpeculativeSteps = float64(record.OutputTokens) / record.AcceptLength
-	}
-	return details
-}
-
-func (d *TokenDetails) add(other TokenDetails) {
-	d.Events += other.Events
-	d.Reasoning += other.Reasoning
-	d.Cached += other.Cached
-	d.CacheReported = d.CacheReported || other.CacheReported
-	d.IdealCached += other.IdealCached
-	d.Speculated += other.Speculated
-	d.SpeculativeSteps += other.SpeculativeSteps
+	return res
 }

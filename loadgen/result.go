@@ -9,7 +9,8 @@ import (
 )
 
 // A Result is what one run measured. Its JSON is the result file.
-// Only successful, measured requests add to a latency or token figure.
+// Only completed, measured requests add to a token figure or to the histograms.
+// [Result.Check] and Good count the others too.
 type Result struct {
 	Version  string // of the loadgen that measured it
 	Settings Settings
@@ -18,15 +19,20 @@ type Result struct {
 	// InvalidReasons says why the figures must not be used. It is empty for a valid run.
 	InvalidReasons []string
 	Warnings       []Warning
+	// SLO is the verdict on each clause of Config.SLO.
+	SLO []Clause
 
 	Start    time.Time     // of the first measured request
-	Duration time.Duration // from Start to the last measured end
+	Duration time.Duration // from Start until the last one had ended, in whatever way
 
+	// Each measured request that was due is counted in one of these four.
 	Completed int
 	Failed    int
-	Cancelled int // cut off by the run itself: neither completed nor failed
-	Good      int // completed within Settings.Goodput
-	Errors    map[ErrorKind]ErrorCount
+	Cancelled int // sent, and then cut off by the run itself
+	Dropped   int // never sent, because the run ended first
+
+	Good   int // completed within Settings.Goodput, counting from when they were due
+	Errors map[ErrorKind]ErrorCount
 
 	InputTokens  int64
 	OutputTokens int64
@@ -38,6 +44,8 @@ type Result struct {
 	Timeline Timeline
 	// Findings is a JSON object in which the workload reports on its own run.
 	Findings json.RawMessage
+
+	felt feltSamples
 }
 
 // A Warning is a doubt that travels with a result. Programs match on Code, such as
@@ -66,7 +74,7 @@ type Histograms struct {
 	// TokenTime is TPOT without the first event's tokens, which took no decoding time
 	// after it. It has samples only where the stream says how many those were.
 	TokenTime *metrics.Histogram[time.Duration] `json:"token_time,omitzero"`
-	// SlotWait is how long Concurrency held each scheduled session back. No latency includes it.
+	// SlotWait is how long Concurrency held each scheduled session back. The others leave it out.
 	SlotWait *metrics.Histogram[time.Duration] `json:"slot_wait,omitzero"`
 
 	InputLength  *metrics.Histogram[int64] `json:"input_length,omitzero"`
@@ -90,6 +98,9 @@ type TokenDetails struct {
 	Speculated       int64   `json:"speculated,omitzero"`
 	SpeculativeSteps float64 `json:"speculative_steps,omitzero"`
 }
+
+// due returns the number of measured requests that were due.
+func (r *Result) due() int { return r.Completed + r.Failed + r.Cancelled + r.Dropped }
 
 // Valid reports whether the figures may be used.
 func (r *Result) Valid() bool { return len(r.InvalidReasons) == 0 }
@@ -127,6 +138,16 @@ func (h *Histograms) latencies() []namedLatency {
 		{"ttft", &h.TTFT}, {"tpot", &h.TPOT}, {"itl", &h.ITL}, {"e2el", &h.E2EL},
 		{"first_answer", &h.FirstAnswer}, {"token_time", &h.TokenTime}, {"slot_wait", &h.SlotWait},
 	}
+}
+
+// latency returns the histogram of that name, or nil.
+func (h *Histograms) latency(name string) *metrics.Histogram[time.Duration] {
+	for _, latency := range h.latencies() {
+		if latency.name == name {
+			return *latency.histogram
+		}
+	}
+	return nil
 }
 
 func newHistograms() Histograms {

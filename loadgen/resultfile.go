@@ -22,8 +22,10 @@ type fileSection struct {
 	Valid          bool                     `json:"valid"`
 	InvalidReasons []string                 `json:"invalid_reasons"`
 	Warnings       []Warning                `json:"warnings"`
+	SLO            []Clause                 `json:"slo,omitempty"`
 	Errors         map[ErrorKind]ErrorCount `json:"errors"`
 	Cancelled      int                      `json:"cancelled"`
+	Dropped        int                      `json:"dropped"`
 	Good           int                      `json:"good,omitzero"`
 	Figures        object                   `json:"figures"`
 	Tokens         TokenDetails             `json:"tokens"`
@@ -32,6 +34,7 @@ type fileSection struct {
 	Labels         map[string]string        `json:"labels"`
 	Client         ClientStats              `json:"client"`
 	Histograms     Histograms               `json:"histograms"`
+	Felt           feltSamples              `json:"felt,omitzero"`
 	Server         ServerStats              `json:"server"`
 	Timeline       Timeline                 `json:"timeline"`
 }
@@ -45,7 +48,7 @@ func (r Result) MarshalJSON() ([]byte, error) {
 		{"model_id", s.Model},
 		{"tokenizer_id", cmp.Or(s.Tokenizer, "none")},
 		{"best_of", 1},
-		{"num_prompts", r.Completed + r.Failed + r.Cancelled},
+		{"num_prompts", r.due()},
 		{"request_rate", zeroAs(s.Rate, "inf")},
 		{"burstiness", zeroAs(s.Burstiness, "inf")},
 		{"max_concurrency", zeroAs(s.Concurrency, nil)},
@@ -72,13 +75,14 @@ func (r *Result) section() fileSection {
 	section := fileSection{
 		Format: resultFormat, Version: r.Version, Valid: r.Valid(),
 		InvalidReasons: append([]string{}, r.InvalidReasons...), Warnings: append([]Warning{}, r.Warnings...),
-		Errors: notNil(r.Errors), Cancelled: r.Cancelled, Good: r.Good, Tokens: r.Tokens, Findings: r.Findings,
+		SLO: r.SLO, Errors: notNil(r.Errors), Cancelled: r.Cancelled, Dropped: r.Dropped, Good: r.Good,
+		Felt: r.felt, Tokens: r.Tokens, Findings: r.Findings,
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
 	}
 	section.Histograms.addSamples(&r.Histograms)
 	section.Figures.addFigures(r, "steady_output_throughput", "error_rate", "good_rate",
 		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
-	section.Figures.addLatencies(r, "first_answer", "token_time", "slot_wait")
+	section.Figures.addLatencies(r, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
 	return section
 }
 
@@ -107,7 +111,8 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	*r = Result{
 		Version: s.Version, Settings: s.Config, Labels: s.Labels, InvalidReasons: s.InvalidReasons, Warnings: s.Warnings,
 		Start: time.UnixMicro(int64(math.Round(file.Start * 1e6))).UTC(), Duration: seconds(file.Duration),
-		Completed: file.Completed, Failed: file.Failed, Cancelled: s.Cancelled, Good: s.Good, Errors: s.Errors,
+		Completed: file.Completed, Failed: file.Failed, Cancelled: s.Cancelled, Dropped: s.Dropped,
+		Good: s.Good, Errors: s.Errors, SLO: s.SLO, felt: s.Felt,
 		InputTokens: file.InputTokens, OutputTokens: file.OutputTokens, Histograms: s.Histograms, Tokens: s.Tokens,
 		Client: s.Client, Server: s.Server, Timeline: s.Timeline, Findings: s.Findings,
 	}

@@ -15,7 +15,8 @@ type Session struct {
 	warmup bool
 
 	firstRequest int           // the number kept for its first request
-	free         time.Time     // when it could first have sent one
+	due          time.Time     // when the schedule wanted it to start; zero in a closed loop
+	free         time.Time     // when it could first have sent a request
 	slotWait     time.Duration // how long the concurrency limit had held it back by then
 	lastEnd      time.Time     // guarded by the recorder's lock
 
@@ -23,6 +24,14 @@ type Session struct {
 	thinks  atomic.Bool // its script pauses on purpose, so a late request is not the client's fault
 	warming atomic.Bool // its script has its own warm-up, and has not called Ready
 	warmed  sync.Once
+}
+
+// firstDue returns when the session's first request was due, given when its script asked for it.
+func (s *Session) firstDue(asked time.Time) time.Time {
+	if s.due.IsZero() || s.thinks.Load() {
+		return asked.Add(-s.slotWait)
+	}
+	return s.due
 }
 
 // A host is what a session runs in: the engine, or a dry run.

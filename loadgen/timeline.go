@@ -3,6 +3,7 @@ package loadgen
 import (
 	"errors"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -23,6 +24,10 @@ type Timeline struct {
 	// Both ends are zero if the run had none.
 	SteadyFrom time.Time `json:"steady_from,omitzero"`
 	SteadyTo   time.Time `json:"steady_to,omitzero"`
+
+	// Stalls are the stretches, in order, in which requests were open or failing and no token
+	// arrived. Only the longest 64 are kept.
+	Stalls []Stall `json:"stalls,omitempty"`
 }
 
 // A Bucket is one stretch of a [Timeline]. Latencies are sums: divide by their counts.
@@ -35,14 +40,18 @@ type Bucket struct {
 	// These are of the requests whose first token came in this stretch.
 	TTFTCount int           `json:"ttft_count,omitzero"`
 	TTFTSum   time.Duration `json:"ttft_sum_ns,omitzero"`
+	// FeltTTFTSum, like FeltE2ELSum, counts from when each request was due.
+	FeltTTFTSum time.Duration `json:"felt_ttft_sum_ns,omitzero"`
 
 	// These are of the requests that ended in this stretch.
-	Completed   int           `json:"completed,omitzero"`
-	Failed      int           `json:"failed,omitzero"`
-	InputTokens int64         `json:"input_tokens,omitzero"`
-	E2ELSum     time.Duration `json:"e2el_sum_ns,omitzero"`
-	TPOTCount   int           `json:"tpot_count,omitzero"`
-	TPOTSum     time.Duration `json:"tpot_sum_ns,omitzero"`
+	Completed       int           `json:"completed,omitzero"`
+	Failed          int           `json:"failed,omitzero"`
+	InputTokens     int64         `json:"input_tokens,omitzero"`
+	CompletedTokens int64         `json:"completed_tokens,omitzero"` // their whole output
+	E2ELSum         time.Duration `json:"e2el_sum_ns,omitzero"`
+	FeltE2ELSum     time.Duration `json:"felt_e2el_sum_ns,omitzero"`
+	TPOTCount       int           `json:"tpot_count,omitzero"`
+	TPOTSum         time.Duration `json:"tpot_sum_ns,omitzero"`
 }
 
 func (b *Bucket) add(other Bucket) {
@@ -50,10 +59,13 @@ func (b *Bucket) add(other Bucket) {
 	b.Busy += other.Busy
 	b.TTFTCount += other.TTFTCount
 	b.TTFTSum += other.TTFTSum
+	b.FeltTTFTSum += other.FeltTTFTSum
 	b.Completed += other.Completed
 	b.Failed += other.Failed
 	b.InputTokens += other.InputTokens
+	b.CompletedTokens += other.CompletedTokens
 	b.E2ELSum += other.E2ELSum
+	b.FeltE2ELSum += other.FeltE2ELSum
 	b.TPOTCount += other.TPOTCount
 	b.TPOTSum += other.TPOTSum
 }
@@ -100,11 +112,11 @@ func (t *Timeline) cover(from, to time.Time, width time.Duration) {
 	old := *t
 	t.Start, t.Width = time.Unix(0, number(from)*int64(width)).UTC(), width
 	t.Buckets = make([]Bucket, number(to)-number(from)+1)
-	t.pour(&old)
+	t.addBuckets(&old)
 }
 
-// pour adds the buckets of a timeline that t covers.
-func (t *Timeline) pour(other *Timeline) {
+// addBuckets adds the buckets of a timeline that t covers.
+func (t *Timeline) addBuckets(other *Timeline) {
 	for i, bucket := range other.Buckets {
 		t.at(other.startOf(i)).add(bucket)
 	}
@@ -113,8 +125,9 @@ func (t *Timeline) pour(other *Timeline) {
 func (t *Timeline) merge(other *Timeline) {
 	if len(other.Buckets) > 0 {
 		t.cover(other.Start, other.startOf(len(other.Buckets)-1), other.Width)
-		t.pour(other)
+		t.addBuckets(other)
 	}
+	t.Stalls = joinStalls(slices.Concat(t.Stalls, other.Stalls))
 }
 
 // at returns the bucket of an instant that t covers.
@@ -131,11 +144,13 @@ func (t *Timeline) spread(from time.Time, length time.Duration, add func(b *Buck
 	}
 }
 
-// addSuccess adds a request whose span t covers.
-func (t *Timeline) addSuccess(x *exchange, start time.Time) {
-	record := &x.record
+// addCompleted adds a request that started at start, and whose span t covers.
+func (t *Timeline) addCompleted(record *Record, start time.Time) {
 	tokens := int64(record.OutputTokens)
-	ended := Bucket{Completed: 1, InputTokens: int64(record.InputTokens), E2ELSum: record.E2EL}
+	ended := Bucket{
+		Completed: 1, InputTokens: int64(record.InputTokens), CompletedTokens: tokens,
+		E2ELSum: record.E2EL, FeltE2ELSum: record.wait() + record.E2EL,
+	}
 	if record.TPOT > 0 {
 		ended.TPOTCount, ended.TPOTSum = 1, record.TPOT
 	}
@@ -154,16 +169,18 @@ func (t *Timeline) addSuccess(x *exchange, start time.Time) {
 	// The first event has its own count if the stream gave one. The others share the rest.
 	events := int64(max(record.Chunks, 1))
 	first := tokens / events
-	if known := int64(x.reply.FirstEventTokens); known > 0 && events > 1 {
+	if known := int64(record.stream.firstEventTokens); known > 0 && events > 1 {
 		first = min(known, tokens)
 	}
 	by := func(gaps int64) int64 { return (tokens - first) * gaps / max(events-1, 1) }
-	t.at(start.Add(record.TTFT)).add(Bucket{OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT})
+	t.at(start.Add(record.TTFT)).add(Bucket{
+		OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT, FeltTTFTSum: record.wait() + record.TTFT,
+	})
 
 	at, end := start.Sub(t.Start)+record.TTFT, start.Sub(t.Start)+record.E2EL
 	bucket := int(at / t.Width)
 	var gaps, placed int64
-	for gap := range x.reply.Gaps() {
+	for gap := range record.stream.gaps.All {
 		if at = min(at+gap, end); at >= time.Duration(bucket+1)*t.Width {
 			t.Buckets[bucket].OutputTokens += by(gaps) - placed
 			bucket, placed = int(at/t.Width), by(gaps)

@@ -120,7 +120,8 @@ func (v verdict) stalled() *finding {
 	if v.Client.Clock == "kernel" {
 		harmless = min(max(harmless, mean(v.ITL)), hugeStall/2)
 	}
-	longest, lost := v.Client.Overshoot.Max(), sumAbove(v.Client.Overshoot, harmless)
+	longest := v.Client.Overshoot.Max()
+	lost, _ := sumAbove(v.Client.Overshoot, harmless)
 	often := lost.Seconds() > maxStalledShare*v.Duration.Seconds() && lost >= longStall
 	long := longest >= longStall && lost > v.Duration/1000
 	if !often && !long && longest < hugeStall {
@@ -195,21 +196,6 @@ func (v verdict) underfilled() *finding {
 }
 
 func mean(h *metrics.Histogram[time.Duration]) time.Duration { return time.Duration(h.Mean()) }
-
-// sumAbove adds up the values that are above a limit. It samples them if they are many.
-func sumAbove(h *metrics.Histogram[time.Duration], limit time.Duration) (sum time.Duration) {
-	last := h.Count() - 1
-	for counted := int64(0); counted <= last; {
-		value := h.Quantile(1 - float64(counted)/float64(max(last, 1)))
-		if value <= limit {
-			break
-		}
-		stride := min(1+counted/100, last+1-counted)
-		sum += value * time.Duration(stride)
-		counted += stride
-	}
-	return sum
-}
 
 // rounded keeps about three digits.
 func rounded(d time.Duration) time.Duration {

@@ -91,7 +91,8 @@ func TestVerdict(t *testing.T) {
 
 func TestSumAbove(t *testing.T) {
 	for _, n := range []int{0, 1, 7, 50_000} {
-		got, want := sumAbove(histogramOf(n, 5, 1000, 3000), 10), time.Duration(n)*4000
+		got, _ := sumAbove(histogramOf(n, 5, 1000, 3000), 10)
+		want := time.Duration(n) * 4000
 		if (got - want).Abs() > want/100 {
 			t.Errorf("with %d of each, the sum is %d, want %d", n, got, want)
 		}

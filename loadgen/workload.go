@@ -88,7 +88,7 @@ type Request struct {
 	// ExtraBody is merged into the body as Config.ExtraBody is, and before it.
 	ExtraBody map[string]any
 	// OnGaps, if set, is given the gaps between a successful reply's token events as it
-	// ends. They are valid only during the call.
+	// ends.
 	OnGaps func(iter.Seq[time.Duration])
 
 	cachedShare float64 // of the rest of the prompt, where its length may be unknown

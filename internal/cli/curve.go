@@ -25,8 +25,8 @@ func newOutcomeLog(out io.Writer) outcomeLog { return outcomeLog{out, map[string
 
 func (l outcomeLog) print(o sweep.Outcome) {
 	if res := o.Result; res != nil {
-		fmt.Fprintf(l.out, "  %s requests in %s, %s failed%s\n", count(res.Completed+res.Failed), brief(res.Duration), count(res.Failed),
-			onlyIf(o.Err == nil, ", "+number(res.OutputThroughput())+" output tokens/s"))
+		fmt.Fprintf(l.out, "  %s requests in %s, %s failed%s\n", display.Count(res.Completed+res.Failed), brief(res.Duration), display.Count(res.Failed),
+			onlyIf(o.Err == nil, ", "+display.Number(res.OutputThroughput())+" output tokens/s"))
 		for _, warning := range res.Warnings {
 			if !l.explained[warning.Code] {
 				l.explained[warning.Code] = true
@@ -54,7 +54,7 @@ func printCurves(out io.Writer, outcomes []sweep.Outcome, remark func(sweep.Outc
 		fmt.Fprintf(table, "Conc\tOut tok/s\t%s\tTok/s/user\tTTFT p50\tTTFT p99\tTPOT p50\tTPOT p99\tFailed\t\n", cmp.Or(onlyIf(gpus > 0, "Total/GPU"), "Total tok/s"))
 		for _, o := range points {
 			notes := notesOn(o, remark(o))
-			fmt.Fprintf(table, "%s\t%s\t%s\n", count(o.Config.Concurrency), strings.Join(curveCells(o.Result, gpus), "\t"), onlyIf(notes != "", "  "+notes))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", display.Count(o.Config.Concurrency), strings.Join(curveCells(o.Result, gpus), "\t"), onlyIf(notes != "", "  "+notes))
 		}
 		_ = table.Flush() // as for any other print
 	}
@@ -67,12 +67,12 @@ func curveCells(res *loadgen.Result, gpus int) []string {
 			return "-"
 		}
 		value, ok := res.Figure(name)
-		return cmp.Or(onlyIf(ok && value > 0, number(convert(value))+unit), "-")
+		return cmp.Or(onlyIf(ok && value > 0, display.Number(convert(value))+unit), "-")
 	}
 	same := func(value float64) float64 { return value }
 	failed := "-"
 	if res != nil {
-		failed = count(res.Failed)
+		failed = display.Count(res.Failed)
 	}
 	return []string{
 		cell("output_throughput", "", same),

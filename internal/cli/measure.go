@@ -80,6 +80,7 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if records != nil {
 		cfg.OnRecord = records.write
 	}
+	cfg.SLO = o.objective
 	res, runErr := measure(cmd, cfg)
 	recordsErr := records.close()
 	if res == nil {
@@ -88,11 +89,22 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if err := errors.Join(present(cmd, res, path), recordsErr); err != nil {
 		return failure{errors.Join(runErr, err)}
 	}
-	if runErr != nil || o.objective == "" {
+	if runErr != nil {
 		return runErr
 	}
-	if met, _ := res.Meets(o.objective); !met {
-		return failuref("the run does not meet %s", o.objective)
+	return gate(res.SLO)
+}
+
+// gate fails unless every clause held.
+func gate(clauses []loadgen.Clause) error {
+	var missed []string
+	for _, clause := range clauses {
+		if !clause.Held {
+			missed = append(missed, clause.Text)
+		}
+	}
+	if missed != nil {
+		return failuref("the run does not meet %s", strings.Join(missed, ","))
 	}
 	return nil
 }

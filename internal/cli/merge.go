@@ -14,7 +14,7 @@ import (
 )
 
 func newMergeCommand() *cobra.Command {
-	var out string
+	var out, objective string
 	cmd := &cobra.Command{
 		Use:   "merge PATH… --out FILE",
 		Short: "Add up the results of a run's shards",
@@ -36,10 +36,15 @@ shard is an error.`,
 				return invalid
 			}
 			replay.MergeFindings(merged, maps.Values(shards))
-			return errors.Join(present(cmd, merged, out), invalid)
+			if objective == "" {
+				return errors.Join(present(cmd, merged, out), invalid)
+			}
+			merged.SLO, _ = merged.Check(objective) // the flag has checked it
+			return errors.Join(present(cmd, merged, out), invalid, gate(merged.SLO))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the result to `FILE`, or - for standard output")
+	bindObjective(cmd.Flags(), &objective, "exit 1 unless the whole run meets this, such as 'p99_ttft<=500ms'")
 	return cmd
 }
 

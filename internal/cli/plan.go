@@ -103,4 +103,4 @@ func commaList(values []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
 }
 
-func counted(n int, noun string) string { return count(n) + " " + noun + onlyIf(n != 1, "s") }
+func counted(n int, noun string) string { return display.Count(n) + " " + noun + onlyIf(n != 1, "s") }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -63,18 +64,18 @@ func progressBar(p loadgen.Progress) string {
 }
 
 func describeProgress(p loadgen.Progress) string {
-	rate := count(int64(p.TokensPerSecond)) + " tok/s"
+	rate := display.Count(int64(p.TokensPerSecond)) + " tok/s"
 	if !p.Measuring {
 		if p.Open == 0 {
 			return "waiting to start"
 		}
-		return fmt.Sprintf("warming up: %s done, %s open, %s", count(p.Warmed), count(p.Open), rate)
+		return fmt.Sprintf("warming up: %s done, %s open, %s", display.Count(p.Warmed), display.Count(p.Open), rate)
 	}
-	done := count(p.Completed)
+	done := display.Count(p.Completed)
 	if p.Sessions >= p.Completed+p.Failed+p.Open && p.Sessions > 0 {
-		done += "/" + count(p.Sessions)
+		done += "/" + display.Count(p.Sessions)
 	}
-	parts := []string{done + " done", count(p.Failed) + " failed", rate}
+	parts := []string{done + " done", display.Count(p.Failed) + " failed", rate}
 	if p.TTFT > 0 {
 		parts = append(parts, "TTFT "+brief(p.TTFT))
 	}

@@ -76,6 +76,13 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	if answer.ClientLimited() {
 		fmt.Fprintf(cmd.ErrOrStderr(), "warning: the client was a limit at concurrency %d, so the server's may be higher\n", *answer.LowestFailing)
 	}
+	if limiting, found := answer.Limiting(); found {
+		clauses, _ := limiting.Result.Check(search.Objective) // the flag has checked it
+		fmt.Fprintf(cmd.OutOrStdout(), "\nAt concurrency %d, with %d failed:\n", limiting.Concurrency, limiting.Result.Failed)
+		for _, clause := range clauses {
+			fmt.Fprintln(cmd.OutOrStdout(), " ", display.Printable(clause.String()))
+		}
+	}
 	switch {
 	case err != nil:
 		return failuref("the search stopped early; the same command resumes it: %w", err)

@@ -14,7 +14,11 @@ import (
 
 // printSummary shows a result so that it reads at a glance. A figure that the run lacks is left out.
 func printSummary(out io.Writer, res *loadgen.Result) {
-	fmt.Fprintf(out, "%s\n\n", headline(res))
+	fmt.Fprintln(out, headline(res))
+	for _, line := range verdictLines(res) {
+		fmt.Fprintln(out, display.Printable(line))
+	}
+	fmt.Fprintln(out)
 	row := func(label string, parts ...string) {
 		if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
 			fmt.Fprintf(out, "%-12s %s\n", label, strings.Join(parts, ", "))
@@ -28,13 +32,14 @@ func printSummary(out io.Writer, res *loadgen.Result) {
 		if strings.HasSuffix(name, "_rate") {
 			return fmt.Sprintf(format, fmt.Sprintf("%.1f%%", 100*value))
 		}
-		return fmt.Sprintf(format, number(value))
+		return fmt.Sprintf(format, display.Number(value))
 	}
 
-	row("Requests", count(res.Completed)+" completed in "+brief(res.Duration), count(res.Failed)+" failed",
-		onlyIf(res.Cancelled > 0, count(res.Cancelled)+" cancelled"))
+	row("Requests", display.Count(res.Completed)+" completed in "+brief(res.Duration), display.Count(res.Failed)+" failed",
+		onlyIf(res.Cancelled > 0, display.Count(res.Cancelled)+" cancelled"),
+		onlyIf(res.Dropped > 0, display.Count(res.Dropped)+" dropped (due, and never sent)"))
 	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
-		row("", display.Printable(fmt.Sprintf("%s × %s: %s", count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
+		row("", display.Printable(fmt.Sprintf("%s × %s: %s", display.Count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
 	}
 	row("Tokens", lengths(res), onlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
 		figure("accept_length", "acceptance length %s"))
@@ -55,16 +60,41 @@ func headline(res *loadgen.Result) string {
 	s := &res.Settings
 	line := display.Printable(s.Model) + ", " + string(s.API) + onlyIf(s.NoStream, " without streaming") +
 		onlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
-		onlyIf(s.Concurrency > 0, ", concurrency "+count(s.Concurrency)) +
+		onlyIf(s.Concurrency > 0, ", concurrency "+display.Count(s.Concurrency)) +
 		onlyIf(s.Shard.Count > 0, ", shard "+s.Shard.String())
 	return line + onlyIf(res.Warned("simulated"), "  [SIMULATED]") + onlyIf(!res.Valid(), "  [INVALID]")
+}
+
+// verdictLines say first of all whether the server kept up, and how each clause of the objective fared.
+func verdictLines(res *loadgen.Result) (lines []string) {
+	for _, warning := range res.Warnings {
+		if warning.Code == "overloaded" || warning.Code == "stalled" {
+			finding := warning.Message[:max(strings.LastIndex(warning.Message, ": "), 0)] // the advice comes with the warnings
+			lines = append(lines, strings.ToUpper(warning.Code)+": "+finding)
+		}
+	}
+	for _, clause := range res.SLO {
+		lines = append(lines, "SLO "+clause.String())
+	}
+	return lines
+}
+
+// feltDiffers reports whether a latency is noticeably longer as the server's user felt it.
+func feltDiffers(res *loadgen.Result, latency string, statistics []string) bool {
+	return slices.ContainsFunc(statistics, func(statistic string) bool {
+		saved, _ := res.Figure(statistic + "_" + latency)
+		felt, _ := res.Figure(statistic + "_felt_" + latency)
+		return felt > 1.02*saved+1
+	})
 }
 
 func lengths(res *loadgen.Result) string {
 	if res.Completed == 0 {
 		return ""
 	}
-	mean := func(tokens int64) string { return count((tokens + int64(res.Completed)/2) / int64(res.Completed)) }
+	mean := func(tokens int64) string {
+		return display.Count((tokens + int64(res.Completed)/2) / int64(res.Completed))
+	}
 	return onlyIf(res.InputTokens > 0, mean(res.InputTokens)+" in and ") + mean(res.OutputTokens) + " out per request"
 }
 
@@ -72,12 +102,12 @@ func perGPU(res *loadgen.Result, total float64) string {
 	if res.Settings.GPUs == 0 || res.Completed == 0 {
 		return ""
 	}
-	return number(total/float64(res.Settings.GPUs)) + " per GPU"
+	return display.Number(total/float64(res.Settings.GPUs)) + " per GPU"
 }
 
 func concurrency(c loadgen.ClientStats) string {
 	return onlyIf(c.PeakConcurrency > 0, fmt.Sprintf("mean %.1f, peak %s%s",
-		c.MeanConcurrency, onlyIf(c.PeakIsUpperBound, "at most "), count(c.PeakConcurrency)))
+		c.MeanConcurrency, onlyIf(c.PeakIsUpperBound, "at most "), display.Count(c.PeakConcurrency)))
 }
 
 func serverLoad(m loadgen.ServerMetrics) (parts []string) {
@@ -108,6 +138,15 @@ func printLatencies(out io.Writer, res *loadgen.Result) {
 	}
 	fmt.Fprintln(out)
 
+	printRow := func(label, latency string) {
+		fmt.Fprintf(out, "%-12s", label)
+		for _, statistic := range statistics {
+			value, _ := res.Figure(statistic + "_" + latency)
+			fmt.Fprintf(out, " %9s", display.Number(value))
+		}
+		fmt.Fprintln(out)
+	}
+	anyFelt := false
 	for _, row := range []struct {
 		label, name string
 		shown       bool
@@ -123,12 +162,14 @@ func printLatencies(out io.Writer, res *loadgen.Result) {
 		if !row.shown {
 			continue
 		}
-		fmt.Fprintf(out, "%-12s", row.label)
-		for _, statistic := range statistics {
-			value, _ := res.Figure(statistic + "_" + row.name)
-			fmt.Fprintf(out, " %9s", number(value))
+		printRow(row.label, row.name)
+		if feltDiffers(res, row.name, statistics) {
+			printRow("  as felt", "felt_"+row.name)
+			anyFelt = true
 		}
-		fmt.Fprintln(out)
+	}
+	if anyFelt {
+		fmt.Fprintln(out, "As felt: from when each request was due, with those that never finished. SLOs judge these.")
 	}
 }
 

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,28 +14,6 @@ func printableLines(text string) string {
 		lines[i] = display.Printable(line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// number shows at least three significant digits, with thousands set apart.
-func number(value float64) string {
-	switch size := math.Abs(value); {
-	case size >= 1000:
-		return count(int64(math.Round(value)))
-	case size >= 100:
-		return fmt.Sprintf("%.1f", value)
-	case size >= 1 || size == 0:
-		return fmt.Sprintf("%.2f", value)
-	}
-	return fmt.Sprintf("%.3f", value)
-}
-
-// count shows a whole number with thousands set apart.
-func count[T int | int64](n T) string {
-	digits := strconv.FormatInt(int64(n), 10)
-	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
 }
 
 // brief shows a duration to about three digits.

@@ -215,7 +215,7 @@ func newHub(cmd *cobra.Command) hub.Client {
 	client := hub.FromEnv()
 	client.OnDownload = func(file string, size int64) {
 		if size >= 1e6 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Downloading %s (%s MB)\n", display.Printable(file), count(size/1e6))
+			fmt.Fprintf(cmd.ErrOrStderr(), "Downloading %s (%s MB)\n", display.Printable(file), display.Count(size/1e6))
 		}
 	}
 	return client

@@ -2,6 +2,8 @@
 package display
 
 import (
+	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"unicode"
@@ -34,4 +36,26 @@ func Plural(n int, noun string) string {
 		noun += "s"
 	}
 	return strconv.Itoa(n) + " " + noun
+}
+
+// Number shows at least three significant digits, with thousands set apart.
+func Number(value float64) string {
+	switch size := math.Abs(value); {
+	case size >= 1000:
+		return Count(int64(math.Round(value)))
+	case size >= 100:
+		return fmt.Sprintf("%.1f", value)
+	case size >= 1 || size == 0:
+		return fmt.Sprintf("%.2f", value)
+	}
+	return fmt.Sprintf("%.3f", value)
+}
+
+// Count shows a whole number with thousands set apart.
+func Count[T int | int64](n T) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for at := len(digits) - 3; at > 0 && digits[at-1] != '-'; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
 }

@@ -195,8 +195,8 @@ func (p *play) warm(ctx context.Context, turn *trace.Turn, req loadgen.Request) 
 	}
 	req.OutputTokens = 1
 	record, err := p.session.Do(limited, req)
-	if record.Cancelled && ctx.Err() == nil {
-		record.Cancelled, record.Error, err = false, loadgen.KindTimeout, nil
+	if (record.Cancelled || record.Dropped) && ctx.Err() == nil {
+		record.Cancelled, record.Dropped, record.Error, err = false, false, loadgen.KindTimeout, nil
 		record.Message = fmt.Sprint("no reply within the warm-up grace period of ", p.Scenario.WarmupGrace)
 	}
 	if record.Error != "" && turn.Stream == p.tree.Streams[0] {

@@ -93,7 +93,7 @@ func (r *replay) judge(res *loadgen.Result) *Submission {
 	rule(r.Scenario.Unsafe || res.Settings.NoStream || res.Settings.AllowEOS, unsafe, "it set aside a fixed rule")
 	rule(overflowed, "context_overflow_rate_exceeded", "too many requests overflowed the context")
 	rule(!res.Valid(), runCancelled, "it ended early")
-	rule(res.Duration.Seconds() < minCoverage*res.Settings.Duration.Seconds(),
+	rule(r.tally.lastEnd.Sub(res.Start).Seconds() < minCoverage*res.Settings.Duration.Seconds(),
 		"insufficient_profile_metric_coverage", "its requests span under 95% of its duration")
 
 	if verdict.Valid = len(explanations) == 0; !verdict.Valid {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -35,8 +36,9 @@ type Findings struct {
 type tally struct {
 	mu sync.Mutex
 	Findings
-	succeeded, failed            int   // overflows are neither
-	recorded, counted, allowance int64 // prompt tokens
+	succeeded, failed            int       // overflows are neither
+	recorded, counted, allowance int64     // prompt tokens
+	lastEnd                      time.Time // of a request that was not cut off
 }
 
 func (t *tally) countPlay() {
@@ -48,8 +50,13 @@ func (t *tally) countPlay() {
 func (t *tally) add(record loadgen.Record, req *loadgen.Request, hits, blocks int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if record.Warmup || record.Cancelled || record.Dropped || record.Start.IsZero() {
+		return
+	}
+	if record.End.After(t.lastEnd) {
+		t.lastEnd = record.End
+	}
 	switch {
-	case record.Warmup || record.Cancelled || record.Start.IsZero():
 	case record.Error == loadgen.KindContextOverflow:
 		t.Overflows++
 	case record.Error != "":

@@ -79,7 +79,7 @@ func (p *play) exchange(ctx context.Context, turn *trace.Turn, warmup bool) (loa
 	} else {
 		report.Record, err = p.session.Do(ctx, req)
 	}
-	if report.Start.IsZero() || report.Cancelled {
+	if report.Start.IsZero() || report.Cancelled || report.Dropped {
 		return report.Record, err
 	}
 	p.tally.add(report.Record, &req, turn.Hits, turn.Blocks.Len())

@@ -1,0 +1,140 @@
+package loadgen
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// A backlog alone proves no overload: bursts build one on any busy server, and every run
+// starts by filling the server up. But while a queue never empties, the server works flat out,
+// and what it gets done then is its capacity, however the arrivals happened to fall. So a run is
+// overloaded if it ends with a long stretch in which a queue stood, the wait kept rising, and
+// the server served fewer requests than the rate offers.
+const (
+	minJudgedRequests = 16
+	minStretchShare   = 1.0 / 3 // of the run
+	minRise           = 1.25    // the factor by which a wait must have grown to count
+	minWaitGrowth     = 100 * time.Millisecond
+	// The shortfall must be this many times 1/√n, which is about the noise in a rate from n requests.
+	shortfallMargin = 0.5
+)
+
+// A queueProbe is one way to see a queue in a timeline. It returns how many requests left the
+// queue in a bucket, and their mean wait in seconds.
+type queueProbe func(Bucket) (requests int, wait float64)
+
+// queueProbes look before the first token, where most servers queue, and then at whole requests,
+// for servers that take in everything and slow down. The latter wait is scaled to the mean
+// length, because the first requests to end are the short ones, and the last the long ones.
+func queueProbes(res *Result) []queueProbe {
+	return []queueProbe{
+		func(b Bucket) (int, float64) {
+			return b.TTFTCount, b.FeltTTFTSum.Seconds() / float64(max(b.TTFTCount, 1))
+		},
+		func(b Bucket) (int, float64) {
+			return b.Completed, b.FeltE2ELSum.Seconds() / float64(max(b.CompletedTokens, 1)) * res.OutputLength.Mean()
+		},
+	}
+}
+
+// An overload is the evidence that a backlog kept growing.
+type overload struct {
+	served   float64 // requests a second
+	from, to time.Duration
+}
+
+// findOverload judges an open loop that offered so many requests a second.
+func findOverload(res *Result, offered float64) (overload, bool) {
+	if offered == 0 || res.due() < minJudgedRequests {
+		return overload{}, false
+	}
+	for _, probe := range queueProbes(res) {
+		if found, ok := probe.find(&res.Timeline, offered); ok {
+			return found, true
+		}
+	}
+	return overload{}, false
+}
+
+func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
+	run := p.span(t)
+	if len(run) == 0 {
+		return overload{}, false
+	}
+	opening := p.meanWait(run[:p.bucketsHolding(run, 0.1)])
+
+	// Go back from the end to when the queue was last empty.
+	from := len(run)
+	for ; from > 0; from-- {
+		requests, wait := p(run[from-1])
+		if requests > 0 && wait < minRise*opening || run[from-1].Busy < t.Width/2 && from < len(run) {
+			break
+		}
+	}
+	stretch := run[from:]
+	if len(stretch) < 3 || float64(len(stretch)) < minStretchShare*float64(len(run)) {
+		return overload{}, false
+	}
+
+	length := float64(len(stretch)) * t.Width.Seconds()
+	requests := float64(p.count(stretch))
+	shortfall := 1 - requests/length/offered
+	third := len(stretch) / 3
+	early := max(p.meanWait(stretch[:third]), opening)
+	late := max(p.meanWait(stretch[len(stretch)-third:]), float64(p.emptyAtEnd(stretch))*t.Width.Seconds())
+	// A server that falls short by a tenth adds a tenth of a second to the wait every second.
+	// A quarter of that growth is enough, since the arrivals are uneven.
+	growth := max(shortfall*length*2/3/4, minWaitGrowth.Seconds())
+	grew := late-early >= growth && late >= minRise*early
+	return overload{requests / length, seconds(opening), seconds(late)},
+		grew && shortfall > shortfallMargin/math.Sqrt(max(requests, minJudgedRequests))
+}
+
+// span returns the buckets from when the first request left the queue until the last did, or
+// until the last arrival if that was later.
+func (p queueProbe) span(t *Timeline) []Bucket {
+	first := slices.IndexFunc(t.Buckets, func(b Bucket) bool { return p.count([]Bucket{b}) > 0 })
+	if first < 0 {
+		return nil
+	}
+	end := len(t.Buckets) - p.emptyAtEnd(t.Buckets)
+	if !t.SteadyTo.IsZero() {
+		end = min(max(end, int(t.SteadyTo.Sub(t.Start)/t.Width)), len(t.Buckets))
+	}
+	return t.Buckets[first:end]
+}
+
+func (p queueProbe) count(buckets []Bucket) (total int) {
+	for _, b := range buckets {
+		requests, _ := p(b)
+		total += requests
+	}
+	return total
+}
+
+func (p queueProbe) meanWait(buckets []Bucket) float64 {
+	var sum Bucket
+	for _, b := range buckets {
+		sum.add(b)
+	}
+	_, wait := p(sum)
+	return wait
+}
+
+// bucketsHolding returns how many leading buckets hold that share of the requests.
+func (p queueProbe) bucketsHolding(buckets []Bucket, share float64) int {
+	n := 1
+	for want := share * float64(p.count(buckets)); float64(p.count(buckets[:n])) < want; {
+		n++
+	}
+	return n
+}
+
+// emptyAtEnd returns the number of last buckets in which no request left the queue.
+func (p queueProbe) emptyAtEnd(buckets []Bucket) (n int) {
+	for n < len(buckets) && p.count(buckets[len(buckets)-1-n:]) == 0 {
+		n++
+	}
+	return n
+}

@@ -1,0 +1,128 @@
+package loadgen
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/metrics"
+)
+
+// A modelServer turns arrivals into records without a clock, so that hundreds of runs take a moment.
+type modelServer struct {
+	name     string
+	capacity float64 // requests a second
+	serve    func(random *rand.Rand, arrivals []time.Duration) []modelReply
+}
+
+// A modelReply's times count from the start of the run.
+type modelReply struct {
+	first, last time.Duration
+	tokens      int
+}
+
+// slotServer serves so many requests at once, first come first served.
+func slotServer(name string, slots int, prefill, step time.Duration, length func(*rand.Rand) int, meanLength float64) modelServer {
+	capacity := float64(slots) / (prefill.Seconds() + meanLength*step.Seconds())
+	return modelServer{name, capacity, func(random *rand.Rand, arrivals []time.Duration) (replies []modelReply) {
+		free := make([]time.Duration, slots)
+		for _, at := range arrivals {
+			slot, tokens := slices.Index(free, slices.Min(free)), length(random)
+			first := max(at, free[slot]) + prefill
+			free[slot] = first + time.Duration(tokens)*step
+			replies = append(replies, modelReply{first, free[slot], tokens})
+		}
+		return replies
+	}}
+}
+
+// batchServer admits every request at once, and each makes every step longer.
+func batchServer() modelServer {
+	const tokens, step, perStream, prefill = 50, 4 * time.Millisecond, 500 * time.Microsecond, 15 * time.Millisecond
+	capacity := 1 / (prefill + tokens*perStream).Seconds()
+	return modelServer{"a batch with no limit", capacity, func(_ *rand.Rand, arrivals []time.Duration) []modelReply {
+		replies := make([]modelReply, len(arrivals))
+		var now time.Duration
+		for oldest, next := 0, 0; oldest < len(arrivals); {
+			if oldest == next {
+				now = max(now, arrivals[next])
+			}
+			began := now
+			for ; next < len(arrivals) && arrivals[next] <= began; next++ {
+				now += prefill
+			}
+			now += step + time.Duration(next-oldest)*perStream
+			for i := oldest; i < next; i++ {
+				r := &replies[i]
+				if r.tokens == 0 {
+					r.first = now
+				}
+				r.last, r.tokens = now, r.tokens+1
+				if r.tokens == tokens {
+					oldest++
+				}
+			}
+		}
+		return replies
+	}}
+}
+
+func modelServers() []modelServer {
+	fixed := func(*rand.Rand) int { return 20 }
+	varied := func(random *rand.Rand) int { return 2 + int(98.5*random.ExpFloat64()) }
+	return []modelServer{
+		slotServer("2 slots", 2, 40*time.Millisecond, 2*time.Millisecond, fixed, 20),
+		slotServer("32 slots, varied lengths", 32, 100*time.Millisecond, 10*time.Millisecond, varied, 100),
+		batchServer(),
+	}
+}
+
+// overloads returns in how many of 100 seeded runs the server is found overloaded.
+func (s modelServer) overloads(load, burstiness float64, requests int) (found int) {
+	epoch, rate := time.Unix(1_800_000_000, 0), load*s.capacity
+	for seed := range uint64(100) {
+		arrival, arrivals := gammaSchedule(rate, burstiness, requests, *rand.NewPCG(seed, 'm')), make([]time.Duration, requests)
+		for i := range arrivals {
+			arrivals[i] = arrival(i)
+		}
+		book := &ledger{epoch: epoch} // only its timeline is filled, which is far quicker
+		res := &book.totals
+		res.Completed, res.OutputLength = requests, new(metrics.Histogram[int64])
+		for i, reply := range s.serve(rand.New(rand.NewPCG(seed, 's')), arrivals) {
+			start := epoch.Add(arrivals[i])
+			record := &Record{
+				Due: start, Start: start, End: epoch.Add(reply.last),
+				TTFT: reply.first - arrivals[i], E2EL: reply.last - arrivals[i], OutputTokens: reply.tokens,
+			}
+			book.addSpan(record)
+			res.Timeline.addCompleted(record, start)
+			res.OutputLength.Record(int64(reply.tokens))
+		}
+		if _, overloaded := findOverload(res, rate); overloaded {
+			found++
+		}
+	}
+	return found
+}
+
+// With -v, this prints the detection rates in docs/figures.md.
+func TestOverloadIsFoundAndAHealthyRunIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		load, burstiness float64
+		least, most      int // of 100 runs
+	}{
+		{0.5, 1, 0, 0}, {0.5, 0.25, 0, 0}, {0.8, 1, 0, 0}, {0.8, 0.25, 0, 0},
+		{1.25, math.Inf(1), 100, 100}, {1.25, 1, 75, 100}, {2, 1, 99, 100},
+	} {
+		for _, server := range modelServers() {
+			found := server.overloads(test.load, test.burstiness, 300)
+			t.Logf("load %g, burstiness %g, %s: overloaded in %d of 100 runs", test.load, test.burstiness, server.name, found)
+			if found < test.least || found > test.most {
+				t.Errorf("want %d to %d", test.least, test.most)
+			}
+		}
+	}
+}
