@@ -27,8 +27,8 @@ func (s sample) quantile(q float64) float64 {
 	counted := sort.Search(bounds, func(n int) bool {
 		return float64(valueAtRank(s.atLeast, bounds-1-n)) <= s.quantileWith(n+1, q)
 	})
-	// The next one lies below the quantile, and may still raise it by interpolation.
-	return max(s.quantileWith(counted, q), s.quantileWith(min(counted+1, bounds), q))
+	// Where the quantile falls between two ranks, a bound between them can move it either way.
+	return max(s.quantileWith(0, q), s.quantileWith(counted, q), s.quantileWith(min(counted+1, bounds), q))
 }
 
 // quantileWith returns a quantile of the exact values together with the longest few lower bounds.
