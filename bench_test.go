@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/process"
+	"github.com/goloadgen/go-loadgen/internal/selfcheck"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -72,7 +72,7 @@ func measure(b *testing.B, pace string, cfg loadgen.Config, unit string, count f
 			cfg.URL = startServer(b, pace, scheme)
 			cfg.TLS = &tls.Config{InsecureSkipVerify: true}
 			var units int64
-			before := process.Read().CPU
+			before := selfcheck.Read().CPU
 			for b.Loop() {
 				res, err := loadgen.Run(b.Context(), cfg)
 				if err != nil {
@@ -80,7 +80,7 @@ func measure(b *testing.B, pace string, cfg loadgen.Config, unit string, count f
 				}
 				units += count(res)
 			}
-			cpu := process.Read().CPU - before
+			cpu := selfcheck.Read().CPU - before
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(units)/cpu.Seconds(), unit+"s/cpu-s")
 			b.ReportMetric(float64(cpu)/float64(units), "cpu-ns/"+unit)

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // A bodyWriter turns requests into pieces of JSON that point into their prompts' memory.
@@ -63,7 +63,7 @@ func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
 	case req.idText != nil:
 		body = append(append(append(body, `"prompt":[`), req.idText...), `]}`)
 	case req.TokenIDs != nil:
-		body = append(body, `"prompt":[`, jsonwrite.JoinIDs(req.TokenIDs), `]}`)
+		body = append(body, `"prompt":[`, jsontext.JoinIDs(req.TokenIDs), `]}`)
 	default:
 		body = append(appendText(append(body, `"prompt":"`), req.Prompt), `"}`)
 	}
@@ -140,7 +140,7 @@ func escaped(text string) string {
 	if !needsEscape(text) {
 		return text
 	}
-	return jsonwrite.Escape(text)
+	return jsontext.Escape(text)
 }
 
 // needsEscape looks at eight bytes at a time, because every byte of every prompt passes here.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/alarm"
+	"github.com/goloadgen/go-loadgen/internal/system/alarm"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
-	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/internal/system/version"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/scrape"
-	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // Waiting for a slot draws a warning when its p99 is this share of the median E2EL.

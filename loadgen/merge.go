@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/jsondiff"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // Shards must all have been running together for this share of the shortest one's time.
@@ -70,7 +70,7 @@ func orderShards(shards map[string]*Result) ([]*Result, error) {
 		if shard.Count == 0 || shard.validate() != nil {
 			return nil, fmt.Errorf("%s is not a shard: it is the result of a whole run", name)
 		}
-		if differences := jsondiff.Diff(shards[name].runIdentity(), shards[model].runIdentity()); differences != nil {
+		if differences := jsontext.Diff(shards[name].runIdentity(), shards[model].runIdentity()); differences != nil {
 			return nil, fmt.Errorf("%s (shard %v) is from another run than %s: %s", name, shard, model, strings.Join(differences, "; "))
 		}
 		if twin, repeated := byIndex[shard.Index]; repeated {
@@ -103,7 +103,7 @@ func typicalShard(names []string, shards map[string]*Result) string {
 		switch {
 		case lead == 0:
 			leader, lead = name, 1
-		case jsondiff.Diff(shards[name].runIdentity(), shards[leader].runIdentity()) == nil:
+		case jsontext.Diff(shards[name].runIdentity(), shards[leader].runIdentity()) == nil:
 			lead++
 		default:
 			lead--

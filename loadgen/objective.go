@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // A Clause is one comparison of an objective, with its verdict.

@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/process"
+	"github.com/goloadgen/go-loadgen/internal/selfcheck"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 	"github.com/goloadgen/go-loadgen/metrics"
 )
@@ -85,18 +85,18 @@ func (w *selfWatch) start(client *wire.Client) {
 func watchCPU(stop <-chan struct{}) ClientStats {
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	began, first := time.Now(), process.Read()
+	began, first := time.Now(), selfcheck.Read()
 	var starved time.Duration
 	for then, before := began, first; ; {
 		select {
 		case <-ticker.C:
-			now, usage := time.Now(), process.Read()
+			now, usage := time.Now(), selfcheck.Read()
 			if usage.StarvedSince(before, now.Sub(then)) {
 				starved += now.Sub(then)
 			}
 			then, before = now, usage
 		case <-stop:
-			last := process.Read()
+			last := selfcheck.Read()
 			elapsed := float64(max(time.Since(began), 1))
 			return ClientStats{
 				CPUShare:       min(float64(last.CPU-first.CPU)/elapsed/last.Cores(), 1),

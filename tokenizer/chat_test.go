@@ -13,7 +13,7 @@ var hello = []tokenizer.Message{{Role: "user", Content: "hi"}}
 
 func TestChatFindsTheTemplate(t *testing.T) {
 	const config = "tokenizer_config.json"
-	for want, given := range map[string]files{
+	for want, given := range map[string]fileSet{
 		"string":    {config: `{"chat_template":"string"}`, "chat_template.json": `{"chat_template":"no"}`},
 		"listed":    {config: `{"chat_template":[{"name":"tool_use","template":"no"},{"name":"default","template":"listed"}]}`},
 		"jinja":     {config: `{"chat_template":"no"}`, "chat_template.jinja": "jinja\r\n"},
@@ -39,7 +39,7 @@ func TestChatPassesArguments(t *testing.T) {
 }
 
 func TestBrokenTemplateSpoilsOnlyChat(t *testing.T) {
-	tok := load(t, files{"tokenizer.json": letters(t, ``, ``), "chat_template.jinja": "{% if"}.write(t))
+	tok := load(t, fileSet{"tokenizer.json": letters(t, ``, ``), "chat_template.jinja": "{% if"}.write(t))
 	if _, err := tok.Chat(hello, tokenizer.ChatOptions{}); err == nil || errors.Is(err, tokenizer.ErrNoTemplate) {
 		t.Errorf("got the error %v", err)
 	}

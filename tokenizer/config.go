@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // config is what the files beside the vocabulary say.
@@ -66,7 +66,7 @@ func readConfig(dir string) (*config, error) {
 		if !ok {
 			continue
 		}
-		data, err := textfile.Read(path, maxConfigBytes)
+		data, err := files.Read(path, maxConfigBytes)
 		if err != nil {
 			return nil, err
 		}

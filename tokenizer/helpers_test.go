@@ -32,11 +32,11 @@ func readFile(t testing.TB, path string) string {
 	return string(data)
 }
 
-// files maps names to contents.
-type files map[string]string
+// A fileSet maps names to contents.
+type fileSet map[string]string
 
 // write puts the files in a new folder.
-func (f files) write(t testing.TB) string {
+func (f fileSet) write(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range f {

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // Limits on files, once unzipped. The largest in use are about 35 MB and 1 MB.
@@ -27,7 +27,7 @@ func Load(path string) (*Tokenizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := textfile.Read(file, maxTokenizerBytes)
+	data, err := files.Read(file, maxTokenizerBytes)
 	if err != nil {
 		return nil, err
 	}

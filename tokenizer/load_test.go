@@ -33,15 +33,15 @@ func TestLoadTakesFilesAsPeopleKeepThem(t *testing.T) {
 	pipeline := letters(t, ``, ``)
 	for _, tc := range []struct {
 		name, path string
-		files      files
+		files      fileSet
 	}{
-		{"folder", "", files{"tokenizer.json": pipeline}},
-		{"gzipped", "", files{"tokenizer.json.gz": fixture.Gzip(pipeline), "tokenizer_config.json.gz": fixture.Gzip("{}")}},
-		{"any name", "mine.bin", files{"mine.bin": fixture.Gzip(pipeline)}},
-		{"byte order mark", "", files{"tokenizer.json": "\uFEFF\r\n" + pipeline}},
-		{"no model type", "", files{"tokenizer.json": letters(t, ``, `"type":null`)}},
-		{"tiktoken", "", files{"tiktoken.model": ranks(), "tokenizer_config.json": kimiConfig}},
-		{"tiktoken with CRLF", "k", files{"k": strings.ReplaceAll(ranks(), "\n", "\r\n\r\n"), "tokenizer_config.json": kimiConfig}},
+		{"folder", "", fileSet{"tokenizer.json": pipeline}},
+		{"gzipped", "", fileSet{"tokenizer.json.gz": fixture.Gzip(pipeline), "tokenizer_config.json.gz": fixture.Gzip("{}")}},
+		{"any name", "mine.bin", fileSet{"mine.bin": fixture.Gzip(pipeline)}},
+		{"byte order mark", "", fileSet{"tokenizer.json": "\uFEFF\r\n" + pipeline}},
+		{"no model type", "", fileSet{"tokenizer.json": letters(t, ``, `"type":null`)}},
+		{"tiktoken", "", fileSet{"tiktoken.model": ranks(), "tokenizer_config.json": kimiConfig}},
+		{"tiktoken with CRLF", "k", fileSet{"k": strings.ReplaceAll(ranks(), "\n", "\r\n\r\n"), "tokenizer_config.json": kimiConfig}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			tok := load(t, filepath.Join(tc.files.write(t), tc.path))
@@ -53,7 +53,7 @@ func TestLoadTakesFilesAsPeopleKeepThem(t *testing.T) {
 }
 
 func TestTiktoken(t *testing.T) {
-	tok := load(t, files{"tiktoken.model": ranks(), "tokenizer_config.json": kimiConfig}.write(t))
+	tok := load(t, fileSet{"tiktoken.model": ranks(), "tokenizer_config.json": kimiConfig}.write(t))
 	if got, want := tok.Encode("[BOS]abcx<|reserved_token_261|>"), []int{260, 258, 'x', 261}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -73,11 +73,11 @@ func TestTiktoken(t *testing.T) {
 }
 
 func TestLoadNamesWhatIsWrong(t *testing.T) {
-	with := func(members, model string) files { return files{"tokenizer.json": letters(t, members, model)} }
-	kimi := func(model, config string) files {
-		return files{"tiktoken.model": model, "tokenizer_config.json": config}
+	with := func(members, model string) fileSet { return fileSet{"tokenizer.json": letters(t, members, model)} }
+	kimi := func(model, config string) fileSet {
+		return fileSet{"tiktoken.model": model, "tokenizer_config.json": config}
 	}
-	for want, given := range map[string]files{
+	for want, given := range map[string]fileSet{
 		`holds no tokenizer.json`:                 {},
 		`convert it to a tokenizer.json`:          {"tokenizer.model": "\n\x0e"},
 		`git lfs pull`:                            {"tokenizer.json": "version https://git-lfs.github.com/spec/v1\n"},

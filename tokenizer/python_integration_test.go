@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/fixture"
-	"github.com/goloadgen/go-loadgen/internal/textfile"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -55,10 +55,10 @@ func askPython(t testing.TB, q question) answer {
 func unzipped(t testing.TB, name string) string {
 	t.Helper()
 	dir := fixture.Shared(t, "data", "tokenizers", name)
-	copied := files{"tokenizer_config.json": readFile(t, filepath.Join(dir, "tokenizer_config.json"))}
+	copied := fileSet{"tokenizer_config.json": readFile(t, filepath.Join(dir, "tokenizer_config.json"))}
 	zipped, _ := filepath.Glob(filepath.Join(dir, "*.gz"))
 	for _, path := range zipped {
-		data, err := textfile.Read(path, 1<<30)
+		data, err := files.Read(path, 1<<30)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -150,7 +150,7 @@ func TestIntegrationPipelinesMatchPython(t *testing.T) {
 	for name, pipeline := range pipelines {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			dir := files{"tokenizer.json": pipeline}.write(t)
+			dir := fileSet{"tokenizer.json": pipeline}.write(t)
 			compareWithPython(t, load(t, dir), dir, *textCount/4)
 		})
 	}

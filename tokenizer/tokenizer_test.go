@@ -14,7 +14,7 @@ import (
 
 func loadJSON(t testing.TB, pipeline string) *tokenizer.Tokenizer {
 	t.Helper()
-	return load(t, files{"tokenizer.json": pipeline}.write(t))
+	return load(t, fileSet{"tokenizer.json": pipeline}.write(t))
 }
 
 // pieces decodes each token on its own, and joins them with bars.

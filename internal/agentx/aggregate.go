@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -20,7 +20,7 @@ import (
 func (p *Point) WriteArtifacts(dir string, res *loadgen.Result) error {
 	scraped := indexSeries(res)
 	write := func(name string, content func(*bufio.Writer) error) error {
-		return atomicfile.Stream(filepath.Join(dir, name), func(file io.Writer) error {
+		return files.WriteStream(filepath.Join(dir, name), func(file io.Writer) error {
 			w := bufio.NewWriter(file)
 			return cmp.Or(content(w), w.Flush())
 		})

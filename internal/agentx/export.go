@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // writeJSON writes one metric at a time, because an hour of a large deployment takes gigabytes.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/replay"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -48,12 +48,12 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 		return err
 	}
 	resultPath := filepath.Join(f.dir, "loadgen_result.json")
-	if err := atomicfile.Check(resultPath); err != nil {
+	if err := files.CheckWritable(resultPath); err != nil {
 		return fmt.Errorf("%w (choose another --output-artifact-dir)", err)
 	}
 	outputs := append(glob(f.dir, "profile_export.jsonl", "profile_export_aiperf.json",
 		"server_metrics_export.json", "server_metrics_export.csv"), resultPath)
-	if err := checkOutputs(cmd, atomicfile.Files("--output-artifact-dir", outputs...)...); err != nil {
+	if err := checkOutputs(cmd, files.Named("--output-artifact-dir", outputs...)...); err != nil {
 		return err
 	}
 	w, point := f.workload, agentx.Point{Loader: f.loader}

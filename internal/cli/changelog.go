@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 func newChangelogCommand() *cobra.Command {

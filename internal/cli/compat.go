@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
 	"github.com/goloadgen/go-loadgen/internal/compat"
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -99,11 +99,11 @@ func (f *compatFlags) resolve(cmd *cobra.Command) error {
 		fmt.Fprintln(f.Log, "warning: the result will have no generated_texts: loadgen does not keep the text of replies")
 	}
 	path := f.resultPath(time.Now())
-	if err := atomicfile.Check(path); err != nil {
+	if err := files.CheckWritable(path); err != nil {
 		return fmt.Errorf("%w (check --result-dir and --result-filename)", err)
 	}
 	// After a failed run, compat.Save writes the other two.
-	return checkOutputs(cmd, atomicfile.Files("--result-filename", path, path+".invalid", path+".previous")...)
+	return checkOutputs(cmd, files.Named("--result-filename", path, path+".invalid", path+".previous")...)
 }
 
 func (f *compatFlags) saves() bool { return f.saveResult || f.appendResult }

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -55,7 +55,7 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 }
 
 func readAuthorities(path string) (*x509.CertPool, error) {
-	pem, err := textfile.Read(path, maxCertificateFile)
+	pem, err := files.Read(path, maxCertificateFile)
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

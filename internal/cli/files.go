@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 )
 
@@ -22,64 +22,64 @@ var inputFlags = []struct {
 }
 
 // checkOutputs returns an error if a file that cmd is to write is one that it reads, or is written twice.
-func checkOutputs(cmd *cobra.Command, outputs ...atomicfile.File) error {
-	var inputs []atomicfile.File
+func checkOutputs(cmd *cobra.Command, outputs ...files.File) error {
+	var inputs []files.File
 	for _, input := range inputFlags {
 		flag := cmd.Flags().Lookup(input.name)
 		if flag != nil && flag.Value.String() != "" {
-			inputs = append(inputs, atomicfile.Files("--"+input.name, input.files(flag.Value.String())...)...)
+			inputs = append(inputs, files.Named("--"+input.name, input.files(flag.Value.String())...)...)
 		}
 	}
 	for _, path := range cmd.Flags().Args() {
-		files := oneFile(path)
+		paths := oneFile(path)
 		switch cmd.Name() {
 		case "replay":
-			files = traceFiles(path)
+			paths = traceFiles(path)
 		case "report":
-			files = resultFiles(path)
+			paths = resultFiles(path)
 		}
-		inputs = append(inputs, atomicfile.Files("the argument "+path, files...)...)
+		inputs = append(inputs, files.Named("the argument "+path, paths...)...)
 	}
-	return atomicfile.CheckApart(inputs, outputs)
+	return files.CheckApart(inputs, outputs)
 }
 
 // checkCommonOutputs runs before every command, for the outputs that no one command names.
 func checkCommonOutputs(cmd *cobra.Command, _ []string) error {
-	var outputs []atomicfile.File
+	var outputs []files.File
 	if cmd.Flags().Changed("out-dir") {
 		// Only a file that is there can be an input, so the points' names need not be known yet.
 		dir := cmd.Flags().Lookup("out-dir").Value.String()
-		outputs = atomicfile.Files("--out-dir", glob(dir, "report.html", "search.json", ".lock", "logs/*_conc*.log",
+		outputs = files.Named("--out-dir", glob(dir, "report.html", "search.json", ".lock", "logs/*_conc*.log",
 			"dataset_conc*.json", "[0-9]*_conc*.json", "*_recipe-*.json")...)
 	}
 	if err := checkOutputs(cmd, outputs...); err != nil || cmd.OutOrStdout() != os.Stdout {
 		return err
 	}
-	return checkOutputs(cmd, atomicfile.File{Option: "standard output", Path: os.Stdout.Name()})
+	return checkOutputs(cmd, files.File{Option: "standard output", Path: os.Stdout.Name()})
 }
 
 func oneFile(path string) []string { return []string{path} }
 
 func traceFiles(path string) []string {
-	files := oneFile(path)
+	paths := oneFile(path)
 	for _, file := range glob(path, "*") {
 		if trace.IsTraceFile(file) {
-			files = append(files, file)
+			paths = append(paths, file)
 		}
 	}
-	return files
+	return paths
 }
 
 // resultFiles returns the files that a folder of results may be read from, at any depth.
 func resultFiles(path string) []string {
-	files := oneFile(path)
+	paths := oneFile(path)
 	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, _ fs.DirEntry, _ error) error {
 		if trace.IsTraceFile(name) { // results have the same extensions
-			files = append(files, filepath.Join(path, name))
+			paths = append(paths, filepath.Join(path, name))
 		}
 		return nil // reading the results will report what cannot be read
 	})
-	return files
+	return paths
 }
 
 // tokenizerFiles returns what tokenizer.Load reads, which includes the settings beside a file.
@@ -89,14 +89,14 @@ func tokenizerFiles(path string) []string {
 		return nil
 	}
 	names := []string{"tokenizer_config.json", "special_tokens_map.json", "chat_template.json", "chat_template.jinja"}
-	files, dir := oneFile(path), filepath.Dir(path)
+	paths, dir := oneFile(path), filepath.Dir(path)
 	if info.IsDir() {
 		dir, names = path, append(names, "tokenizer.json", "tiktoken.model")
 	}
 	for _, name := range names {
-		files = append(files, glob(dir, name, name+".gz")...)
+		paths = append(paths, glob(dir, name, name+".gz")...)
 	}
-	return files
+	return paths
 }
 
 // glob returns the paths in dir that match a pattern. The folder's own name is no pattern.

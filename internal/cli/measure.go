@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -110,11 +110,11 @@ func gate(clauses []loadgen.Clause) error {
 }
 
 // outputFile returns nothing for a path that names no file.
-func outputFile(flag, path string) []atomicfile.File {
+func outputFile(flag, path string) []files.File {
 	if path == "" || path == standardOutput {
 		return nil
 	}
-	return atomicfile.Files(flag, path)
+	return files.Named(flag, path)
 }
 
 // resultPath returns a path that is known to be writable.
@@ -130,7 +130,7 @@ func (o *pointOutput) resultPath(cfg loadgen.Config) (string, error) {
 	case path == "":
 		path = filepath.Join("results", fmt.Sprintf("%s-%d.json", time.Now().Format("20060102-150405"), os.Getpid()))
 	}
-	if err := atomicfile.Check(path); err != nil {
+	if err := files.CheckWritable(path); err != nil {
 		return "", fmt.Errorf("%w (choose another --out)", err)
 	}
 	return path, nil
@@ -147,7 +147,7 @@ func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
 	if path == standardOutput {
 		_, err = summary.Write(data)
 		summary = stderr
-	} else if err = atomicfile.Write(path, data); err != nil {
+	} else if err = files.Write(path, data); err != nil {
 		err = fmt.Errorf("%w; %s", err, rescue(data, stderr))
 	}
 	printSummary(summary, res)
@@ -167,7 +167,7 @@ func encodeResult(res *loadgen.Result) ([]byte, error) {
 // rescue keeps a result that could not be saved, and says where.
 func rescue(data []byte, lastResort io.Writer) string {
 	path := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-result-%d-%d.json", time.Now().Unix(), os.Getpid()))
-	if atomicfile.Write(path, data) == nil {
+	if files.Write(path, data) == nil {
 		return "the result is in " + path
 	}
 	_, _ = lastResort.Write(data)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -52,16 +52,16 @@ shard is an error.`,
 func readShards(paths []string, out string) (map[string]*loadgen.Result, error) {
 	shards := map[string]*loadgen.Result{}
 	for _, path := range paths {
-		files, err := results.Whole(path)
+		paths, err := results.Whole(path)
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range files {
+		for _, file := range paths {
 			switch shard := file.Result.Settings.Shard; {
-			case atomicfile.Same(file.Path, out) && shard.Count > 0:
+			case files.Same(file.Path, out) && shard.Count > 0:
 				return nil, fmt.Errorf("--out would overwrite shard %v, which is read for the argument %s: write somewhere else",
 					shard, path)
-			case atomicfile.Same(file.Path, out):
+			case files.Same(file.Path, out):
 			case shards[file.Path] != nil:
 				return nil, fmt.Errorf("shard %v is repeated: %s is given twice", shard, file.Path)
 			default:

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

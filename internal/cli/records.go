@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -59,7 +59,7 @@ func newRecordsFile(path string) (*recordsFile, error) {
 
 // reserve opens the file before the run, whose connections may take every descriptor.
 func (f *recordsFile) reserve() error {
-	if err := atomicfile.Check(f.path); err != nil {
+	if err := files.CheckWritable(f.path); err != nil {
 		return err
 	}
 	_, err := os.Lstat(f.path)

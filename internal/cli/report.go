@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/report"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 func newReportCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

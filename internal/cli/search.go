@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 func newSearchCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -121,7 +121,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 	}
 	defer server.Close()
 	if f.TLS {
-		if err := atomicfile.Write(f.certFile, server.CertPEM); err != nil {
+		if err := files.Write(f.certFile, server.CertPEM); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // printableLines is display.Printable for text that may have several lines.

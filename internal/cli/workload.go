@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -45,7 +45,7 @@ func (w *workloadFlags) addContentFlags(flags *pflag.FlagSet) {
 	bindObject(flags, &w.chatOptions.Args, "chat-template-kwargs",
 		`the template's arguments, such as '{"enable_thinking": false}'; repeatable`)
 	bindFile(flags, "chat-template-file", "a Jinja template to use in place of the tokenizer's", func(path string) error {
-		template, err := textfile.Read(path, maxTemplateFile)
+		template, err := files.Read(path, maxTemplateFile)
 		if w.chatOptions.Template = string(template); err == nil && len(template) == 0 {
 			return errors.New("the file is empty")
 		}

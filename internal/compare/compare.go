@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // confidence is the chance that every interval of a comparison holds its true change.

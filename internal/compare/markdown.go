@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // These sizes, in bytes, add up to less than the 65,536 characters of a GitHub comment.

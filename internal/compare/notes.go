@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // blindSpots says what each kind of file leaves out.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 )
 
 // A Ramp raises the rate of arrivals from the first request to the last, as vLLM's client can.

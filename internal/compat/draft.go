@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // maxCorrections is how often InferenceX's and vLLM's clients trim or pad a prompt before they give up.
@@ -137,7 +137,7 @@ func (d *draft) sample(output int) sample {
 		if !part.shared.empty() {
 			s.prompt = append(s.prompt, part.shared.json(d.round))
 		}
-		s.prompt = append(s.prompt, jsonwrite.Escape(part.text))
+		s.prompt = append(s.prompt, jsontext.Escape(part.text))
 	}
 	return s
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 

@@ -9,8 +9,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -66,8 +66,8 @@ func (c trial) check(t interface{ Fatalf(string, ...any) }) (shared int) {
 		}
 	}
 	got := d.sample(1)
-	if text, tokens := strings.Join(got.prompt, ""), len(c.tok.Encode(want)); text != jsonwrite.Escape(want) || got.input != tokens {
-		t.Fatalf("%d ids from %d: got %d tokens in %d bytes, want %d in %d", c.count, c.start, got.input, len(text), tokens, len(jsonwrite.Escape(want)))
+	if text, tokens := strings.Join(got.prompt, ""), len(c.tok.Encode(want)); text != jsontext.Escape(want) || got.input != tokens {
+		t.Fatalf("%d ids from %d: got %d tokens in %d bytes, want %d in %d", c.count, c.start, got.input, len(text), tokens, len(jsontext.Escape(want)))
 	}
 	for i := 1; i < len(got.prompt); i += 2 {
 		shared += len(got.prompt[i])

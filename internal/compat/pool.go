@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // These are in tokens.
@@ -126,7 +126,7 @@ func (p *pool) join(blocks []passage) round {
 	var text strings.Builder
 	for _, block := range blocks {
 		text.WriteString(p.glue)
-		text.WriteString(jsonwrite.Escape(block.text))
+		text.WriteString(jsontext.Escape(block.text))
 		r.ids = append(r.ids, block.ids...)
 		r.jsonAt, r.idsAt = append(r.jsonAt, text.Len()), append(r.idsAt, len(r.ids))
 	}

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

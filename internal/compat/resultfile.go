@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -235,7 +235,7 @@ func (o object) encode() ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", m.key, err)
 		}
-		members[i] = fmt.Appendf(nil, `"%s": %s`, jsonwrite.Escape(m.key), value)
+		members[i] = fmt.Appendf(nil, `"%s": %s`, jsontext.Escape(m.key), value)
 	}
 	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(", "))), nil
 }

@@ -5,7 +5,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // Save writes a result file, or appends it as a line, and says where. Pipelines publish any
@@ -15,10 +15,10 @@ func Save(path string, data []byte, publish, appending bool) (saved string, err 
 	case publish && appending:
 		return path, appendLine(path, data)
 	case publish:
-		return path, atomicfile.Write(path, data)
+		return path, files.Write(path, data)
 	}
 	saved = path + ".invalid"
-	if err = atomicfile.Write(saved, data); !appending {
+	if err = files.Write(saved, data); !appending {
 		err = errors.Join(err, setAside(path))
 	}
 	return saved, err
@@ -36,7 +36,7 @@ func setAside(path string) error {
 // appendLine adds a result to a file that has one on each line, with no newline after the last.
 func appendLine(path string, data []byte) error {
 	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		return atomicfile.Write(path, data)
+		return files.Write(path, data)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -112,7 +112,7 @@ func (r TRTLLMRandom) conversations(ctx context.Context, l layout, prefix []int,
 	return func(i int) []string {
 		ids := slices.Concat(prefix, r.stretch(strings.TrimSpace(pairs[i%len(pairs)].prompt), l.inputs[i]))
 		if !r.SendIDs {
-			return []string{jsonwrite.Escape(r.Tokenizer.Decode(ids))}
+			return []string{jsontext.Escape(r.Tokenizer.Decode(ids))}
 		}
 		list, _ := listIDs(ids)
 		return []string{strings.TrimSuffix(list, ",")}
@@ -156,7 +156,7 @@ func (d TRTLLMCustom) draw(ctx context.Context, seed uint32, count int) (*batch,
 		if line.input == 0 && ctx.Err() == nil {
 			line.input = len(d.Tokenizer.EncodeSpecial(line.prompt))
 		}
-		b.samples[i] = sample{[]string{jsonwrite.Escape(line.prompt)}, line.input, line.output}
+		b.samples[i] = sample{[]string{jsontext.Escape(line.prompt)}, line.input, line.output}
 	})
 	return b, ctx.Err()
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -123,7 +123,7 @@ func (d VLLMShareGPT) draw(ctx context.Context, seed uint32, count int) (*batch,
 // sample reports false for a conversation that the original drops as too short or too long.
 func (d VLLMShareGPT) sample(pair turnPair) (sample, bool) {
 	const least, mostInput, mostTotal = 4, 1024, 2048
-	s := sample{prompt: []string{jsonwrite.Escape(pair.prompt)}, input: len(d.Tokenizer.EncodeSpecial(pair.prompt)), output: d.OSL}
+	s := sample{prompt: []string{jsontext.Escape(pair.prompt)}, input: len(d.Tokenizer.EncodeSpecial(pair.prompt)), output: d.OSL}
 	if d.OSL == 0 {
 		s.output = len(d.Tokenizer.EncodeSpecial(pair.reply))
 	}

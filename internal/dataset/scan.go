@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 const (
@@ -28,7 +28,7 @@ func lineError(path string, line int, err error) error {
 // Scan visits each value of a JSON Lines file, or each element of a file that is one array.
 // It adds the file and the line to any error that visit returns.
 func Scan(path string, visit func(line int, value gjson.Result) error) error {
-	file, err := textfile.Open(path, maxFile)
+	file, err := files.Open(path, maxFile)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // A Changelog is perf-changelog.yaml. Each entry is parsed alone, so one that is broken
@@ -39,7 +39,7 @@ type request struct {
 
 // ReadChangelog fails only if the file cannot be read. Lint finds what is wrong in it.
 func ReadChangelog(path string) (*Changelog, error) {
-	text, err := textfile.Read(path, maxFileSize)
+	text, err := files.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // Files names what jobs are made from.
@@ -31,18 +31,18 @@ type config struct {
 
 // Load reads and validates the files. One bad config fails them all, as in InferenceX.
 // An error about their content is a Problems.
-func Load(files Files) (*Master, error) {
+func Load(from Files) (*Master, error) {
 	master := &Master{configs: map[string]config{}}
 	var problems Problems
-	for _, path := range files.Configs {
-		text, err := textfile.Read(path, maxFileSize)
+	for _, path := range from.Configs {
+		text, err := files.Read(path, maxFileSize)
 		if err != nil {
 			return nil, err
 		}
 		problems = append(problems, master.add(path, text)...)
 	}
-	if path := files.runners(); path != "" && len(problems) == 0 {
-		text, err := textfile.Read(path, maxFileSize)
+	if path := from.runners(); path != "" && len(problems) == 0 {
+		text, err := files.Read(path, maxFileSize)
 		if err != nil {
 			return nil, err
 		}

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 )
 
 const (

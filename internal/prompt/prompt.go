@@ -13,8 +13,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/goloadgen/go-loadgen/internal/jsonwrite"
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // Name identifies the generator in saved results. It changes when the prompts do.
@@ -113,14 +113,14 @@ func (g *Generator) useIDs(words vocabulary) error {
 		return errors.New("the tokenizer gives counts but no usable token ids")
 	}
 	g.use(spellIDs(words))
-	g.open, g.close = jsonwrite.JoinIDs(slices.Concat(before, after)), ""
+	g.open, g.close = jsontext.JoinIDs(slices.Concat(before, after)), ""
 	if g.Input.Max == g.frame.tokens {
 		return nil
 	}
-	if g.open = jsonwrite.JoinIDs(before); g.open != "" {
+	if g.open = jsontext.JoinIDs(before); g.open != "" {
 		g.open += ","
 	}
-	if g.close = jsonwrite.JoinIDs(after); g.close != "" {
+	if g.close = jsontext.JoinIDs(after); g.close != "" {
 		g.close = "," + g.close
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/numpy"
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )

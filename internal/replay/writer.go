@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // A column is one that describes a run. The figures come after these.

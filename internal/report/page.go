@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
 	"github.com/goloadgen/go-loadgen/internal/results"
-	"github.com/goloadgen/go-loadgen/internal/version"
+	"github.com/goloadgen/go-loadgen/internal/system/version"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

@@ -14,7 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/results"
 )
 
@@ -41,7 +41,7 @@ func Write(out string, paths ...string) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(out, data)
+	return files.Write(out, data)
 }
 
 // HTML returns the page for one run or more.

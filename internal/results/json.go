@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // maxFileSize leaves room for benchmark_serving.py's --save-detailed, which keeps every reply.
@@ -19,7 +19,7 @@ const maxFileSize = 512 << 20
 // readObjects returns the objects in a file: one, a list, or several in a row, as
 // vLLM's --append-result leaves them.
 func readObjects(path string) ([]gjson.Result, error) {
-	data, err := textfile.Read(path, maxFileSize)
+	data, err := files.Read(path, maxFileSize)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/display"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/alarm"
+	"github.com/goloadgen/go-loadgen/internal/system/alarm"
 )
 
 // A sequence is one request inside the engine.

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
 	"github.com/goloadgen/go-loadgen/internal/filelock"
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -24,7 +24,7 @@ type folder struct {
 
 func openFolder(dir string) (*folder, error) {
 	path := filepath.Join(dir, ".lock")
-	if err := atomicfile.Check(path); err != nil {
+	if err := files.CheckWritable(path); err != nil {
 		return nil, fmt.Errorf("cannot save results in %s (%w): give another --out-dir", dir, errors.Unwrap(err))
 	}
 	lock, err := filelock.Try(path)
@@ -147,5 +147,5 @@ func writeJSON(path string, value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	return atomicfile.Write(path, []byte(text.String()))
+	return files.Write(path, []byte(text.String()))
 }

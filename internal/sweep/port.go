@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/filelock"
-	"github.com/goloadgen/go-loadgen/internal/launch"
+	"github.com/goloadgen/go-loadgen/internal/system/launch"
 )
 
 // choosePort makes sure that whatever answers on the port later is the sweep's own server.

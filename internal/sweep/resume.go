@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/jsondiff"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -150,7 +150,7 @@ func (o order) differences(saved Outcome) []string {
 	if !asked.IsObject() {
 		return []string{"it was not written by a sweep"}
 	}
-	differences := jsondiff.Diff(json.RawMessage(asked.Raw), o.Asked)
+	differences := jsontext.Diff(json.RawMessage(asked.Raw), o.Asked)
 	if model := saved.Config.Model; model != "" && model != saved.Result.Settings.Model {
 		differences = append(differences, fmt.Sprintf("model: %q, not %q", saved.Result.Settings.Model, model))
 	}
@@ -164,7 +164,7 @@ func (o order) differences(saved Outcome) []string {
 		}
 		return map[string]any{"labels": own}
 	}
-	return append(differences, jsondiff.Diff(labels(saved.Result.Labels), labels(saved.Config.Labels))...)
+	return append(differences, jsontext.Diff(labels(saved.Result.Labels), labels(saved.Config.Labels))...)
 }
 
 func (s *Sweep) conflict(mismatches []mismatch, otherWayOut string) error {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/filelock"
-	"github.com/goloadgen/go-loadgen/internal/launch"
+	"github.com/goloadgen/go-loadgen/internal/system/launch"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 

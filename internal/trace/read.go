@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 )
 
 // Limits, each far above the largest published corpus.
@@ -28,11 +28,11 @@ const (
 func Read(ctx context.Context, paths ...string) (*Corpus, error) {
 	r := reader{files: map[string]string{}, arrivals: arrivals{sessions: map[string]int{}}}
 	for _, path := range paths {
-		files, err := filesAt(path)
+		paths, err := filesAt(path)
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range files {
+		for _, file := range paths {
 			if err := r.readFile(ctx, file); err != nil {
 				return nil, err
 			}
@@ -60,16 +60,16 @@ func filesAt(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var files []string
+	var paths []string
 	for _, entry := range entries {
 		if !entry.IsDir() && IsTraceFile(entry.Name()) {
-			files = append(files, filepath.Join(path, entry.Name()))
+			paths = append(paths, filepath.Join(path, entry.Name()))
 		}
 	}
-	if len(files) == 0 {
+	if len(paths) == 0 {
 		return nil, fmt.Errorf("%s: the folder holds no .json or .jsonl file", path)
 	}
-	return files, nil
+	return paths, nil
 }
 
 type reader struct {
@@ -81,7 +81,7 @@ type reader struct {
 }
 
 func (r *reader) readFile(ctx context.Context, file string) error {
-	text, err := textfile.Open(file, maxFile)
+	text, err := files.Open(file, maxFile)
 	if err != nil {
 		return err
 	}

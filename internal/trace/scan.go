@@ -8,7 +8,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/goloadgen/go-loadgen/internal/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 )
 
 // A scanner splits a file into JSON objects, which may follow each other or be one array.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 func TestEveryReplyThroughSockets(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 // dialTimeout covers connecting, a proxy's tunnel and the TLS handshake. It allows for three

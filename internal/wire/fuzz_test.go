@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 // FuzzDecoder takes its input as a whole reply and, so that mutations get past the HTTP

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 const maxMessage = 500 // bytes

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/goloadgen/go-loadgen/internal/secret"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 // Options say how to reach a server.

@@ -15,8 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/atomicfile"
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 type kind string
@@ -59,7 +58,7 @@ func (c Client) open(kind kind, id string) (*repo, error) {
 	}
 	r := &repo{client: c, kind: kind, name: name, revision: revision}
 	r.dir = filepath.Join(c.Cache, string(kind)+"--"+strings.ReplaceAll(name, "/", "--"))
-	ref, _ := textfile.Read(r.ref(), 1<<10) // without one, the hub will say
+	ref, _ := files.Read(r.ref(), 1<<10) // without one, the hub will say
 	if commit := strings.TrimSpace(string(ref)); commitPattern.MatchString(commit) {
 		r.commit = commit
 	}
@@ -101,9 +100,9 @@ func isFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-func (r *repo) markAbsent(files []string) {
-	for _, file := range files {
-		_ = atomicfile.Write(r.absenceMark(file), nil) // the mark only saves a request
+func (r *repo) markAbsent(names []string) {
+	for _, file := range names {
+		_ = files.Write(r.absenceMark(file), nil) // the mark only saves a request
 	}
 }
 
@@ -116,7 +115,7 @@ func (r *repo) pin(commit string) error {
 	if r.commit, r.current = commit, true; commit == r.revision {
 		return nil
 	}
-	return atomicfile.Write(r.ref(), []byte(commit))
+	return files.Write(r.ref(), []byte(commit))
 }
 
 // store puts content in the snapshot, whole or not at all. A large file has a checksum.

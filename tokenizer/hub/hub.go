@@ -16,7 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/textfile"
+	"github.com/goloadgen/go-loadgen/internal/files"
 )
 
 // Errors that [errors.Is] finds in those that a [Client] returns.
@@ -79,7 +79,7 @@ func FromEnv() Client {
 	}
 	if client.Token == "" {
 		// Most users have saved no token, and public models need none.
-		saved, _ := textfile.Read(cmp.Or(envPath("HF_TOKEN_PATH"), filepath.Join(home, "token")), maxTokenFile)
+		saved, _ := files.Read(cmp.Or(envPath("HF_TOKEN_PATH"), filepath.Join(home, "token")), maxTokenFile)
 		client.Token = strings.TrimSpace(string(saved))
 	}
 	return client

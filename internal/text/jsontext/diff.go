@@ -1,5 +1,4 @@
-// Package jsondiff names the differences between two values, by their JSON keys.
-package jsondiff
+package jsontext
 
 import (
 	"bytes"

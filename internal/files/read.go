@@ -1,6 +1,5 @@
-// Package textfile reads text as people save it: gzipped or not, in UTF-8 or UTF-16,
-// with or without a byte order mark. Every read has a size limit.
-package textfile
+// Package files reads text as people save it, and writes files that are either whole or untouched.
+package files
 
 import (
 	"bufio"
@@ -15,7 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Read returns the text of the file at path, as UTF-8. It fails past limit bytes.
+// Read returns the text of the file at path, as UTF-8. The file may be gzipped, and may
+// start with a byte order mark. Reading fails past limit bytes.
 func Read(path string, limit int64) ([]byte, error) {
 	text, err := Open(path, limit)
 	if err != nil {
@@ -48,26 +48,15 @@ func Open(path string, limit int64) (io.ReadCloser, error) {
 
 func decode(raw io.Reader) (io.Reader, error) {
 	in := bufio.NewReaderSize(raw, 64<<10)
-	if startsWith(in, "\x1f\x8b") {
+	var text io.Reader = in
+	if head, _ := in.Peek(2); string(head) == "\x1f\x8b" { // a failure comes back at the next read
 		unzipped, err := gzip.NewReader(in)
 		if err != nil {
 			return nil, err
 		}
-		in = bufio.NewReaderSize(unzipped, 64<<10)
+		text = unzipped
 	}
-	switch {
-	case startsWith(in, "\xef\xbb\xbf"):
-		_, err := in.Discard(3)
-		return in, err
-	case startsWith(in, "\xff\xfe"), startsWith(in, "\xfe\xff"):
-		return transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder()), nil
-	}
-	return in, nil
-}
-
-func startsWith(in *bufio.Reader, prefix string) bool {
-	head, _ := in.Peek(len(prefix)) // a failure comes back at the next read
-	return bytes.Equal(head, []byte(prefix))
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
 }
 
 type reader struct {

@@ -1,5 +1,5 @@
-// Package jsonwrite writes the insides of JSON values, for bodies that are put together from pieces.
-package jsonwrite
+// Package jsontext writes JSON in pieces, and names the differences between two values by their keys.
+package jsontext
 
 import (
 	"encoding/json"

@@ -1,5 +1,4 @@
-// Package atomicfile writes files that are either whole or untouched.
-package atomicfile
+package files
 
 import (
 	"errors"
@@ -13,14 +12,14 @@ import (
 // Write replaces the file at path with data, making its folder if need be. A crash or a
 // full disk leaves the old file as it was. A device or a pipe is written in place.
 func Write(path string, data []byte) error {
-	return Stream(path, func(w io.Writer) error {
+	return WriteStream(path, func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
 	})
 }
 
-// Stream is Write for content that is too large to hold.
-func Stream(path string, write func(io.Writer) error) error {
+// WriteStream is Write for content that is too large to hold.
+func WriteStream(path string, write func(io.Writer) error) error {
 	if isSpecial(path) {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -46,8 +45,8 @@ func Stream(path string, write func(io.Writer) error) error {
 	return nil
 }
 
-// Check reports whether Write could create path now. It leaves an existing file alone.
-func Check(path string) error {
+// CheckWritable reports whether Write could create path now. It leaves an existing file alone.
+func CheckWritable(path string) error {
 	if isSpecial(path) {
 		return nil
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/goloadgen/go-loadgen/internal/numpy"
+	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 )
 
 // draws is one seed's output from testdata/draws.py.

@@ -1,5 +1,5 @@
-// Package process reports what this process has used of the machine, and what it was denied.
-package process
+// Package selfcheck reports what this process has used of the machine, and what it was denied.
+package selfcheck
 
 import (
 	"runtime"

@@ -1,4 +1,4 @@
-package atomicfile
+package files
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 // A File is a path, with the name of the option that asked for it.
 type File struct{ Option, Path string }
 
-// Files returns a File for each of an option's paths.
-func Files(option string, paths ...string) []File {
+// Named returns a File for each of an option's paths.
+func Named(option string, paths ...string) []File {
 	files := make([]File, len(paths))
 	for i, path := range paths {
 		files[i] = File{option, path}

@@ -1,4 +1,4 @@
-package atomicfile
+package files
 
 import (
 	"os"
@@ -13,7 +13,7 @@ func TestWriteReplacesAndCheckDoesNot(t *testing.T) {
 		if err := Write(path, []byte(text)); err != nil {
 			t.Fatal(err)
 		}
-		if err := Check(path); err != nil {
+		if err := CheckWritable(path); err != nil {
 			t.Fatal(err)
 		}
 		got, _ := os.ReadFile(path)
@@ -30,7 +30,7 @@ func TestUnwritablePathsAreNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range []string{dir, filepath.Join(dir, "new") + string(filepath.Separator), filepath.Join(file, "result.json")} {
-		for _, err := range []error{Check(path), Write(path, nil)} {
+		for _, err := range []error{CheckWritable(path), Write(path, nil)} {
 			if err == nil || !strings.HasPrefix(err.Error(), "cannot write "+path) {
 				t.Errorf("%s gave the error %v", path, err)
 			}
