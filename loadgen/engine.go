@@ -197,3 +197,18 @@ func (e *engine) ready(ctx context.Context, s *Session) error {
 }
 
 func (e *engine) stopping() <-chan struct{} { return e.admitting.Done() }
+
+// drop accounts for a session that was due, and had sent nothing when the run ended.
+func (e *engine) drop(s *Session, at time.Time) {
+	record := Record{Index: s.firstRequest, Session: s.index, Due: s.due, Start: at, End: at, SlotWait: s.slotWait, Dropped: true}
+	e.recorder.ledger.add(&record)
+	e.report(&record)
+}
+
+func (e *engine) report(record *Record) {
+	if e.OnRecord != nil {
+		e.reporting.Lock()
+		defer e.reporting.Unlock()
+		e.OnRecord(*record)
+	}
+}

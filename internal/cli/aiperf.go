@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/replay"
@@ -51,9 +52,9 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	if err := files.CheckWritable(resultPath); err != nil {
 		return fmt.Errorf("%w (choose another --output-artifact-dir)", err)
 	}
-	outputs := append(glob(f.dir, "profile_export.jsonl", "profile_export_aiperf.json",
+	outputs := append(console.Glob(f.dir, "profile_export.jsonl", "profile_export_aiperf.json",
 		"server_metrics_export.json", "server_metrics_export.csv"), resultPath)
-	if err := checkOutputs(cmd, files.Named("--output-artifact-dir", outputs...)...); err != nil {
+	if err := console.CheckOutputs(cmd, files.Named("--output-artifact-dir", outputs...)...); err != nil {
 		return err
 	}
 	w, point := f.workload, agentx.Point{Loader: f.loader}
@@ -68,12 +69,12 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	cfg := w.Configure(f.cfg)
 	cfg.Seed, cfg.Grace, cfg.MaxErrorRate = f.cfg.Seed, f.cfg.Grace, w.Scenario.AbortErrorRate // zeros too
 
-	res, runErr := measure(cmd, cfg)
+	res, runErr := console.Measure(cmd, cfg)
 	if res == nil {
 		return runErr
 	}
 	if err := errors.Join(point.WriteArtifacts(f.dir, res), present(cmd, res, resultPath)); err != nil {
-		return failure{errors.Join(runErr, err)}
+		return console.Failure{Err: errors.Join(runErr, err)}
 	}
 	// For overflows, aiperf marks the submission invalid but lets the job pass.
 	if errors.Is(runErr, loadgen.ErrInvalid) && slices.Equal(res.InvalidReasons, []string{replay.TooManyOverflows}) {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/agentx"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -54,37 +55,37 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.hubDataset, "hf-weka-dataset", "", "any dataset of Weka traces on the hub")
 	flags.StringVar(&f.inputFile, "input-file", "", "a local file or folder of Weka traces")
 	flags.StringVar(&f.dir, "output-artifact-dir", "artifacts", "where the files go")
-	bind(flags, &cfg.Concurrency, "concurrency", aCount, "lanes (default 1)")
-	bind(flags, &cfg.Duration, "benchmark-duration", someSeconds, "how long to measure")
-	bind(flags, &cfg.Grace, "benchmark-grace-period", aLimit, "how long open requests may then go on")
-	bind(flags, &cfg.Timeout, "request-timeout-seconds", someSeconds, "the limit for each request")
-	bindFunc(flags, "random-seed", "N", "fixes start instants and text (default random)", func(text string) (err error) {
+	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count, "lanes (default 1)")
+	option.Bind(flags, &cfg.Duration, "benchmark-duration", someSeconds, "how long to measure")
+	option.Bind(flags, &cfg.Grace, "benchmark-grace-period", aLimit, "how long open requests may then go on")
+	option.Bind(flags, &cfg.Timeout, "request-timeout-seconds", someSeconds, "the limit for each request")
+	option.BindFunc(flags, "random-seed", "N", "fixes start instants and text (default random)", func(text string) (err error) {
 		cfg.Seed, err = strconv.ParseInt(text, 10, 64)
 		return err
 	})
-	bind(flags, &s.AbortErrorRate, "failed-request-threshold", aShare, "the share of failures that ends the run")
-	bind(flags, &s.StartMin, "trajectory-start-min-ratio", aShare, "how early in its first trace a lane may start")
-	bind(flags, &s.StartMax, "trajectory-start-max-ratio", aShare, "and how late")
-	bind(flags, &s.WarmupRequests, "warmup-requests-per-lane", aCountOrZero, "one-token requests after the primers")
-	bind(flags, &s.WarmupGrace, "warmup-grace-period", aLimit, "the limit for each warm-up request")
-	bind(flags, &w.IdleCap, "trace-idle-gap-cap-seconds", aLimit, "the longest that one tree stays idle")
-	bind(flags, &s.RunIdleCap, "system-idle-gap-cap-seconds", someSeconds, "the longest that all do")
-	bind(flags, &w.MaxContext, "max-context-length", aCount, "drop traces that need more tokens")
-	bind(flags, &w.MaxTraces, "num-dataset-entries", aCount, "then keep the first so many")
-	bindFunc(flags, "extra-inputs", listKind, "fields for every request body, such as thinking:true", f.addInputs)
-	bindFunc(flags, "header", listKind, "headers for every request, as Name:value", func(text string) error {
+	option.Bind(flags, &s.AbortErrorRate, "failed-request-threshold", option.Share, "the share of failures that ends the run")
+	option.Bind(flags, &s.StartMin, "trajectory-start-min-ratio", option.Share, "how early in its first trace a lane may start")
+	option.Bind(flags, &s.StartMax, "trajectory-start-max-ratio", option.Share, "and how late")
+	option.Bind(flags, &s.WarmupRequests, "warmup-requests-per-lane", option.CountOrZero, "one-token requests after the primers")
+	option.Bind(flags, &s.WarmupGrace, "warmup-grace-period", aLimit, "the limit for each warm-up request")
+	option.Bind(flags, &w.IdleCap, "trace-idle-gap-cap-seconds", aLimit, "the longest that one tree stays idle")
+	option.Bind(flags, &s.RunIdleCap, "system-idle-gap-cap-seconds", someSeconds, "the longest that all do")
+	option.Bind(flags, &w.MaxContext, "max-context-length", option.Count, "drop traces that need more tokens")
+	option.Bind(flags, &w.MaxTraces, "num-dataset-entries", option.Count, "then keep the first so many")
+	option.BindFunc(flags, "extra-inputs", listKind, "fields for every request body, such as thinking:true", f.addInputs)
+	option.BindFunc(flags, "header", listKind, "headers for every request, as Name:value", func(text string) error {
 		name, value, _ := strings.Cut(text, ":")
 		cfg.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 		return nil
 	})
 	flags.StringVar(&cfg.APIKey, "api-key", "", "the bearer token (default OPENAI_API_KEY)")
-	bindFunc(flags, "server-metrics", listKind, "Prometheus pages to read besides the server's own", func(page string) error {
+	option.BindFunc(flags, "server-metrics", listKind, "Prometheus pages to read besides the server's own", func(page string) error {
 		f.metricsURLs = append(f.metricsURLs, page)
 		return nil
 	})
 	flags.BoolVar(&cfg.NoMetrics, "no-server-metrics", false, "read no Prometheus page")
 	flags.BoolVar(&f.bindSessions, "use-dynamo-conv-aware-routing", false, "send nvext.session_control")
-	bind(flags, &f.lease, "dynamo-session-timeout-seconds", someSeconds, "its timeout")
+	option.Bind(flags, &f.lease, "dynamo-session-timeout-seconds", someSeconds, "its timeout")
 	flags.BoolVar(&f.unsafe, "unsafe-override", false, "allow a run that cannot be submitted, such as one under 900 seconds")
 	flags.StringVar(&f.dir, "artifact-dir", f.dir, "the same as --output-artifact-dir")
 	refuse(flags, "endpoint-type=", "the scenario needs chat", "chat")
@@ -95,22 +96,22 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 }
 
 var (
-	someSeconds = kind[time.Duration]{"SECONDS", parseDuration}
+	someSeconds = option.Kind[time.Duration]{Name: "SECONDS", Parse: option.ParseDuration}
 	// aLimit turns aiperf's "inf" into zero, which is no limit, and its 0 into the least time.
-	aLimit = kind[time.Duration]{"SECONDS", func(text string) (time.Duration, error) {
+	aLimit = option.Kind[time.Duration]{Name: "SECONDS", Parse: func(text string) (time.Duration, error) {
 		if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds == 0 {
 			return 1, nil
 		} else if text == "inf" {
 			return 0, nil
 		}
-		return parseDuration(text)
+		return option.ParseDuration(text)
 	}}
 )
 
 // addInputs reads a JSON object, "key:JSON", or pairs such as "thinking:true,top_p:0.9".
 func (f *aiperfFlags) addInputs(text string) error {
 	if strings.HasPrefix(text, "{") {
-		fields, err := parseJSONObject(text)
+		fields, err := option.ParseJSONObject(text)
 		maps.Copy(f.cfg.ExtraBody, fields)
 		return err
 	}
@@ -127,7 +128,7 @@ func (f *aiperfFlags) addInputs(text string) error {
 			value = lower
 		}
 		f.cfg.ExtraBody[key] = value
-		if parsed, err := parseJSONObject(`{"value":` + value + "}"); err == nil {
+		if parsed, err := option.ParseJSONObject(`{"value":` + value + "}"); err == nil {
 			f.cfg.ExtraBody[key] = parsed["value"]
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 )
 
 // listKind is the type, in the help, of a flag that takes values separated by spaces.
@@ -95,8 +97,8 @@ func findFlag(flags *pflag.FlagSet, name string) (*pflag.Flag, error) {
 }
 
 // oneOf is a kind of value that must be one of some words.
-func oneOf(words ...string) kind[string] {
-	return kind[string]{"NAME", func(text string) (string, error) {
+func oneOf(words ...string) option.Kind[string] {
+	return option.Kind[string]{Name: "NAME", Parse: func(text string) (string, error) {
 		if !slices.Contains(words, text) {
 			return "", fmt.Errorf("%q is not supported: use %s", text, strings.Join(words, " or "))
 		}
@@ -124,7 +126,7 @@ func refuse(flags *pflag.FlagSet, name, why string, harmless ...string) {
 
 func addHidden(flags *pflag.FlagSet, name string, set func(string) error) {
 	name, takesValue := strings.CutSuffix(name, "=")
-	flag := flags.VarPF(funcValue{set: set}, name, "", "")
+	flag := flags.VarPF(option.Value{OnSet: set}, name, "", "")
 	if flag.Hidden = true; !takesValue {
 		flag.NoOptDefVal = "true"
 	}

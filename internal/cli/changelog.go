@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
@@ -62,7 +64,7 @@ entries, each with its line. Exits 1 if there is any; a warning does not count.`
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&since, "since", "", "check only the entries added after the git revision `REV`, and that the old ones are intact")
-	bind(flags, &pull, "pr", aCount, "new entries must link to this pull request, and a placeholder is only a warning")
+	option.Bind(flags, &pull, "pr", option.Count, "new entries must link to this pull request, and a placeholder is only a warning")
 	flags.BoolVar(&sort, "sort", false, "print the file in order of pull request; findings go to standard error")
 	return cmd
 }
@@ -84,7 +86,7 @@ func printFindings(out io.Writer, path string, problems inferencex.Problems) err
 		fmt.Fprintln(out, display.Printable(problem.String()))
 	}
 	if n := len(problems.Errors()); n > 0 {
-		return failuref("%s has %s", path, counted(n, "problem"))
+		return console.Failuref("%s has %s", path, counted(n, "problem"))
 	}
 	if len(problems) == 0 {
 		fmt.Fprintln(out, display.Printable(path)+": ok")

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compare"
 	"github.com/goloadgen/go-loadgen/internal/results"
 )
@@ -47,15 +49,15 @@ from NEW; 2 the results cannot be compared.`,
 			if err := printComparison(cmd.OutOrStdout(), comparison, format); err != nil || comparison.Passed {
 				return err
 			}
-			return failuref("%s", comparison.Summary)
+			return console.Failuref("%s", comparison.Summary)
 		},
 	}
 	flags := cmd.Flags()
-	bind(flags, &opts.Threshold, "threshold", aPercentage, "how much worse a figure must be to fail, such as 5% or 0.05")
-	bind(flags, &format, "format", aMatch("FORMAT", "text|markdown|json", "text, markdown or json"), "text, markdown or json")
-	bind(flags, &opts.Statistic, "statistic", aMatch("NAME", `mean|median|p\d\d?(\.\d+)?`, "mean, median or a percentile such as p99"),
+	option.Bind(flags, &opts.Threshold, "threshold", aPercentage, "how much worse a figure must be to fail, such as 5% or 0.05")
+	option.Bind(flags, &format, "format", aMatch("FORMAT", "text|markdown|json", "text, markdown or json"), "text, markdown or json")
+	option.Bind(flags, &opts.Statistic, "statistic", aMatch("NAME", `mean|median|p\d\d?(\.\d+)?`, "mean, median or a percentile such as p99"),
 		"of the latencies: mean, median or a percentile such as p99")
-	bind(flags, &opts.Noise, "noise", aPercentage, "the noise between runs, if you know it, for points with no repeats")
+	option.Bind(flags, &opts.Noise, "noise", aPercentage, "the noise between runs, if you know it, for points with no repeats")
 	flags.StringSliceVar(&opts.IgnoreLabels, "ignore-label", nil, "pair points whatever their value of the label `KEY`; repeatable")
 	flags.BoolVar(&opts.AllowUnlike, "allow-unlike", false, "compare points even if they did different work")
 	return cmd
@@ -92,7 +94,7 @@ func printComparison(out io.Writer, comparison *compare.Comparison, format strin
 }
 
 // aPercentage is "5%" or "0.05". A bare number from 1 up can only be meant as a percentage.
-var aPercentage = kind[float64]{"SHARE", func(text string) (float64, error) {
+var aPercentage = option.Kind[float64]{Name: "SHARE", Parse: func(text string) (float64, error) {
 	digits, percent := strings.CutSuffix(text, "%")
 	share, err := strconv.ParseFloat(digits, 64)
 	if percent || share >= 1 {
@@ -105,8 +107,8 @@ var aPercentage = kind[float64]{"SHARE", func(text string) (float64, error) {
 }}
 
 // aMatch is text that a pattern matches in full.
-func aMatch(name, pattern, want string) kind[string] {
-	return kind[string]{name, func(text string) (string, error) {
+func aMatch(name, pattern, want string) option.Kind[string] {
+	return option.Kind[string]{Name: name, Parse: func(text string) (string, error) {
 		if !regexp.MustCompile("^(?:" + pattern + ")$").MatchString(text) {
 			return "", errors.New("give " + want)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
@@ -49,10 +50,10 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 		if f.noProgress {
 			return loadgen.Run(cmd.Context(), cfg)
 		}
-		return measure(cmd, cfg)
+		return console.Measure(cmd, cfg)
 	})
 	if errors.Is(runErr, compat.ErrTestRequest) {
-		return failure{runErr}
+		return console.Failure{Err: runErr}
 	} else if report == nil {
 		return runErr
 	}
@@ -61,13 +62,13 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 	tolerated := errors.Is(runErr, loadgen.ErrInvalid) && f.Client != compat.InferenceX
 	saved, saveErr := f.save(report, runErr == nil || tolerated)
 	fmt.Fprint(cmd.OutOrStdout(), report.Summary())
-	printWarnings(f.Log, report.Result)
+	console.PrintWarnings(f.Log, report.Result)
 	if tolerated {
 		fmt.Fprintln(f.Log, display.Printable("warning: "+runErr.Error()))
 		runErr = nil
 	}
 	if saveErr != nil {
-		return failure{errors.Join(runErr, saveErr)}
+		return console.Failure{Err: errors.Join(runErr, saveErr)}
 	} else if saved != "" {
 		fmt.Fprintln(f.Log, "Saved", display.Printable(saved))
 	}
@@ -78,7 +79,7 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 func (f *compatFlags) resolve(cmd *cobra.Command) error {
 	f.Log, f.BaseURL = cmd.ErrOrStderr(), f.serverURL()
 	f.Config.URL = f.BaseURL
-	if err := cmp.Or(f.Check(), readEnvironment(&f.Config), f.resolveBody()); err != nil {
+	if err := cmp.Or(f.Check(), console.ReadEnvironment(&f.Config), f.resolveBody()); err != nil {
 		return err
 	}
 	if f.Model == "" && f.Client != compat.VLLM {
@@ -103,7 +104,7 @@ func (f *compatFlags) resolve(cmd *cobra.Command) error {
 		return fmt.Errorf("%w (check --result-dir and --result-filename)", err)
 	}
 	// After a failed run, compat.Save writes the other two.
-	return checkOutputs(cmd, files.Named("--result-filename", path, path+".invalid", path+".previous")...)
+	return console.CheckOutputs(cmd, files.Named("--result-filename", path, path+".invalid", path+".previous")...)
 }
 
 func (f *compatFlags) saves() bool { return f.saveResult || f.appendResult }
@@ -126,7 +127,7 @@ func (f *compatFlags) save(report *compat.Report, publish bool) (path string, er
 		return "", err
 	}
 	if path, err = compat.Save(f.resultPath(now), data, publish, f.appendResult); err != nil {
-		return "", fmt.Errorf("%w; %s", err, rescue(data, f.Log))
+		return "", fmt.Errorf("%w; %s", err, console.Rescue(data, f.Log))
 	}
 	return path, nil
 }

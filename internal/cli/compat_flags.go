@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -37,7 +38,7 @@ type compatFlags struct {
 }
 
 var (
-	aFinite       = aNumber("a number", func(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) })
+	aFinite       = option.Number("a number", func(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) })
 	anyTokenizers = oneOf("auto", "hf", "slow", "deepseek_v4", "deepseek_v32")
 )
 
@@ -50,42 +51,42 @@ func (f *compatFlags) addFlags(flags *pflag.FlagSet, backends, datasets []string
 
 func (f *compatFlags) addServerFlags(flags *pflag.FlagSet, backends []string) {
 	f.Backend, f.port = backends[0], 8000
-	bind(flags, &f.Backend, "backend", oneOf(backends...), strings.Join(backends, ", "))
+	option.Bind(flags, &f.Backend, "backend", oneOf(backends...), strings.Join(backends, ", "))
 	flags.StringVar(&f.BaseURL, "base-url", "", "the server's `URL`, in place of --host and --port")
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the server's `HOST`")
-	bind(flags, &f.port, "port", aCount, "the server's port")
+	option.Bind(flags, &f.port, "port", option.Count, "the server's port")
 	flags.StringVar(&f.Endpoint, "endpoint", "/v1/completions", "the `PATH` to post to")
 	flags.StringVar(&f.Model, "model", "", "the model's `NAME`, or its folder")
 	flags.StringVar(&f.ServedModel, "served-model-name", "", "the `NAME` to send (default --model)")
 	flags.StringVar(&f.Tokenizer, "tokenizer", "", "a folder, a file or a hub `NAME` (default --model)")
-	bind(flags, &f.tokenizerMode, "tokenizer-mode", anyTokenizers, "auto, hf, slow, deepseek_v4 or deepseek_v32; all read the same files")
+	option.Bind(flags, &f.tokenizerMode, "tokenizer-mode", anyTokenizers, "auto, hf, slow, deepseek_v4 or deepseek_v32; all read the same files")
 	flags.Bool("trust-remote-code", false, "accepted; no code from a model is ever run")
 }
 
 func (f *compatFlags) addDatasetFlags(flags *pflag.FlagSet, datasets []string) {
 	f.Prompts, f.isl, f.osl = 1000, 1024, 128
-	bind(flags, &f.dataset, "dataset-name", oneOf(datasets...), strings.Join(datasets, " or "))
+	option.Bind(flags, &f.dataset, "dataset-name", oneOf(datasets...), strings.Join(datasets, " or "))
 	flags.StringVar(&f.datasetPath, "dataset-path", "", "the dataset's `FILE`")
-	bind(flags, &f.Prompts, "num-prompts", aCount, "requests to measure")
-	bind(flags, &f.isl, "random-input-len", aCountOrZero, "input tokens")
-	bind(flags, &f.osl, "random-output-len", aCount, "output tokens")
-	bind(flags, &f.prefixLen, "random-prefix-len", aCountOrZero, "further tokens that all prompts start with")
+	option.Bind(flags, &f.Prompts, "num-prompts", option.Count, "requests to measure")
+	option.Bind(flags, &f.isl, "random-input-len", option.CountOrZero, "input tokens")
+	option.Bind(flags, &f.osl, "random-output-len", option.Count, "output tokens")
+	option.Bind(flags, &f.prefixLen, "random-prefix-len", option.CountOrZero, "further tokens that all prompts start with")
 	flags.Int64Var(&f.Config.Seed, "seed", 0, "the number `N` that fixes lengths, text and arrivals")
 	acceptUnused(flags, "hf-subset= hf-split= hf-output-len= sonnet-input-len= sonnet-output-len= sonnet-prefix-len=")
 }
 
 func (f *compatFlags) addLoadFlags(flags *pflag.FlagSet) {
 	f.Rate, f.Burstiness = math.Inf(1), 1
-	bind(flags, &f.Concurrency, "max-concurrency", aCountOrZero, "requests open at once (default no limit)")
-	bind(flags, &f.Rate, "request-rate", aPositiveOrInf, "arrivals per second")
-	bind(flags, &f.Burstiness, "burstiness", aPositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier")
+	option.Bind(flags, &f.Concurrency, "max-concurrency", option.CountOrZero, "requests open at once (default no limit)")
+	option.Bind(flags, &f.Rate, "request-rate", option.PositiveOrInf, "arrivals per second")
+	option.Bind(flags, &f.Burstiness, "burstiness", option.PositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier")
 	flags.BoolVar(&f.IgnoreEOS, "ignore-eos", false, "force the whole output length")
-	bindFunc(flags, "logprobs", "N", "log probabilities to ask for with each token", func(text string) error {
-		n, err := aCountOrZero.parse(text)
+	option.BindFunc(flags, "logprobs", "N", "log probabilities to ask for with each token", func(text string) error {
+		n, err := option.CountOrZero.Parse(text)
 		f.Logprobs = &n
 		return err
 	})
-	bindFunc(flags, "lora-modules", listKind, "ask for one of these models in each request", func(name string) error {
+	option.BindFunc(flags, "lora-modules", listKind, "ask for one of these models in each request", func(name string) error {
 		f.LoRAs = append(f.LoRAs, name)
 		return nil
 	})
@@ -94,7 +95,7 @@ func (f *compatFlags) addLoadFlags(flags *pflag.FlagSet) {
 }
 
 func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
-	bindFunc(flags, "percentile-metrics", "LIST", "the latencies to report (default "+strings.Join(f.Metrics, ",")+")", func(text string) error {
+	option.BindFunc(flags, "percentile-metrics", "LIST", "the latencies to report (default "+strings.Join(f.Metrics, ",")+")", func(text string) error {
 		f.Metrics = strings.Split(strings.ReplaceAll(text, " ", ""), ",")
 		return nil
 	})
@@ -102,11 +103,11 @@ func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
 	for _, p := range f.Config.Percentiles {
 		shown = append(shown, strconv.FormatFloat(p, 'f', -1, 64))
 	}
-	bindFunc(flags, "metric-percentiles", "LIST", "their percentiles (default "+strings.Join(shown, ",")+")", func(text string) (err error) {
-		f.Config.Percentiles, err = parseList(text, aPercentile)
+	option.BindFunc(flags, "metric-percentiles", "LIST", "their percentiles (default "+strings.Join(shown, ",")+")", func(text string) (err error) {
+		f.Config.Percentiles, err = option.ParseList(text, option.Percentile)
 		return err
 	})
-	bindFunc(flags, "goodput", listKind, "count requests within these limits in ms, such as ttft:500 tpot:50", func(text string) error {
+	option.BindFunc(flags, "goodput", listKind, "count requests within these limits in ms, such as ttft:500 tpot:50", func(text string) error {
 		var limits loadgen.Limits // as in the originals, a later limit replaces an earlier one
 		err := addLimits(&limits, text)
 		all := &f.Config.Goodput
@@ -117,7 +118,7 @@ func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Detailed, "save-detailed", false, "add each request's figures to it")
 	flags.StringVar(&f.resultDir, "result-dir", "", "its `FOLDER`")
 	flags.StringVar(&f.resultName, "result-filename", "", "its `NAME` (default one with the model and the time)")
-	bindFunc(flags, "metadata", listKind, "KEY=VALUE pairs to add to it", func(text string) error {
+	option.BindFunc(flags, "metadata", listKind, "KEY=VALUE pairs to add to it", func(text string) error {
 		pair, err := parsePair(text)
 		f.Metadata = append(f.Metadata, pair)
 		return err
@@ -130,8 +131,8 @@ func (f *compatFlags) addSamplingFlags(flags *pflag.FlagSet, names ...string) {
 	f.sampling = map[string]any{}
 	for _, name := range names {
 		field := strings.ReplaceAll(name, "-", "_")
-		bindFunc(flags, name, "X", "send this "+field, func(text string) (err error) {
-			f.sampling[field], err = aFinite.parse(text)
+		option.BindFunc(flags, name, "X", "send this "+field, func(text string) (err error) {
+			f.sampling[field], err = aFinite.Parse(text)
 			return err
 		})
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -31,12 +32,12 @@ interrupted one, is saved with .invalid after its name.`,
 
 	flags := cmd.Flags()
 	f.addFlags(flags, []string{"vllm", "openai", "sglang", "lmdeploy", "scalellm", "openai-chat"}, []string{"random"})
-	bind(flags, &random.RangeRatio, "random-range-ratio", aShare, "lengths are uniform from this share of the length up to the length")
+	option.Bind(flags, &random.RangeRatio, "random-range-ratio", option.Share, "lengths are uniform from this share of the length up to the length")
 	flags.BoolVar(&random.ChatTemplate, "use-chat-template", false, "render the chat template around each prompt, within its length")
 	flags.BoolVar(&random.DSV4, "dsv4", false, "render DeepSeek-V4's format as that template")
-	bind(flags, &random.Workers, "random-num-workers", aCountOrZero, "pad prompts as this many of the original's processes would (default the CPUs, up to 8)")
-	bind(flags, &f.Warmups, "num-warmups", aCountOrZero, "copies of the first request to send and finish first")
-	bind(flags, &f.BestOf, "best-of", aCount, "send this best_of")
+	option.Bind(flags, &random.Workers, "random-num-workers", option.CountOrZero, "pad prompts as this many of the original's processes would (default the CPUs, up to 8)")
+	option.Bind(flags, &f.Warmups, "num-warmups", option.CountOrZero, "copies of the first request to send and finish first")
+	option.Bind(flags, &f.BestOf, "best-of", option.Count, "send this best_of")
 	acceptUnused(flags, "sharegpt-output-len=")
 
 	likeArgparse(cmd, func(cmd *cobra.Command) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -33,7 +34,7 @@ As in the original, failed requests are printed, and the exit status stays 0.`,
 
 	flags := cmd.Flags()
 	f.addFlags(flags, []string{"openai", "openai-chat"}, datasets)
-	bind(flags, &random.RangeRatio, "random-range-ratio", aFinite, "lengths are uniform within this share above and below the length (default 0)")
+	option.Bind(flags, &random.RangeRatio, "random-range-ratio", aFinite, "lengths are uniform within this share above and below the length (default 0)")
 	flags.BoolVar(&randomIDs, "random-ids", false, "make prompts of token ids, not of the ShareGPT file in --dataset-path")
 	flags.BoolVar(&random.SendIDs, "tokenize-on-client", false, "send random prompts as token ids")
 	flags.BoolVar(&f.Config.NoStream, "non-streaming", false, "ask for whole replies")

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -52,11 +53,11 @@ As in the original, failed requests are printed, and the exit status stays 0.`,
 }
 
 func (f *vllmFlags) addPromptFlags(flags *pflag.FlagSet) {
-	bindFunc(flags, "random-range-ratio", "X",
+	option.BindFunc(flags, "random-range-ratio", "X",
 		`lengths are uniform within this share above and below the length; or {"input":X,"output":Y} (default 0)`, f.setRangeRatio)
-	bind(flags, &f.inputLen, "input-len", aCount, "overrides --random-input-len")
-	bind(flags, &f.outputLen, "output-len", aCount, "overrides the dataset's output length")
-	bind(flags, &f.shareGPT.OSL, "sharegpt-output-len", aCount, "output tokens, in place of each recorded reply's length")
+	option.Bind(flags, &f.inputLen, "input-len", option.Count, "overrides --random-input-len")
+	option.Bind(flags, &f.outputLen, "output-len", option.Count, "overrides the dataset's output length")
+	option.Bind(flags, &f.shareGPT.OSL, "sharegpt-output-len", option.Count, "output tokens, in place of each recorded reply's length")
 	flags.BoolVar(&f.shareGPT.InOrder, "disable-shuffle", false, "take the file's conversations in order")
 	flags.BoolVar(&f.shareGPT.NoOversample, "no-oversample", false, "send no conversation twice")
 	refuse(flags, "random-batch-size=", "batches of prompts are for embedding models", "1")
@@ -76,27 +77,27 @@ func (f *vllmFlags) addPromptFlags(flags *pflag.FlagSet) {
 
 func (f *vllmFlags) addRequestFlags(flags *pflag.FlagSet) {
 	f.addSamplingFlags(flags, "temperature", "top-p", "top-k", "min-p", "frequency-penalty", "presence-penalty", "repetition-penalty")
-	bindFunc(flags, "extra-body", "JSON", "fields to add to every request", func(text string) (err error) {
-		f.extraBody, err = parseJSONObject(text)
+	option.BindFunc(flags, "extra-body", "JSON", "fields to add to every request", func(text string) (err error) {
+		f.extraBody, err = option.ParseJSONObject(text)
 		return err
 	})
 	f.Config.Header = http.Header{}
-	bindFunc(flags, "header", listKind, "KEY=VALUE headers to send", func(text string) error {
+	option.BindFunc(flags, "header", listKind, "KEY=VALUE headers to send", func(text string) error {
 		pair, err := parsePair(text)
 		f.Config.Header.Set(pair[0], pair[1])
 		return err
 	})
 	flags.StringVar(&f.RequestID, "request-id-prefix", "", "`TEXT` that each x-request-id starts with (default new each run)")
-	bind(flags, &f.loraAssignment, "lora-assignment", oneOf("random", "round-robin"), "random or round-robin (default random)")
+	option.Bind(flags, &f.loraAssignment, "lora-assignment", oneOf("random", "round-robin"), "random or round-robin (default random)")
 	flags.BoolVar(&f.insecure, "insecure", false, "do not check the server's certificate")
 }
 
 func (f *vllmFlags) addOtherFlags(flags *pflag.FlagSet) {
-	bind(flags, &f.Warmups, "num-warmups", aCountOrZero, "copies of the first request to send and finish first")
-	bind(flags, &f.readySeconds, "ready-check-timeout-sec", aCountOrZero, "try the first request for this many seconds before the run")
-	bind(flags, &f.Ramp.Strategy, "ramp-up-strategy", oneOf("linear", "exponential"), "raise the rate over the run: linear or exponential")
-	bind(flags, &f.Ramp.Start, "ramp-up-start-rps", aCountOrZero, "the first rate")
-	bind(flags, &f.Ramp.End, "ramp-up-end-rps", aCountOrZero, "the last rate")
+	option.Bind(flags, &f.Warmups, "num-warmups", option.CountOrZero, "copies of the first request to send and finish first")
+	option.Bind(flags, &f.readySeconds, "ready-check-timeout-sec", option.CountOrZero, "try the first request for this many seconds before the run")
+	option.Bind(flags, &f.Ramp.Strategy, "ramp-up-strategy", oneOf("linear", "exponential"), "raise the rate over the run: linear or exponential")
+	option.Bind(flags, &f.Ramp.Start, "ramp-up-start-rps", option.CountOrZero, "the first rate")
+	option.Bind(flags, &f.Ramp.End, "ramp-up-end-rps", option.CountOrZero, "the last rate")
 	flags.StringVar(&f.Label, "label", "", "`TEXT` that the result's name starts with (default --backend)")
 	flags.BoolVar(&f.appendResult, "append-result", false, "add the result to its file as a new line")
 	refuse(flags, "probe-request-rate=", "start a second loadgen run with --rate beside this one", "0", "0.0")
@@ -107,7 +108,7 @@ func (f *vllmFlags) addOtherFlags(flags *pflag.FlagSet) {
 }
 
 func (f *vllmFlags) setRangeRatio(text string) error {
-	if both, err := aFinite.parse(text); err == nil {
+	if both, err := aFinite.Parse(text); err == nil {
 		f.random.InputRatio, f.random.OutputRatio = both, both
 		return nil
 	}

@@ -5,21 +5,19 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
-	"net/url"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/net/http/httpproxy"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 const maxCertificateFile = 16 << 20
 
-// addConnectionFlags adds the flags that say how to reach the server. See also readEnvironment.
+// addConnectionFlags adds the flags that say how to reach the server. See also console.ReadEnvironment.
 func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	tlsConfig := func() *tls.Config {
 		if cfg.TLS == nil {
@@ -27,7 +25,7 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		}
 		return cfg.TLS
 	}
-	bindFunc(flags, "header", "'K: V'", "send this header too; repeatable", func(text string) error {
+	option.BindFunc(flags, "header", "'K: V'", "send this header too; repeatable", func(text string) error {
 		// A bad header is left for the library to refuse: an error here would quote its value.
 		var name, value string
 		if at := strings.IndexAny(text, ":="); at >= 0 {
@@ -39,7 +37,7 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		cfg.Header.Add(strings.TrimSpace(name), value)
 		return nil
 	})
-	bindFile(flags, "ca-cert", "trust the authorities in this PEM file too", func(path string) (err error) {
+	option.BindFile(flags, "ca-cert", "trust the authorities in this PEM file too", func(path string) (err error) {
 		tlsConfig().RootCAs, err = readAuthorities(path)
 		return err
 	})
@@ -48,8 +46,8 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		return err
 	})
 	flags.BoolVar(&cfg.AnyModel, "any-model", cfg.AnyModel, "send --model even if the server does not list it")
-	bind(flags, &cfg.Timeout, "timeout", aDuration, "the limit for each request (default 1h)")
-	bind(flags, &cfg.IdleTimeout, "idle-timeout", aDuration, "the limit for silence after the first token (default 5m)")
+	option.Bind(flags, &cfg.Timeout, "timeout", option.Duration, "the limit for each request (default 1h)")
+	option.Bind(flags, &cfg.IdleTimeout, "idle-timeout", option.Duration, "the limit for silence after the first token (default 5m)")
 	flags.StringArrayVar(&cfg.MetricsURLs, "metrics-url", nil, "the `URL` of a Prometheus page to read; repeatable (default the server's own)")
 	flags.BoolVar(&cfg.NoMetrics, "no-metrics", cfg.NoMetrics, "read no Prometheus page")
 }
@@ -67,20 +65,4 @@ func readAuthorities(path string) (*x509.CertPool, error) {
 		return nil, errors.New("the file holds no certificate in PEM form")
 	}
 	return pool, nil
-}
-
-// readEnvironment gives cfg its key and its proxy. Only https goes through a proxy: a
-// machine's HTTP_PROXY is rarely meant for a benchmark, and would be measured with it.
-func readEnvironment(cfg *loadgen.Config) error {
-	if cfg.APIKey == "" {
-		cfg.APIKey = os.Getenv("OPENAI_API_KEY")
-	}
-	address, err := url.Parse(cfg.URL)
-	if err != nil || address.Scheme != "https" {
-		return nil //nolint:nilerr // the library says what is wrong with a URL
-	}
-	if cfg.Proxy, err = httpproxy.FromEnvironment().ProxyFunc()(address); err != nil {
-		return errors.New("HTTPS_PROXY is not a URL: correct it, or unset it")
-	}
-	return nil
 }

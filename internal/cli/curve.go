@@ -25,7 +25,7 @@ func newOutcomeLog(out io.Writer) outcomeLog { return outcomeLog{out, map[string
 
 func (l outcomeLog) print(o sweep.Outcome) {
 	if res := o.Result; res != nil {
-		fmt.Fprintf(l.out, "  %s requests in %s, %s failed%s\n", display.Count(res.Completed+res.Failed), brief(res.Duration), display.Count(res.Failed),
+		fmt.Fprintf(l.out, "  %s requests in %s, %s failed%s\n", display.Count(res.Completed+res.Failed), display.Duration(res.Duration), display.Count(res.Failed),
 			onlyIf(o.Err == nil, ", "+display.Number(res.OutputThroughput())+" output tokens/s"))
 		for _, warning := range res.Warnings {
 			if !l.explained[warning.Code] {
@@ -35,7 +35,7 @@ func (l outcomeLog) print(o sweep.Outcome) {
 		}
 	}
 	if o.Err != nil && !errors.Is(o.Err, loadgen.ErrInterrupted) {
-		fmt.Fprintln(l.out, "  "+strings.ReplaceAll(printableLines(o.Err.Error()), "\n", "\n  "))
+		fmt.Fprintln(l.out, "  "+strings.ReplaceAll(display.PrintableLines(o.Err.Error()), "\n", "\n  "))
 	}
 }
 

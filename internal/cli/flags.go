@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -20,22 +20,22 @@ import (
 
 func addModelFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	flags.StringVar(&cfg.URL, "url", cmp.Or(cfg.URL, "http://127.0.0.1:8000"), "the server's `URL`, with or without /v1; the key comes from OPENAI_API_KEY")
-	bind(flags, &cfg.API, "api", anAPI, "completions or chat (default completions)")
+	option.Bind(flags, &cfg.API, "api", anAPI, "completions or chat (default completions)")
 	flags.StringVar(&cfg.Model, "model", cfg.Model, "the `NAME` of the model (default the server's only one)")
 }
 
 func addLoadFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
-	bind(flags, &cfg.Concurrency, "concurrency", aCount, "streams open at once (default 1; no limit with only --rate)")
+	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count, "streams open at once (default 1; no limit with only --rate)")
 	addLengthFlags(flags, cfg)
-	bind(flags, &cfg.Rate, "rate", aRate, "arrivals per second (default a closed loop)")
-	bind(flags, &cfg.Burstiness, "burstiness", aPositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
+	option.Bind(flags, &cfg.Rate, "rate", aRate, "arrivals per second (default a closed loop)")
+	option.Bind(flags, &cfg.Burstiness, "burstiness", option.PositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
 }
 
 // addLengthFlags adds the flags that say how long a point runs.
 func addLengthFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
-	bind(flags, &cfg.Requests, "requests", aCount, "requests to measure (default 10 × concurrency)")
-	bind(flags, &cfg.Duration, "duration", aDuration, "start nothing new after this long")
-	bind(flags, &cfg.Warmup, "warmup", aCountOrZero, "requests to send first, and not measure")
+	option.Bind(flags, &cfg.Requests, "requests", option.Count, "requests to measure (default 10 × concurrency)")
+	option.Bind(flags, &cfg.Duration, "duration", option.Duration, "start nothing new after this long")
+	option.Bind(flags, &cfg.Warmup, "warmup", option.CountOrZero, "requests to send first, and not measure")
 	flags.BoolVar(&cfg.DrainWarmup, "drain-warmup", cfg.DrainWarmup, "let all warm-up end before measuring")
 }
 
@@ -46,29 +46,29 @@ func addSeedFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 
 func addBodyFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	flags.BoolVar(&cfg.NoStream, "no-stream", cfg.NoStream, "ask for whole replies")
-	ignoreEOS := flags.VarPF(funcValue{kind: "bool", shown: "true", set: func(text string) error {
+	ignoreEOS := flags.VarPF(option.Value{Kind: "bool", Shown: "true", OnSet: func(text string) error {
 		ignore, err := strconv.ParseBool(text)
 		cfg.AllowEOS = !ignore
 		return err
 	}}, "ignore-eos", "", "force the whole output length; --ignore-eos=false lets the model stop")
 	ignoreEOS.NoOptDefVal = "true"
-	bind(flags, &cfg.Temperature, "temperature", aTemperature, "sampling temperature (default 0)")
+	option.Bind(flags, &cfg.Temperature, "temperature", aTemperature, "sampling temperature (default 0)")
 	bindObject(flags, &cfg.ExtraBody, "extra-body", "fields to merge into every request; null removes one; repeatable")
 }
 
 // addVerdictFlags adds the flags that say how a point is described and judged.
 func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
-	bind(flags, &cfg.MaxErrorRate, "max-error-rate", aShare, "the share of failed requests above which the run is invalid")
+	option.Bind(flags, &cfg.MaxErrorRate, "max-error-rate", option.Share, "the share of failed requests above which the run is invalid")
 	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' makes the run invalid")
-	bindFunc(flags, "goodput", "LIMITS",
+	option.BindFunc(flags, "goodput", "LIMITS",
 		"count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000; repeatable",
 		func(text string) error { return addLimits(&cfg.Goodput, text) })
-	bindFunc(flags, "percentiles", "LIST", "the percentiles to report (default 90,99,99.9)", func(text string) (err error) {
-		cfg.Percentiles, err = parseList(text, aPercentile)
+	option.BindFunc(flags, "percentiles", "LIST", "the percentiles to report (default 90,99,99.9)", func(text string) (err error) {
+		cfg.Percentiles, err = option.ParseList(text, option.Percentile)
 		return err
 	})
-	bind(flags, &cfg.GPUs, "gpus", aCount, "GPUs in the deployment, for per-GPU figures")
-	bindFunc(flags, "label", "K=V", "describe the deployment; repeatable", func(text string) error {
+	option.Bind(flags, &cfg.GPUs, "gpus", option.Count, "GPUs in the deployment, for per-GPU figures")
+	option.BindFunc(flags, "label", "K=V", "describe the deployment; repeatable", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
 			return errors.New("give a key and a value, such as tp=8")
@@ -82,20 +82,19 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 }
 
 var (
-	anAPI = kind[loadgen.API]{"API", func(text string) (loadgen.API, error) {
+	anAPI = option.Kind[loadgen.API]{Name: "API", Parse: func(text string) (loadgen.API, error) {
 		if api := loadgen.API(text); api == loadgen.Completions || api == loadgen.Chat {
 			return api, nil
 		}
 		return "", errors.New("give completions or chat")
 	}}
-	aRate = kind[float64]{"X", func(text string) (float64, error) {
+	aRate = option.Kind[float64]{Name: "X", Parse: func(text string) (float64, error) {
 		if strings.EqualFold(text, "inf") {
 			return 0, nil // other clients' word for a closed loop
 		}
-		return aPositive.parse(text)
+		return option.Positive.Parse(text)
 	}}
-	aTemperature = aNumber("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
-	aPercentile  = aNumber("percentiles from 0 to 100, such as 50,95,99", func(f float64) bool { return f >= 0 && f <= 100 })
+	aTemperature = option.Number("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
 )
 
 // addLimits reads "ttft:500,tpot:50" into limits. A limit with no unit is in milliseconds.
@@ -120,8 +119,8 @@ func addLimits(limits *loadgen.Limits, text string) error {
 
 // bindObject adds a flag whose JSON objects add up.
 func bindObject(flags *pflag.FlagSet, target *map[string]any, name, usage string) {
-	bindFunc(flags, name, "JSON", usage, func(text string) error {
-		object, err := parseJSONObject(text)
+	option.BindFunc(flags, name, "JSON", usage, func(text string) error {
+		object, err := option.ParseJSONObject(text)
 		*target = mergeObjects(*target, object)
 		return err
 	})
@@ -141,14 +140,4 @@ func mergeObjects(earlier, later map[string]any) map[string]any {
 		earlier[key] = value
 	}
 	return earlier
-}
-
-// parseJSONObject keeps numbers as they are written.
-func parseJSONObject(text string) (object map[string]any, err error) {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	if !json.Valid([]byte(text)) || decoder.Decode(&object) != nil || object == nil {
-		return nil, errors.New(`give one JSON object, such as '{"top_k": 1}'`)
-	}
-	return object, nil
 }

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 )
 
@@ -22,12 +23,12 @@ type jobFlags struct {
 
 func (f *jobFlags) addFlags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.keys, "key", nil, "only the configs whose key matches `GLOB`; repeatable")
-	bindList(flags, &f.filter.TP, "tp", aCount, "only these tensor-parallel sizes")
+	option.BindList(flags, &f.filter.TP, "tp", option.Count, "only these tensor-parallel sizes")
 	flags.StringSliceVar(&f.filter.Topologies, "topology", nil, "only this `NAME` in plan's Topology column, such as tp4-ep4-dpa; repeatable")
 	flags.StringSliceVar(&f.filter.Recipes, "recipe", nil, "only the recipes whose fingerprint starts with `HEX`; repeatable")
-	bind(flags, &f.filter.Scenario, "scenario-type", aChoice("TYPE", inferencex.FixedLength, inferencex.Agentic), "only fixed-seq-len or only agentic-coding")
-	bindList(flags, &f.filter.Shapes, "shapes", aShape, "input and output lengths, such as 1k1k,8k1k,512x128; in a config, only these")
-	bindList(flags, &f.filter.Conc, "concurrency", aSpan, "a list such as 1,8,64, or a range that doubles, such as 4..256; in a config, only these")
+	option.Bind(flags, &f.filter.Scenario, "scenario-type", option.Choice("TYPE", inferencex.FixedLength, inferencex.Agentic), "only fixed-seq-len or only agentic-coding")
+	option.BindList(flags, &f.filter.Shapes, "shapes", aShape, "input and output lengths, such as 1k1k,8k1k,512x128; in a config, only these")
+	option.BindList(flags, &f.filter.Conc, "concurrency", aSpan, "a list such as 1,8,64, or a range that doubles, such as 4..256; in a config, only these")
 	flags.StringVar(&f.runners, "runners", "", "InferenceX's runners `FILE`, for DRAM offload (default runners.yaml beside the config)")
 	flags.StringVar(&f.changelog, "changelog", "", "with --since, only the jobs that new entries of this `FILE` select")
 	flags.StringVar(&f.since, "since", "", "the git revision `REV` after which entries are new")
@@ -41,7 +42,7 @@ func (f *jobFlags) jobs(ctx context.Context, configs []string) ([]inferencex.Job
 	if f.since != "" {
 		jobs, err := inferencex.JobsSince(ctx, f.changelog, f.since, files)
 		if errors.Is(err, inferencex.ErrRefused) {
-			return nil, failure{err}
+			return nil, console.Failure{Err: err}
 		} else if err != nil {
 			return nil, err
 		}
@@ -60,8 +61,8 @@ func (f *jobFlags) jobs(ctx context.Context, configs []string) ([]inferencex.Job
 }
 
 var (
-	aShape = kind[inferencex.Shape]{"SHAPE", parseShape}
-	aSpan  = kind[inferencex.Span]{"RANGE", parseSpan}
+	aShape = option.Kind[inferencex.Shape]{Name: "SHAPE", Parse: parseShape}
+	aSpan  = option.Kind[inferencex.Span]{Name: "RANGE", Parse: parseSpan}
 
 	shapeForm = regexp.MustCompile(`^(?:(\d+k)|(\d+k?)[x/_:])(\d+k?)$`)
 )
@@ -72,10 +73,10 @@ func parseShape(text string) (shape inferencex.Shape, err error) {
 	if parts == nil {
 		return shape, fmt.Errorf("%q is not an input and an output length, such as 8k1k or 512x128", text)
 	}
-	if shape.ISL, err = aCount.parse(parts[1] + parts[2]); err != nil {
+	if shape.ISL, err = option.Count.Parse(parts[1] + parts[2]); err != nil {
 		return shape, err
 	}
-	shape.OSL, err = aCount.parse(parts[3])
+	shape.OSL, err = option.Count.Parse(parts[3])
 	return shape, err
 }
 
@@ -85,28 +86,10 @@ func parseSpan(text string) (inferencex.Span, error) {
 	if !isRange {
 		to = from
 	}
-	first, firstErr := aCount.parse(strings.TrimSpace(from))
-	last, lastErr := aCount.parse(strings.TrimSpace(to))
+	first, firstErr := option.Count.Parse(strings.TrimSpace(from))
+	last, lastErr := option.Count.Parse(strings.TrimSpace(to))
 	if firstErr != nil || lastErr != nil || first > last {
 		return inferencex.Span{}, fmt.Errorf("%q is neither a whole number above 0 nor a rising range, such as 4..256", text)
 	}
 	return inferencex.Span{First: first, Last: last}, nil
-}
-
-// bindList adds a flag that takes values separated by commas, and may be repeated.
-func bindList[T any](flags *pflag.FlagSet, target *[]T, name string, k kind[T], usage string) {
-	bindFunc(flags, name, "LIST", usage, func(text string) error {
-		values, err := parseList(text, k)
-		*target = append(*target, values...)
-		return err
-	})
-}
-
-func aChoice(name string, choices ...string) kind[string] {
-	return kind[string]{name, func(text string) (string, error) {
-		if !slices.Contains(choices, text) {
-			return "", errors.New("give one of " + strings.Join(choices, ", "))
-		}
-		return text, nil
-	}}
 }

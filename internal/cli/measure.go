@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,28 +12,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 const standardOutput = "-"
-
-// measure is loadgen.Run with the environment's key and proxy, and progress on standard error.
-func measure(cmd *cobra.Command, cfg loadgen.Config) (*loadgen.Result, error) {
-	return measureIn(cmd.Context(), cmd, cfg)
-}
-
-// measureIn is measure for a run that may have to end before the command does.
-func measureIn(ctx context.Context, cmd *cobra.Command, cfg loadgen.Config) (*loadgen.Result, error) {
-	if err := readEnvironment(&cfg); err != nil {
-		return nil, err
-	}
-	progress := newProgressLine(cmd.ErrOrStderr())
-	defer progress.clear()
-	cfg.OnProgress = progress.show
-	return loadgen.Run(ctx, cfg)
-}
 
 // pointOutput says where one point's result goes, and what it must meet.
 type pointOutput struct {
@@ -50,14 +34,14 @@ func (o *pointOutput) addFlags(flags *pflag.FlagSet) {
 
 // bindObjective adds --slo, whose clauses add up.
 func bindObjective(flags *pflag.FlagSet, objective *string, usage string) {
-	bindFunc(flags, "slo", anObjective.name, usage+"; repeatable", func(text string) error {
-		clauses, err := anObjective.parse(strings.TrimSpace(text))
+	option.BindFunc(flags, "slo", anObjective.Name, usage+"; repeatable", func(text string) error {
+		clauses, err := anObjective.Parse(strings.TrimSpace(text))
 		*objective = strings.TrimPrefix(*objective+","+clauses, ",")
 		return err
 	})
 }
 
-var anObjective = kind[string]{"OBJECTIVE", func(text string) (string, error) {
+var anObjective = option.Kind[string]{Name: "OBJECTIVE", Parse: func(text string) (string, error) {
 	_, err := new(loadgen.Result).Meets(text)
 	return text, err
 }}
@@ -70,7 +54,7 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	}
 	recordsPath := shardRecordsPath(o.records, cfg.Shard)
 	outputs := append(outputFile("--out", path), outputFile("--records", recordsPath)...)
-	if err := checkOutputs(cmd, outputs...); err != nil {
+	if err := console.CheckOutputs(cmd, outputs...); err != nil {
 		return err
 	}
 	records, err := newRecordsFile(recordsPath)
@@ -81,13 +65,13 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 		cfg.OnRecord = records.write
 	}
 	cfg.SLO = o.objective
-	res, runErr := measure(cmd, cfg)
+	res, runErr := console.Measure(cmd, cfg)
 	recordsErr := records.close()
 	if res == nil {
 		return runErr
 	}
 	if err := errors.Join(present(cmd, res, path), recordsErr); err != nil {
-		return failure{errors.Join(runErr, err)}
+		return console.Failure{Err: errors.Join(runErr, err)}
 	}
 	if runErr != nil {
 		return runErr
@@ -104,7 +88,7 @@ func gate(clauses []loadgen.Clause) error {
 		}
 	}
 	if missed != nil {
-		return failuref("the run does not meet %s", strings.Join(missed, ","))
+		return console.Failuref("the run does not meet %s", strings.Join(missed, ","))
 	}
 	return nil
 }
@@ -148,11 +132,11 @@ func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
 		_, err = summary.Write(data)
 		summary = stderr
 	} else if err = files.Write(path, data); err != nil {
-		err = fmt.Errorf("%w; %s", err, rescue(data, stderr))
+		err = fmt.Errorf("%w; %s", err, console.Rescue(data, stderr))
 	}
 	printSummary(summary, res)
 	fmt.Fprintln(stderr)
-	printWarnings(stderr, res)
+	console.PrintWarnings(stderr, res)
 	if err == nil && path != standardOutput {
 		fmt.Fprintln(stderr, "Saved", display.Printable(path))
 	}
@@ -162,16 +146,6 @@ func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
 func encodeResult(res *loadgen.Result) ([]byte, error) {
 	data, err := json.MarshalIndent(res, "", "  ")
 	return append(data, '\n'), err
-}
-
-// rescue keeps a result that could not be saved, and says where.
-func rescue(data []byte, lastResort io.Writer) string {
-	path := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-result-%d-%d.json", time.Now().Unix(), os.Getpid()))
-	if files.Write(path, data) == nil {
-		return "the result is in " + path
-	}
-	_, _ = lastResort.Write(data)
-	return "the result is printed above"
 }
 
 // addMeasureFlags adds the flags that a command which measures one point has after its workload's.

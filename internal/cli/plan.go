@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
@@ -54,7 +55,7 @@ recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 		},
 	}
 	selection.addFlags(cmd.Flags())
-	bind(cmd.Flags(), &format, "format", aChoice("FORMAT", "table", "json", "csv"), "table, json (one object a job) or csv (one row a point)")
+	option.Bind(cmd.Flags(), &format, "format", option.Choice("FORMAT", "table", "json", "csv"), "table, json (one object a job) or csv (one row a point)")
 	return cmd
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
@@ -37,7 +39,7 @@ func (f *pointFlags) addFolderFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.Dir, "out-dir", "", "save each point in `DIR`; the same command resumes there")
 	flags.BoolVar(&f.options.Overwrite, "overwrite", false, "measure again the points that were saved with other settings")
 	flags.StringVar(&f.options.Serve, "serve", "", "start the server with this shell `COMMAND`, which finds $PORT, $CONC and more in its environment")
-	bind(flags, &f.options.ReadyTimeout, "ready-timeout", aDuration,
+	option.Bind(flags, &f.options.ReadyTimeout, "ready-timeout", option.Duration,
 		"how long a started server has to become healthy (default 30m); a search waits 30s, or this, for any other")
 }
 
@@ -71,7 +73,7 @@ func (f *pointFlags) resolve(cmd *cobra.Command) error {
 		wait = 30 * time.Second // there may be nobody to start it again
 	}
 	f.options.ReadyTimeout = cmp.Or(f.options.ReadyTimeout, wait)
-	if err := readEnvironment(&f.cfg); err != nil {
+	if err := console.ReadEnvironment(&f.cfg); err != nil {
 		return err
 	}
 	if _, err := f.workload.workload(cmd, f.cfg); err != nil {
@@ -113,10 +115,10 @@ func (f *pointFlags) shape() inferencex.Shape {
 // open takes the folder for a sweep that tells its progress on standard error.
 func (f *pointFlags) open(cmd *cobra.Command) (*sweep.Sweep, error) {
 	options, stderr := f.options, cmd.ErrOrStderr()
-	options.Note = func(text string) { fmt.Fprintln(stderr, printableLines(text)) }
+	options.Note = func(text string) { fmt.Fprintln(stderr, display.PrintableLines(text)) }
 	options.OnOutcome = newOutcomeLog(stderr).print
 	options.Measure = func(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
-		return measureIn(ctx, cmd, cfg)
+		return console.MeasureIn(ctx, cmd, cfg)
 	}
 	return sweep.Open(options)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -42,9 +44,9 @@ It needs no server, and asks one about its model and tokenizer only if given --u
 	}
 	flags := cmd.Flags()
 	workload.addFlags(flags)
-	bind(flags, &cfg.Requests, "requests", aCount, "prompts to print (default 10 × concurrency, or all of a dataset)")
-	bind(flags, &cfg.Concurrency, "concurrency", aCount, "the run's concurrency, which sets the default of --requests")
-	bind(flags, &cfg.Warmup, "warmup", aCountOrZero, "warm-up prompts to print first")
+	option.Bind(flags, &cfg.Requests, "requests", option.Count, "prompts to print (default 10 × concurrency, or all of a dataset)")
+	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count, "the run's concurrency, which sets the default of --requests")
+	option.Bind(flags, &cfg.Warmup, "warmup", option.CountOrZero, "warm-up prompts to print first")
 	addSeedFlags(flags, &cfg)
 	addModelFlags(flags, &cfg)
 	addConnectionFlags(flags, &cfg)
@@ -54,7 +56,7 @@ It needs no server, and asks one about its model and tokenizer only if given --u
 // servedModel returns the server's only model, or "" if it does not say.
 func servedModel(ctx context.Context, cfg loadgen.Config) string {
 	cfg.Workload = loadgen.Synthetic{}
-	envErr := readEnvironment(&cfg)
+	envErr := console.ReadEnvironment(&cfg)
 	settings, err := loadgen.Describe(ctx, cfg)
 	if errors.Join(envErr, err) != nil {
 		return "" // the search for a tokenizer will meet the same error, and show it
@@ -70,7 +72,7 @@ type announcing struct {
 
 func (a announcing) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
 	plan, err := a.Workload.Prepare(ctx, setup)
-	printWarnings(a.cmd.ErrOrStderr(), &loadgen.Result{Warnings: plan.Warnings})
+	console.PrintWarnings(a.cmd.ErrOrStderr(), &loadgen.Result{Warnings: plan.Warnings})
 	return plan, err
 }
 
@@ -99,7 +101,7 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 		}
 	}
 	if err := out.Flush(); err != nil {
-		return failure{fmt.Errorf("cannot write the prompts: %w", err)}
+		return console.Failure{Err: fmt.Errorf("cannot write the prompts: %w", err)}
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -50,12 +51,12 @@ open-loop at its timestamps.`,
 	flags := cmd.Flags()
 	addModelFlags(flags, &cfg)
 	flags.Lookup("api").Usage = "completions or chat (default chat for Weka traces, completions for Mooncake)"
-	bind(flags, &cfg.Concurrency, "concurrency", aCount, "session trees open at once (default 1; no limit for Mooncake)")
+	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count, "session trees open at once (default 1; no limit for Mooncake)")
 	flags.BoolVar(&workload.Once, "once", false, "play every trace once, from its first request")
-	bind(flags, &workload.Scenario, "scenario", aScenario, "agentx: apply InferenceX's start instants, warm-up, recycling, idle caps and validity rules")
-	bind(flags, &cfg.Duration, "duration", aDuration, "start nothing new after this long (default 1h with --scenario)")
-	bind(flags, &cfg.Grace, "grace", aDuration, "cancel what is still open this long after --duration (default 30s with --scenario)")
-	bind(flags, &cfg.Requests, "requests", aCount, "sessions to play: Weka traces or Mooncake rows")
+	option.Bind(flags, &workload.Scenario, "scenario", aScenario, "agentx: apply InferenceX's start instants, warm-up, recycling, idle caps and validity rules")
+	option.Bind(flags, &cfg.Duration, "duration", option.Duration, "start nothing new after this long (default 1h with --scenario)")
+	option.Bind(flags, &cfg.Grace, "grace", option.Duration, "cancel what is still open this long after --duration (default 30s with --scenario)")
+	option.Bind(flags, &cfg.Requests, "requests", option.Count, "sessions to play: Weka traces or Mooncake rows")
 	addTraceFlags(flags, &workload)
 	tok.addFlag(flags)
 	addMeasureFlags(flags, &cfg, &output)
@@ -64,13 +65,13 @@ open-loop at its timestamps.`,
 
 // addTraceFlags adds the flags that say how traces are played.
 func addTraceFlags(flags *pflag.FlagSet, w *replay.Workload) {
-	bind(flags, &w.Speed, "speed", aPositive, "divide every recorded delay by this (default 1)")
-	bind(flags, &w.MaxContext, "max-context-length", aCount, "drop traces that need more tokens than this, in and out")
-	bind(flags, &w.IdleCap, "idle-cap", aDuration, "cut a tree's pauses to this, before --speed (default 5m under AgentX's rules, else none)")
+	option.Bind(flags, &w.Speed, "speed", option.Positive, "divide every recorded delay by this (default 1)")
+	option.Bind(flags, &w.MaxContext, "max-context-length", option.Count, "drop traces that need more tokens than this, in and out")
+	option.Bind(flags, &w.IdleCap, "idle-cap", option.Duration, "cut a tree's pauses to this, before --speed (default 5m under AgentX's rules, else none)")
 	flags.StringSliceVar(&w.Affinity.Headers, "session-header", nil, "send each conversation's id under this `NAME` too, such as X-Session-ID; repeatable")
 }
 
-var aScenario = kind[*replay.Scenario]{"NAME", func(text string) (*replay.Scenario, error) {
+var aScenario = option.Kind[*replay.Scenario]{Name: "NAME", Parse: func(text string) (*replay.Scenario, error) {
 	if text != "agentx" && text != aiperfScenario {
 		return nil, errors.New("the only scenario is agentx")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
@@ -26,7 +27,7 @@ InferenceX.`,
 			if len(paths) == 0 {
 				return errors.New("give the files or folders of results to draw, as in: loadgen report results/")
 			}
-			if err := checkOutputs(cmd, outputFile("--out", out)...); err != nil {
+			if err := console.CheckOutputs(cmd, outputFile("--out", out)...); err != nil {
 				return err
 			}
 			if err := report.Write(out, paths...); err != nil {

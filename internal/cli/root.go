@@ -14,7 +14,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -45,22 +47,14 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(stderr, "loadgen:", printableLines(err.Error()))
-	if _, failed := errors.AsType[failure](err); ctx.Err() != nil {
+	fmt.Fprintln(stderr, "loadgen:", display.PrintableLines(err.Error()))
+	if _, failed := errors.AsType[console.Failure](err); ctx.Err() != nil {
 		return exitInterrupted
 	} else if failed || errors.Is(err, loadgen.ErrInvalid) {
 		return exitFailed
 	}
 	return exitUsage
 }
-
-// A failure is the error of a command that ran, but whose outcome is bad. So is
-// loadgen.ErrInvalid. Any other error is bad usage, or a failure to start.
-type failure struct{ error }
-
-func (f failure) Unwrap() error { return f.error }
-
-func failuref(format string, args ...any) error { return failure{fmt.Errorf(format, args...)} }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -79,7 +73,7 @@ not start; 130 interrupted.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
-		PersistentPreRunE: checkCommonOutputs,
+		PersistentPreRunE: console.CheckCommonOutputs,
 	}
 	root.SetVersionTemplate("loadgen {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
@@ -32,11 +34,11 @@ measured again. Exits 1 if no concurrency meets it, or if the search stops early
 	}
 	flags := cmd.Flags()
 	bindObjective(flags, &search.Objective, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
-	bindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) (err error) {
-		search.Range, err = aSpan.parse(text)
+	option.BindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) (err error) {
+		search.Range, err = aSpan.Parse(text)
 		return err
 	})
-	bind(flags, &search.Tolerance, "tolerance", aShare, "stop when the limit is known to within this share; 0 is exact")
+	option.Bind(flags, &search.Tolerance, "tolerance", option.Share, "stop when the limit is known to within this share; 0 is exact")
 	points.addFolderFlags(flags)
 	points.addRunFlags(flags)
 	flags.Lookup("warmup").Usage += " (default 2 × concurrency)"
@@ -85,9 +87,9 @@ func runSearch(cmd *cobra.Command, points *pointFlags, search sweep.Search) erro
 	}
 	switch {
 	case err != nil:
-		return failuref("the search stopped early; the same command resumes it: %w", err)
+		return console.Failuref("the search stopped early; the same command resumes it: %w", err)
 	case answer.Best == nil:
-		return failuref("not even concurrency %d meets %s", search.Range.First, search.Objective)
+		return console.Failuref("not even concurrency %d meets %s", search.Range.First, search.Objective)
 	case answer.LowestFailing == nil:
 		fmt.Fprintf(cmd.OutOrStdout(), "\nBest concurrency: %d, the top of the range; the limit may be higher\n", *answer.Best)
 	default:

@@ -11,13 +11,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 func addShardFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
-	bind(flags, &cfg.Shard, "shard", kind[loadgen.Shard]{"I/N", parseShard},
+	option.Bind(flags, &cfg.Shard, "shard", option.Kind[loadgen.Shard]{Name: "I/N", Parse: parseShard},
 		"run part I (from 0) of N; 'auto' under Slurm, 'auto/N' in a Kubernetes Indexed Job")
-	bind(flags, &cfg.StartAt, "start-at", kind[time.Time]{"WHEN", parseInstant},
+	option.Bind(flags, &cfg.StartAt, "start-at", option.Kind[time.Time]{Name: "WHEN", Parse: parseInstant},
 		"start measuring then, as RFC 3339 or Unix seconds")
 }
 

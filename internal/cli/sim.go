@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -66,25 +68,25 @@ func (f *simFlags) addServerFlags(flags *pflag.FlagSet) {
 
 func (f *simFlags) addEngineFlags(flags *pflag.FlagSet) {
 	f.Timing, f.MaxBatch, f.CacheTokens = sim.DefaultTiming(), sim.DefaultMaxBatch, sim.DefaultCacheTokens
-	bind(flags, &f.Speed, "speed", aPositiveOrInf, "divide every time by this; inf never waits (default 1)")
-	bind(flags, &f.MaxBatch, "max-batch", aCount, "requests that run at once, while the rest queue")
-	bind(flags, &f.ContextLength, "context-length", aCount, "the most tokens in a prompt and its reply (default $MAX_MODEL_LEN, or 1024k)")
-	bind(flags, &f.CacheTokens, "cache-tokens", aCountOrZero, "the size of the prefix cache; 0 is none")
-	bind(flags, &f.AcceptLength, "accept-length", aPositive, "decode speculatively, with this many tokens in a mean step")
-	bind(flags, &f.Timing.Overhead, "overhead", aCost, "the time before a request can join the batch")
-	bind(flags, &f.Timing.Step, "step", aCost, "the least time that a step takes")
-	bind(flags, &f.Timing.PerSequence, "per-sequence", aCost, "what each decoding request adds to a step")
-	bind(flags, &f.Timing.PerContextToken, "per-context-token", aCost, "what each token that those requests hold adds")
-	bind(flags, &f.Timing.PerPromptToken, "per-prompt-token", aCost, "what each new prompt token adds")
+	option.Bind(flags, &f.Speed, "speed", option.PositiveOrInf, "divide every time by this; inf never waits (default 1)")
+	option.Bind(flags, &f.MaxBatch, "max-batch", option.Count, "requests that run at once, while the rest queue")
+	option.Bind(flags, &f.ContextLength, "context-length", option.Count, "the most tokens in a prompt and its reply (default $MAX_MODEL_LEN, or 1024k)")
+	option.Bind(flags, &f.CacheTokens, "cache-tokens", option.CountOrZero, "the size of the prefix cache; 0 is none")
+	option.Bind(flags, &f.AcceptLength, "accept-length", option.Positive, "decode speculatively, with this many tokens in a mean step")
+	option.Bind(flags, &f.Timing.Overhead, "overhead", aCost, "the time before a request can join the batch")
+	option.Bind(flags, &f.Timing.Step, "step", aCost, "the least time that a step takes")
+	option.Bind(flags, &f.Timing.PerSequence, "per-sequence", aCost, "what each decoding request adds to a step")
+	option.Bind(flags, &f.Timing.PerContextToken, "per-context-token", aCost, "what each token that those requests hold adds")
+	option.Bind(flags, &f.Timing.PerPromptToken, "per-prompt-token", aCost, "what each new prompt token adds")
 }
 
 func (f *simFlags) addReplyFlags(flags *pflag.FlagSet) {
-	bind(flags, &f.TokensPerEvent, "tokens-per-event", aCount, "after the first token, send this many at a time (default 1)")
-	bind(flags, &f.ReasoningTokens, "reasoning-tokens", aCountOrZero, "start each chat reply with this much reasoning")
+	option.Bind(flags, &f.TokensPerEvent, "tokens-per-event", option.Count, "after the first token, send this many at a time (default 1)")
+	option.Bind(flags, &f.ReasoningTokens, "reasoning-tokens", option.CountOrZero, "start each chat reply with this much reasoning")
 	flags.BoolVar(&f.ToolCalls, "tool-calls", false, "answer each chat request with a tool call")
 	flags.StringVar((*string)(&f.Fault), "fault", "", "fail in the way of this `NAME`, such as 503, engine-error, reset or stall")
-	bind(flags, &f.FaultEvery, "fault-every", aCount, "fail only every Nth request (default 1)")
-	bindFunc(flags, "quirk", "NAME", "behave oddly but legally, such as crlf, comments or no-usage; repeatable", func(text string) error {
+	option.Bind(flags, &f.FaultEvery, "fault-every", option.Count, "fail only every Nth request (default 1)")
+	option.BindFunc(flags, "quirk", "NAME", "behave oddly but legally, such as crlf, comments or no-usage; repeatable", func(text string) error {
 		for name := range strings.SplitSeq(text, ",") {
 			f.Quirks = append(f.Quirks, sim.Quirk(strings.TrimSpace(name)))
 		}
@@ -93,7 +95,7 @@ func (f *simFlags) addReplyFlags(flags *pflag.FlagSet) {
 }
 
 // aCost is a time that may be 0. It needs its unit, since these are far from a second.
-var aCost = kind[time.Duration]{"TIME", func(text string) (time.Duration, error) {
+var aCost = option.Kind[time.Duration]{Name: "TIME", Parse: func(text string) (time.Duration, error) {
 	cost, err := time.ParseDuration(text)
 	if err != nil || cost < 0 || cost > time.Hour {
 		return 0, errors.New("give 0 or a time up to an hour, with its unit, such as 5ms or 20us")
@@ -105,7 +107,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 	if err := f.resolve(); err != nil {
 		return err
 	}
-	if err := checkOutputs(cmd, outputFile("--tls", f.certFile)...); err != nil {
+	if err := console.CheckOutputs(cmd, outputFile("--tls", f.certFile)...); err != nil {
 		return err
 	}
 	if f.tokenizer != "" {
@@ -130,7 +132,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 	case <-cmd.Context().Done():
 		return nil
 	case <-server.Done():
-		return failuref("the simulator died, as --fault asked")
+		return console.Failuref("the simulator died, as --fault asked")
 	}
 }
 
@@ -143,7 +145,7 @@ func (f *simFlags) resolve() (err error) {
 		return fmt.Errorf("the port is %q: give --port or PORT a number from 0 to 65535", f.port)
 	}
 	if length := os.Getenv("MAX_MODEL_LEN"); length != "" && f.ContextLength == 0 {
-		if f.ContextLength, err = aCountOrZero.parse(length); err != nil {
+		if f.ContextLength, err = option.CountOrZero.Parse(length); err != nil {
 			return fmt.Errorf("MAX_MODEL_LEN is %q: %w", length, err)
 		}
 	}

@@ -35,7 +35,7 @@ func printSummary(out io.Writer, res *loadgen.Result) {
 		return fmt.Sprintf(format, display.Number(value))
 	}
 
-	row("Requests", display.Count(res.Completed)+" completed in "+brief(res.Duration), display.Count(res.Failed)+" failed",
+	row("Requests", display.Count(res.Completed)+" completed in "+display.Duration(res.Duration), display.Count(res.Failed)+" failed",
 		onlyIf(res.Cancelled > 0, display.Count(res.Cancelled)+" cancelled"),
 		onlyIf(res.Dropped > 0, display.Count(res.Dropped)+" dropped (due, and never sent)"))
 	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
@@ -170,12 +170,6 @@ func printLatencies(out io.Writer, res *loadgen.Result) {
 	}
 	if anyFelt {
 		fmt.Fprintln(out, "As felt: from when each request was due, with those that never finished. SLOs judge these.")
-	}
-}
-
-func printWarnings(out io.Writer, res *loadgen.Result) {
-	for _, warning := range res.Warnings {
-		fmt.Fprintln(out, display.Printable("warning: "+warning.Code+": "+warning.Message))
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/replay"
 	"github.com/goloadgen/go-loadgen/internal/sweep"
@@ -46,7 +48,7 @@ of warm-up, --chat-template for MTP, and --max-error-rate 0.05.`,
 	f.addFolderFlags(flags)
 	flags.BoolVar(&f.layout.ReuseServer, "reuse-server", false, "with --serve, start one server for each deployment, not for each job")
 	f.selection.addFlags(flags)
-	bind(flags, &f.layout.Repeat, "repeat", aCount, "measure each point this many times (default 1)")
+	option.Bind(flags, &f.layout.Repeat, "repeat", option.Count, "measure each point this many times (default 1)")
 	flags.StringVar(&f.layout.Machine, "machine", "", "the machine's `NAME` in a config's result names (default the config's runner)")
 	f.addRunFlags(flags)
 	flags.StringVar(&f.traces, "traces", "", "for agentic points, a `PATH` or a hub dataset (default InferenceX's corpus for the model)")
@@ -90,7 +92,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, configs []string) error {
 	f.writeReport(cmd.ErrOrStderr())
 	total := len(outcomes)
 	if bad := slices.DeleteFunc(outcomes, func(o sweep.Outcome) bool { return o.Err == nil }); len(bad) > 0 {
-		return failure{errors.Join(err, fmt.Errorf("%d of %s did not end valid; the same command measures only those again", len(bad), counted(total, "point")))}
+		return console.Failure{Err: errors.Join(err, fmt.Errorf("%d of %s did not end valid; the same command measures only those again", len(bad), counted(total, "point")))}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -80,7 +81,7 @@ func (t *tokenizerFlag) check(cmd *cobra.Command) (err error) {
 func (t *tokenizerFlag) forReplay(cmd *cobra.Command, cfg loadgen.Config) func(context.Context, string) (prompt.Encoder, string, error) {
 	return func(ctx context.Context, model string) (prompt.Encoder, string, error) {
 		cfg.Model = model
-		if err := readEnvironment(&cfg); err != nil {
+		if err := console.ReadEnvironment(&cfg); err != nil {
 			return nil, "", err
 		}
 		found, err := t.find(ctx, cmd, cfg, tokenizerNeed{tryServer: func(server *loadgen.ServerTokenizer) error {

@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -32,19 +34,19 @@ type workloadFlags struct {
 }
 
 func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
-	bind(flags, &w.isl, "isl", aCount, "input tokens, the chat template included; 8k is 8192 (default 1024)")
-	bind(flags, &w.osl, "osl", aCount, "output tokens (default 1024)")
+	option.Bind(flags, &w.isl, "isl", option.Count, "input tokens, the chat template included; 8k is 8192 (default 1024)")
+	option.Bind(flags, &w.osl, "osl", option.Count, "output tokens (default 1024)")
 	w.addContentFlags(flags)
 }
 
 // addContentFlags adds all but the lengths, for commands that vary them.
 func (w *workloadFlags) addContentFlags(flags *pflag.FlagSet) {
-	bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
+	option.Bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
 	w.tokenizer.addFlag(flags)
 	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
 	bindObject(flags, &w.chatOptions.Args, "chat-template-kwargs",
 		`the template's arguments, such as '{"enable_thinking": false}'; repeatable`)
-	bindFile(flags, "chat-template-file", "a Jinja template to use in place of the tokenizer's", func(path string) error {
+	option.BindFile(flags, "chat-template-file", "a Jinja template to use in place of the tokenizer's", func(path string) error {
 		template, err := files.Read(path, maxTemplateFile)
 		if w.chatOptions.Template = string(template); err == nil && len(template) == 0 {
 			return errors.New("the file is empty")
@@ -52,12 +54,12 @@ func (w *workloadFlags) addContentFlags(flags *pflag.FlagSet) {
 		return err
 	})
 	flags.BoolVar(&w.tokenIDs, "token-ids", w.tokenIDs, "send token ids in place of text")
-	bind(flags, &w.prefixLen, "prefix-len", aCountOrZero, "tokens of each prompt that are a shared prefix")
-	bind(flags, &w.prefixes, "prefixes", aCount, "the number of shared prefixes (default 1)")
+	option.Bind(flags, &w.prefixLen, "prefix-len", option.CountOrZero, "tokens of each prompt that are a shared prefix")
+	option.Bind(flags, &w.prefixes, "prefixes", option.Count, "the number of shared prefixes (default 1)")
 	flags.StringVar(&w.dataset, "dataset", w.dataset, "send the prompts in `FILE`: JSON Lines of prompt or messages, or ShareGPT")
 }
 
-var aRangeRatio = aNumber("a number above 0 and at most 1, such as 0.8; 1 means fixed lengths", func(f float64) bool { return f > 0 && f <= 1 })
+var aRangeRatio = option.Number("a number above 0 and at most 1, such as 0.8; 1 means fixed lengths", func(f float64) bool { return f > 0 && f <= 1 })
 
 // workload returns what the flags ask for now. It finds the tokenizer when it is prepared,
 // since only then is the model known, and keeps it for later workloads.
@@ -74,7 +76,7 @@ func (w *workloadFlags) workload(cmd *cobra.Command, cfg loadgen.Config) (loadge
 	} else if cmd.Flags().Changed("dataset") {
 		return nil, errors.New("--dataset is empty: give a file")
 	}
-	if err := readEnvironment(&cfg); err != nil {
+	if err := console.ReadEnvironment(&cfg); err != nil {
 		return nil, err
 	}
 	return flagWorkload{*w, &w.tokenizer, cmd, cfg}, w.tokenizer.check(cmd)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 )
 
@@ -58,4 +59,23 @@ func Count[T int | int64](n T) string {
 		digits = digits[:at] + "," + digits[at:]
 	}
 	return digits
+}
+
+// PrintableLines is Printable for text that may have several lines.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Duration shows a duration to about three digits.
+func Duration(d time.Duration) string {
+	for unit := time.Second; unit > 1; unit /= 10 {
+		if d >= 100*unit || unit == time.Second && d >= time.Minute {
+			return d.Round(unit).String()
+		}
+	}
+	return d.String()
 }

@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"io/fs"
@@ -21,8 +21,8 @@ var inputFlags = []struct {
 	{"model", tokenizerFiles}, {"tokenizer", tokenizerFiles},
 }
 
-// checkOutputs returns an error if a file that cmd is to write is one that it reads, or is written twice.
-func checkOutputs(cmd *cobra.Command, outputs ...files.File) error {
+// CheckOutputs returns an error if a file that cmd is to write is one that it reads, or is written twice.
+func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
 	var inputs []files.File
 	for _, input := range inputFlags {
 		flag := cmd.Flags().Lookup(input.name)
@@ -43,26 +43,26 @@ func checkOutputs(cmd *cobra.Command, outputs ...files.File) error {
 	return files.CheckApart(inputs, outputs)
 }
 
-// checkCommonOutputs runs before every command, for the outputs that no one command names.
-func checkCommonOutputs(cmd *cobra.Command, _ []string) error {
+// CheckCommonOutputs runs before every command, for the outputs that no one command names.
+func CheckCommonOutputs(cmd *cobra.Command, _ []string) error {
 	var outputs []files.File
 	if cmd.Flags().Changed("out-dir") {
 		// Only a file that is there can be an input, so the points' names need not be known yet.
 		dir := cmd.Flags().Lookup("out-dir").Value.String()
-		outputs = files.Named("--out-dir", glob(dir, "report.html", "search.json", ".lock", "logs/*_conc*.log",
+		outputs = files.Named("--out-dir", Glob(dir, "report.html", "search.json", ".lock", "logs/*_conc*.log",
 			"dataset_conc*.json", "[0-9]*_conc*.json", "*_recipe-*.json")...)
 	}
-	if err := checkOutputs(cmd, outputs...); err != nil || cmd.OutOrStdout() != os.Stdout {
+	if err := CheckOutputs(cmd, outputs...); err != nil || cmd.OutOrStdout() != os.Stdout {
 		return err
 	}
-	return checkOutputs(cmd, files.File{Option: "standard output", Path: os.Stdout.Name()})
+	return CheckOutputs(cmd, files.File{Option: "standard output", Path: os.Stdout.Name()})
 }
 
 func oneFile(path string) []string { return []string{path} }
 
 func traceFiles(path string) []string {
 	paths := oneFile(path)
-	for _, file := range glob(path, "*") {
+	for _, file := range Glob(path, "*") {
 		if trace.IsTraceFile(file) {
 			paths = append(paths, file)
 		}
@@ -94,13 +94,13 @@ func tokenizerFiles(path string) []string {
 		dir, names = path, append(names, "tokenizer.json", "tiktoken.model")
 	}
 	for _, name := range names {
-		paths = append(paths, glob(dir, name, name+".gz")...)
+		paths = append(paths, Glob(dir, name, name+".gz")...)
 	}
 	return paths
 }
 
-// glob returns the paths in dir that match a pattern. The folder's own name is no pattern.
-func glob(dir string, patterns ...string) (paths []string) {
+// Glob returns the paths in dir that match a pattern. The folder's own name is no pattern.
+func Glob(dir string, patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
 		names, _ := fs.Glob(os.DirFS(filepath.Clean(dir)), pattern) // only a malformed pattern fails
 		for _, name := range names {

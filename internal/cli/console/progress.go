@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"fmt"
@@ -77,7 +77,7 @@ func describeProgress(p loadgen.Progress) string {
 	}
 	parts := []string{done + " done", display.Count(p.Failed) + " failed", rate}
 	if p.TTFT > 0 {
-		parts = append(parts, "TTFT "+brief(p.TTFT))
+		parts = append(parts, "TTFT "+display.Duration(p.TTFT))
 	}
 	if p.Left > 0 {
 		parts = append(parts, p.Left.Round(time.Second).String()+" left")
