@@ -14,10 +14,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/goloadgen/go-loadgen/internal/agentx"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/replay"
+	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/compare"
-	"github.com/goloadgen/go-loadgen/internal/results"
+	"github.com/goloadgen/go-loadgen/loadgen/compare"
+	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 func newCompareCommand() *cobra.Command {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/goloadgen/go-loadgen/internal/results"
-	"github.com/goloadgen/go-loadgen/internal/sweep"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
 // An outcomeLog tells how each point went. It explains a warning only the first time.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 )
 
 // jobFlags choose jobs from InferenceX configs.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/internal/replay"
-	"github.com/goloadgen/go-loadgen/internal/results"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 func newMergeCommand() *cobra.Command {

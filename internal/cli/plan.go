@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 

@@ -16,11 +16,11 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/report"
-	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/report"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 

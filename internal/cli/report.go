@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
-	"github.com/goloadgen/go-loadgen/internal/report"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen/report"
 )
 
 func newReportCommand() *cobra.Command {

@@ -10,9 +10,9 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
 func newSearchCommand() *cobra.Command {

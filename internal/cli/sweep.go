@@ -9,9 +9,9 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/replay"
-	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
 const maxRepeat = 1000

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/agentx"
-	"github.com/goloadgen/go-loadgen/internal/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/replay"
-	"github.com/goloadgen/go-loadgen/internal/sweep"
+	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
+	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
 // configBatches returns the points of InferenceX configs: by its conventions, except where

@@ -1,0 +1,99 @@
+package report
+
+import (
+	"bytes"
+	"encoding/csv"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen/results"
+)
+
+// A column is one that describes a run. The figures come after these.
+type column struct {
+	name string
+	cell func(*curve, *results.Run) string
+}
+
+var descriptions = []column{
+	{"curve", func(c *curve, _ *results.Run) string { return c.Name }},
+	work("model"), label("config"), label("hardware"), label("framework"), label("precision"),
+	label("topology"), label("gpus"), label("image"), work("isl"), work("osl"),
+	{"concurrency", func(_ *curve, r *results.Run) string { return nonZero(float64(r.Pace.Concurrency)) }},
+	{"rate", func(_ *curve, r *results.Run) string { return nonZero(r.Pace.Rate) }},
+	{"valid", func(_ *curve, r *results.Run) string { return strconv.FormatBool(r.Valid()) }},
+	work("simulated"),
+	{"invalid_reasons", func(_ *curve, r *results.Run) string { return strings.Join(r.Invalid, "; ") }},
+	{"warnings", func(_ *curve, r *results.Run) (codes string) {
+		for _, w := range r.Warnings {
+			codes = results.Words(codes, w.Code)
+		}
+		return codes
+	}},
+	{"file", func(_ *curve, r *results.Run) string { return r.Path }},
+}
+
+func work(name string) column {
+	return column{name, func(_ *curve, r *results.Run) string { return r.Work[name] }}
+}
+
+func label(name string) column {
+	return column{name, func(_ *curve, r *results.Run) string { return r.Labels[name] }}
+}
+
+func figureColumns() []string {
+	var latencies []string
+	for _, latency := range results.Latencies {
+		for _, statistic := range []string{"mean", "median", "p90", "p99"} {
+			latencies = append(latencies, statistic+"_"+latency+"_ms")
+		}
+	}
+	return slices.Concat([]string{
+		"completed", "failed", "duration_s", "mean_input_tokens", "mean_output_tokens",
+		"output_throughput", "total_token_throughput", "output_per_gpu", "total_per_gpu", "tokens_per_user",
+	}, latencies, []string{"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length"})
+}
+
+// CSV returns a table with a row for each run. What is unknown is an empty cell.
+func CSV(runs []*results.Run) ([]byte, error) {
+	var header []string
+	for _, d := range descriptions {
+		header = append(header, d.name)
+	}
+	names := figureColumns()
+	rows := [][]string{append(header, names...)}
+	for _, c := range curvesOf(runs) {
+		for _, r := range c.runs {
+			rows = append(rows, rowOf(c, r, names))
+		}
+	}
+	var out bytes.Buffer
+	err := csv.NewWriter(&out).WriteAll(rows)
+	return out.Bytes(), err
+}
+
+func rowOf(c *curve, r *results.Run, names []string) (row []string) {
+	for _, d := range descriptions {
+		row = append(row, display.Cell(d.cell(c, r)))
+	}
+	figures := figuresOf(r)
+	for _, name := range names {
+		cell := ""
+		if value, ok := figures[name]; ok {
+			cell = decimal(value)
+		}
+		row = append(row, cell)
+	}
+	return row
+}
+
+func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
+func nonZero(value float64) string {
+	if value == 0 {
+		return ""
+	}
+	return decimal(value)
+}

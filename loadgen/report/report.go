@@ -1,0 +1,80 @@
+// Package report turns saved results into one HTML page that works offline, or into a table.
+//
+// The page holds its data as JSON, and the scripts in assets draw it as SVG. They put text
+// on the page only as text nodes, and its content security policy lets nothing else run or load.
+package report
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"path/filepath"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/loadgen/results"
+)
+
+//go:embed assets/*.html assets/*.css assets/*.js
+var assets embed.FS
+
+// scripts share one scope. The last starts the page.
+var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "detail.js", "table.js", "main.js"}
+
+// Write writes a report of the results under paths to the file out: a table if its name
+// ends in .csv, and a page if it ends in .html.
+func Write(out string, paths ...string) error {
+	render, ok := map[string]func([]*results.Run) ([]byte, error){
+		".html": HTML, ".htm": HTML, ".csv": CSV,
+	}[strings.ToLower(filepath.Ext(out))]
+	if !ok {
+		return fmt.Errorf("cannot write a report to %q: give a name that ends in .html or .csv", out)
+	}
+	runs, err := results.Load(paths...)
+	if err != nil {
+		return err
+	}
+	data, err := render(runs)
+	if err != nil {
+		return err
+	}
+	return files.Write(out, data)
+}
+
+// HTML returns the page for one run or more.
+func HTML(runs []*results.Run) ([]byte, error) {
+	layout, err := template.ParseFS(assets, "assets/page.html")
+	if err != nil {
+		return nil, err
+	}
+	style, script := concatenate("style.css"), concatenate(scripts...)
+	var out bytes.Buffer
+	err = layout.Execute(&out, map[string]any{
+		"Page":   newPage(runs),
+		"Style":  template.CSS(style),
+		"Script": template.JS(script),
+		"Policy": fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", digest(style), digest(script)),
+	})
+	return out.Bytes(), err
+}
+
+func concatenate(names ...string) string {
+	var all strings.Builder
+	for _, name := range names {
+		data, err := assets.ReadFile("assets/" + name)
+		if err != nil {
+			panic(err) // it is embedded
+		}
+		all.Write(data)
+	}
+	// A browser drops the carriage returns of a Windows checkout before it checks the digest.
+	return strings.ReplaceAll(all.String(), "\r", "")
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
