@@ -16,7 +16,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
-	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -47,7 +46,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return exitOK
 	}
-	fmt.Fprintln(stderr, "loadgen:", display.PrintableLines(err.Error()))
+	fmt.Fprintln(stderr, "loadgen:", console.Message(err.Error()))
 	if _, failed := errors.AsType[console.Failure](err); ctx.Err() != nil {
 		return exitInterrupted
 	} else if failed || errors.Is(err, loadgen.ErrInvalid) {

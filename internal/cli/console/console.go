@@ -66,7 +66,7 @@ func ReadEnvironment(cfg *loadgen.Config) error {
 // PrintWarnings lists a result's warnings.
 func PrintWarnings(out io.Writer, res *loadgen.Result) {
 	for _, warning := range res.Warnings {
-		fmt.Fprintln(out, display.Printable("warning: "+warning.Code+": "+warning.Message))
+		fmt.Fprintln(out, Message("warning: "+warning.Code+": "+display.Printable(warning.Message)))
 	}
 }
 

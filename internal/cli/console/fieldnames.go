@@ -1,0 +1,28 @@
+package console
+
+import (
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+)
+
+// flagNames turns the fields that the library's messages name into the flags that set them.
+// A name must come before any other that it starts with.
+var flagNames = strings.NewReplacer(
+	// Package loadgen: the run.
+	"Config.Requests", "--requests",
+	"Config.Duration", "--duration",
+	"Config.StartAt", "--start-at",
+	"Config.Salt", "--salt",
+
+	// Package loadgen: the server and the workloads.
+
+	// Package replay.
+
+	// Packages results, compare and report.
+
+	// Package sweep.
+)
+
+// Message returns the library's words as the command shows them.
+func Message(text string) string { return display.PrintableLines(flagNames.Replace(text)) }
