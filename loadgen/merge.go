@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
+	"github.com/goloadgen/go-loadgen/internal/trace"
 )
 
 // Shards must all have been running together for this share of the shortest one's time.
@@ -18,7 +20,7 @@ const minOverlap = 0.5
 
 // Merge adds up the results of every shard of one run. Each is keyed by a name for error
 // messages, such as its file's. A missing, repeated or foreign shard is an error. As with
-// [Run], an invalid result comes with [ErrInvalid].
+// [Run], an invalid result comes with [ErrInvalid]. Of Findings, only a replay's are kept and added up.
 func Merge(shards map[string]*Result) (*Result, error) {
 	ordered, err := orderShards(shards)
 	if err != nil {
@@ -30,7 +32,9 @@ func Merge(shards map[string]*Result) (*Result, error) {
 		Errors: map[ErrorKind]ErrorCount{},
 	}
 	merged.Settings.Shard = Shard{}
+	var findings []json.RawMessage
 	for _, shard := range ordered {
+		findings = append(findings, shard.Findings)
 		merged.addResult(shard)
 		merged.Client.add(&shard.Client)
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return shard.Labels[key] != value })
@@ -54,6 +58,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	}
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
 	merged.SLO = merged.recheck(first.SLO)
+	merged.Findings = trace.MergeFindings(findings, merged.Valid())
 	return merged, merged.invalid()
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -58,9 +58,11 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 		return err
 	}
 	w, point := f.workload, agentx.Point{Loader: f.loader}
-	if w.Corpus, err = loadCorpus(cmd, source); err != nil {
+	w.Corpus, err = player.Load(cmd.Context(), source, console.Hub(cmd))
+	if err != nil {
 		return err
 	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "Read", w.Corpus)
 	w.OnTurn = point.Add
 	w.Tokenizer = func(_ context.Context, model string) (prompt.Encoder, string, error) {
 		name := cmp.Or(f.tokenizer, model)
@@ -77,7 +79,7 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 		return console.Failure{Err: errors.Join(runErr, err)}
 	}
 	// For overflows, aiperf marks the submission invalid but lets the job pass.
-	if errors.Is(runErr, loadgen.ErrInvalid) && slices.Equal(res.InvalidReasons, []string{replay.TooManyOverflows}) {
+	if errors.Is(runErr, loadgen.ErrInvalid) && slices.Equal(res.InvalidReasons, []string{player.TooManyOverflows}) {
 		return nil
 	}
 	return runErr

@@ -16,8 +16,8 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 // aiperfFlags are the flags of "aiperf profile" that its AgentX scenario uses, with its defaults.
 type aiperfFlags struct {
 	cfg      loadgen.Config
-	workload replay.Workload
+	workload player.Workload
 
 	scenario, endpoint, tokenizer, dir string
 	loader, inputFile, hubDataset      string
@@ -42,7 +42,7 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 		AnyModel: true, KeepMetrics: true, Seed: rand.Int64N(1 << 31), Duration: 30 * time.Minute, Grace: 30 * time.Second,
 		Timeout: 6 * time.Hour, ExtraBody: map[string]any{}, Header: http.Header{},
 	}
-	s := &replay.Scenario{StartMax: 1, RunIdleCap: replay.AgentX().RunIdleCap, AbortErrorRate: 1}
+	s := &player.Scenario{StartMax: 1, RunIdleCap: player.AgentX().RunIdleCap, AbortErrorRate: 1}
 	f.workload.Scenario, f.lease = s, 5*time.Minute
 	cfg, w := &f.cfg, &f.workload
 
@@ -139,11 +139,11 @@ func (f *aiperfFlags) addInputs(text string) error {
 func (f *aiperfFlags) resolve() (source string, err error) {
 	s := f.workload.Scenario
 	eos, setsEOS := f.cfg.ExtraBody["ignore_eos"]
-	s.Unsafe = s.RunIdleCap != replay.AgentX().RunIdleCap || setsEOS && eos != true
+	s.Unsafe = s.RunIdleCap != player.AgentX().RunIdleCap || setsEOS && eos != true
 	switch {
 	case f.scenario != aiperfScenario:
 		return "", fmt.Errorf("give --scenario %s: for aiperf's other workloads, use loadgen run or loadgen replay", aiperfScenario)
-	case !f.unsafe && (s.Unsafe || f.cfg.Duration < replay.MinDuration):
+	case !f.unsafe && (s.Unsafe || f.cfg.Duration < player.MinDuration):
 		return "", errors.New("the scenario needs at least 900 seconds, ignore_eos and a system idle cap of 10 seconds: add --unsafe-override for a run that cannot be submitted")
 	}
 	if f.bindSessions {

@@ -3,13 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
@@ -35,7 +33,6 @@ shard is an error.`,
 			if merged == nil {
 				return invalid
 			}
-			replay.MergeFindings(merged, maps.Values(shards))
 			if objective == "" {
 				return errors.Join(present(cmd, merged, out), invalid)
 			}

@@ -23,7 +23,7 @@ type sweepFlags struct {
 
 	// For a config's agentic points.
 	traces string
-	replay replay.Workload
+	replay replay.Options
 }
 
 func newSweepCommand() *cobra.Command {
@@ -52,7 +52,7 @@ of warm-up, --chat-template for MTP, and --max-error-rate 0.05.`,
 	flags.StringVar(&f.layout.Machine, "machine", "", "the machine's `NAME` in a config's result names (default the config's runner)")
 	f.addRunFlags(flags)
 	flags.StringVar(&f.traces, "traces", "", "for agentic points, a `PATH` or a hub dataset (default InferenceX's corpus for the model)")
-	addTraceFlags(flags, &f.replay)
+	console.AddTraceFlags(flags, &f.replay)
 	return cmd
 }
 

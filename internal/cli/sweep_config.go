@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
@@ -35,7 +37,7 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 	conventions := sweep.Conventions{Config: f.cfg, Prompts: f.prompts, Given: sweep.Given{
 		Warmup: given("warmup"), DrainWarmup: given("drain-warmup"), MaxErrorRate: given("max-error-rate"), ChatTemplate: given("chat-template"),
 	}}
-	corpora := map[string]*replay.Corpus{}
+	corpora := map[string]*replay.Recording{}
 	for i := range jobs {
 		job := &jobs[i]
 		if job.Scenario == inferencex.FixedLength {
@@ -44,7 +46,7 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 				err = f.checkTemplate(cmd, *job)
 			}
 		} else if source := f.traceSource(*job); corpora[source] == nil {
-			if corpora[source], err = loadCorpus(cmd, source); err != nil {
+			if corpora[source], err = console.LoadRecording(cmd, source); err != nil {
 				err = fmt.Errorf("%w\n%s is agentic: give its traces with --traces, or leave it out with --scenario-type %s", err, job.Key, inferencex.FixedLength)
 			}
 		}
@@ -56,9 +58,9 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 		if job.Scenario == inferencex.FixedLength {
 			return conventions.Fixed(job)
 		}
-		w := f.replay
-		w.Corpus, w.Scenario = corpora[f.traceSource(job)], replay.AgentX()
-		return conventions.Agentic(job, configureReplay(cmd.Flags(), w, conventions.ConfigFor(job)), w, func(w *replay.Workload, cfg loadgen.Config) {
+		f.replay.AgentX = true
+		cfg := console.ConfigureReplay(cmd.Flags(), corpora[f.traceSource(job)], f.replay, conventions.ConfigFor(job))
+		return conventions.Agentic(job, cfg, cfg.Workload.(player.Workload), func(w *player.Workload, cfg loadgen.Config) {
 			w.Tokenizer = f.workload.tokenizer.forReplay(cmd, cfg)
 		})
 	}), nil

@@ -106,7 +106,7 @@ func (t *tokenizerFlag) find(ctx context.Context, cmd *cobra.Command, cfg loadge
 		err = t.check(cmd)
 		found = foundTokenizer{name: t.value, local: t.given}
 		if err == nil && need.template && !hasTemplate(t.given) {
-			found.local, err = loadNamed(ctx, newHub(cmd), t.value, true)
+			found.local, err = loadNamed(ctx, console.Hub(cmd), t.value, true)
 		}
 	case t.value == serverTokenizer:
 		if found.server, err = loadgen.NewServerTokenizer(ctx, cfg); err != nil {
@@ -128,7 +128,7 @@ func (t *tokenizerFlag) find(ctx context.Context, cmd *cobra.Command, cfg loadge
 func (t *tokenizerFlag) auto(ctx context.Context, cmd *cobra.Command, cfg loadgen.Config, need tokenizerNeed) foundTokenizer {
 	var reasons []string
 	if namesFiles(cfg.Model) {
-		client := newHub(cmd)
+		client := console.Hub(cmd)
 		client.Timeout = autoPatience
 		tok, err := loadNamed(ctx, client, cfg.Model, need.template)
 		if err == nil && need.template && !hasTemplate(tok) {
@@ -176,7 +176,7 @@ func hasTemplate(tok *tokenizer.Tokenizer) bool {
 
 // loadTokenizer loads a tokenizer from a folder, a file or the hub, or fails.
 func loadTokenizer(cmd *cobra.Command, name string) (*tokenizer.Tokenizer, error) {
-	tok, err := loadNamed(cmd.Context(), newHub(cmd), name, false)
+	tok, err := loadNamed(cmd.Context(), console.Hub(cmd), name, false)
 	if err != nil {
 		return nil, fmt.Errorf("--tokenizer: %w", err)
 	}
@@ -209,15 +209,4 @@ func looksLikePath(name string) bool {
 		return true
 	}
 	return strings.Count(name, "/") > 1 || strings.ContainsAny(name, `\:`) || strings.IndexAny(name, "./~") == 0 || strings.HasSuffix(name, "/")
-}
-
-// newHub returns a client that says when it starts a download that may take a while.
-func newHub(cmd *cobra.Command) hub.Client {
-	client := hub.FromEnv()
-	client.OnDownload = func(file string, size int64) {
-		if size >= 1e6 {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Downloading %s (%s MB)\n", display.Printable(file), display.Count(size/1e6))
-		}
-	}
-	return client
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/compat"
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -124,7 +124,7 @@ func (w inferenceXPrompts) substitute(ctx context.Context, setup loadgen.Setup, 
 
 // Agentic returns the point of an agentic job, given a cfg that w has configured. connect
 // completes the workload with what needs the server's final address.
-func (c Conventions) Agentic(job inferencex.Job, cfg loadgen.Config, w replay.Workload, connect func(*replay.Workload, loadgen.Config)) Point {
+func (c Conventions) Agentic(job inferencex.Job, cfg loadgen.Config, w player.Workload, connect func(*player.Workload, loadgen.Config)) Point {
 	cfg.Requests, cfg.Warmup, cfg.DrainWarmup = 0, 0, false // the scenario has its own
 	work := c.Prompts.Inputs.work()
 	work["scenario"], work["corpus"], work["speed"] = "agentx", w.Corpus.Digest, cmp.Or(w.Speed, 1)

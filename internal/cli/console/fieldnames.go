@@ -18,6 +18,7 @@ var flagNames = strings.NewReplacer(
 	// Package loadgen: the server and the workloads.
 
 	// Package replay.
+	"Options.MaxContext", "--max-context-length",
 
 	// Packages results, compare and report.
 

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 var (
@@ -31,11 +31,11 @@ func point() (*Point, *loadgen.Result) {
 		r := loadgen.Record{Start: start.Add(time.Duration(i) * time.Second), TTFT: 100 * time.Millisecond, TPOT: tpot, InputTokens: 1000, OutputTokens: 11}
 		r.E2EL = r.TTFT + 10*tpot
 		r.End = r.Start.Add(r.E2EL + 10*time.Millisecond)
-		p.Add(replay.Turn{Record: r, Stream: "t", Index: i, WantOutput: 12})
+		p.Add(player.Turn{Record: r, Stream: "t", Index: i, WantOutput: 12})
 	}
-	p.Add(replay.Turn{Record: loadgen.Record{Warmup: true, TTFT: time.Hour, InputTokens: 5}})
-	p.Add(replay.Turn{Record: loadgen.Record{Error: loadgen.KindHTTPStatus, Status: 503, Message: "busy"}})
-	p.Add(replay.Turn{Record: loadgen.Record{Error: loadgen.KindContextOverflow}})
+	p.Add(player.Turn{Record: loadgen.Record{Warmup: true, TTFT: time.Hour, InputTokens: 5}})
+	p.Add(player.Turn{Record: loadgen.Record{Error: loadgen.KindHTTPStatus, Status: 503, Message: "busy"}})
+	p.Add(player.Turn{Record: loadgen.Record{Error: loadgen.KindContextOverflow}})
 	return &p, &loadgen.Result{
 		Start: start, Duration: 2510 * time.Millisecond, Completed: 3, Failed: 2, InputTokens: 3000, OutputTokens: 33,
 		Settings: loadgen.Settings{Concurrency: 2, Workload: []byte(`{"dataset":"semianalysisai/cc-traces-weka-061526"}`)},

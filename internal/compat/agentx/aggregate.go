@@ -6,8 +6,9 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/trace"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 // Aggregate returns the row that InferenceX's processor makes of an agentic point, ready
@@ -58,30 +59,30 @@ func (p *Point) accounting() object {
 }
 
 func (p *Point) requestMetrics(res *loadgen.Result, gpus int) object {
-	seconds := func(of func(*replay.Turn) time.Duration) sample {
-		return positive(p.each(func(t *replay.Turn) float64 { return of(t).Seconds() }))
+	seconds := func(of func(*player.Turn) time.Duration) sample {
+		return positive(p.each(func(t *player.Turn) float64 { return of(t).Seconds() }))
 	}
-	tokens := func(of func(*replay.Turn) int) sample {
-		return sorted(p.each(func(t *replay.Turn) float64 { return float64(of(t)) }))
+	tokens := func(of func(*player.Turn) int) sample {
+		return sorted(p.each(func(t *player.Turn) float64 { return float64(of(t)) }))
 	}
-	itl, full := seconds(func(t *replay.Turn) time.Duration { return t.TPOT }), seconds(fullITL)
-	input, output := tokens(func(t *replay.Turn) int { return t.InputTokens }), tokens(func(t *replay.Turn) int { return t.OutputTokens })
-	starts := sorted(p.each(func(t *replay.Turn) float64 { return t.Start.Sub(res.Start).Seconds() }))
-	ends := sorted(p.each(func(t *replay.Turn) float64 { return t.End.Sub(res.Start).Seconds() }))
-	found := replay.FindingsOf(res)
+	itl, full := seconds(func(t *player.Turn) time.Duration { return t.TPOT }), seconds(fullITL)
+	input, output := tokens(func(t *player.Turn) int { return t.InputTokens }), tokens(func(t *player.Turn) int { return t.OutputTokens })
+	starts := sorted(p.each(func(t *player.Turn) float64 { return t.Start.Sub(res.Start).Seconds() }))
+	ends := sorted(p.each(func(t *player.Turn) float64 { return t.End.Sub(res.Start).Seconds() }))
+	found := trace.ParseFindings(res.Findings)
 
 	return object{
 		"qps": completionRates(ends),
 		"latency": object{
-			"ttft": seconds(func(t *replay.Turn) time.Duration { return t.TTFT }).stats(),
-			"e2el": seconds(func(t *replay.Turn) time.Duration { return t.E2EL }).stats(),
+			"ttft": seconds(func(t *player.Turn) time.Duration { return t.TTFT }).stats(),
+			"e2el": seconds(func(t *player.Turn) time.Duration { return t.E2EL }).stats(),
 			"itl":  itl.stats(), "tpot": itl.stats(), "intvty": itl.rates(),
 			"full_response_itl": full.stats(), "full_response_intvty": full.rates(),
-			"e2e_norm_intvty": positive(p.each(func(t *replay.Turn) float64 { return t.E2EL.Seconds() / float64(max(t.OutputTokens, 1)) })).rates(),
+			"e2e_norm_intvty": positive(p.each(func(t *player.Turn) float64 { return t.E2EL.Seconds() / float64(max(t.OutputTokens, 1)) })).rates(),
 		},
 		"tokens": object{
 			"input": input.stats(), "output_actual": output.stats(),
-			"output_expected": tokens(func(t *replay.Turn) int { return t.WantOutput }).stats(),
+			"output_expected": tokens(func(t *player.Turn) int { return t.WantOutput }).stats(),
 		},
 		"throughput": throughput(starts, ends, numpy.Sum(input), numpy.Sum(output), float64(gpus)),
 		"cache":      object{"theoretical_cache_hit_rate": ratio(float64(found.HitBlocks), float64(found.Blocks))},

@@ -12,8 +12,9 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/random/numpy"
+	"github.com/goloadgen/go-loadgen/internal/trace"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 // WriteArtifacts writes aiperf's four files into dir.
@@ -42,15 +43,15 @@ func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 // figures are the per-request metrics. A zero is a missing value.
 var figures = []struct {
 	name, unit string
-	of         func(*replay.Turn) float64
+	of         func(*player.Turn) float64
 }{
-	{"time_to_first_token", "ms", func(t *replay.Turn) float64 { return milliseconds(t.TTFT) }},
-	{"request_latency", "ms", func(t *replay.Turn) float64 { return milliseconds(t.E2EL) }},
-	{"inter_token_latency", "ms", func(t *replay.Turn) float64 { return milliseconds(t.TPOT) }},
-	{"full_response_inter_token_latency", "ms", func(t *replay.Turn) float64 { return milliseconds(fullITL(t)) }},
-	{"input_sequence_length", "tokens", func(t *replay.Turn) float64 { return float64(t.InputTokens) }},
-	{"output_sequence_length", "tokens", func(t *replay.Turn) float64 { return float64(t.OutputTokens) }},
-	{"usage_prompt_cache_read_tokens", "tokens", func(t *replay.Turn) float64 { return float64(t.CachedTokens) }},
+	{"time_to_first_token", "ms", func(t *player.Turn) float64 { return milliseconds(t.TTFT) }},
+	{"request_latency", "ms", func(t *player.Turn) float64 { return milliseconds(t.E2EL) }},
+	{"inter_token_latency", "ms", func(t *player.Turn) float64 { return milliseconds(t.TPOT) }},
+	{"full_response_inter_token_latency", "ms", func(t *player.Turn) float64 { return milliseconds(fullITL(t)) }},
+	{"input_sequence_length", "tokens", func(t *player.Turn) float64 { return float64(t.InputTokens) }},
+	{"output_sequence_length", "tokens", func(t *player.Turn) float64 { return float64(t.OutputTokens) }},
+	{"usage_prompt_cache_read_tokens", "tokens", func(t *player.Turn) float64 { return float64(t.CachedTokens) }},
 }
 
 func (p *Point) writeRecords(w *bufio.Writer) error {
@@ -63,7 +64,7 @@ func (p *Point) writeRecords(w *bufio.Writer) error {
 	return nil
 }
 
-func record(t *replay.Turn) object {
+func record(t *player.Turn) object {
 	metadata := object{
 		"benchmark_phase": "profiling", "request_start_ns": t.Start.UnixNano(), "request_end_ns": replyEnd(t).UnixNano(),
 		"conversation_id": t.Stream, "turn_index": t.Index, "x_correlation_id": t.Correlation,
@@ -92,7 +93,7 @@ func record(t *replay.Turn) object {
 }
 
 func (p *Point) summary(res *loadgen.Result) object {
-	found := replay.FindingsOf(res)
+	found := trace.ParseFindings(res.Findings)
 	failed := res.Failed - found.Overflows
 	single := func(unit string, value any) object { return object{"unit": unit, "avg": value} }
 	metadata := object{"scenario": "inferencex-agentx-mvp", "generator": "loadgen " + res.Version, "warnings": res.Warnings}
@@ -110,7 +111,7 @@ func (p *Point) summary(res *loadgen.Result) object {
 		metadata["dataset"] = dataset
 	}
 	if verdict := found.Submission; verdict != nil {
-		metadata["submission_valid"], summary["was_cancelled"] = verdict.Valid, slices.Contains(verdict.Reasons, "run_cancelled")
+		metadata["submission_valid"], summary["was_cancelled"] = verdict.Valid, slices.Contains(verdict.Reasons, trace.RunCancelled)
 		if !verdict.Valid {
 			metadata["submission_invalid_reasons"] = verdict.Reasons
 		}

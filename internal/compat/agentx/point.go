@@ -4,8 +4,9 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
 
 // A Point collects the requests of one run. Set the workload's OnTurn to its Add.
@@ -13,18 +14,18 @@ type Point struct {
 	// Loader is the name by which aiperf's flags asked for the corpus, if they did.
 	Loader string
 
-	turns []replay.Turn
+	turns []player.Turn
 }
 
 // Add keeps a request. As in aiperf, a context overflow is counted but leaves no record.
-func (p *Point) Add(turn replay.Turn) {
+func (p *Point) Add(turn player.Turn) {
 	if turn.Error != loadgen.KindContextOverflow {
 		p.turns = append(p.turns, turn)
 	}
 }
 
 // each returns a value for every measured request that succeeded.
-func (p *Point) each(value func(*replay.Turn) float64) (values []float64) {
+func (p *Point) each(value func(*player.Turn) float64) (values []float64) {
 	for i := range p.turns {
 		if turn := &p.turns[i]; turn.OK() && !turn.Warmup {
 			values = append(values, value(turn))
@@ -34,11 +35,11 @@ func (p *Point) each(value func(*replay.Turn) float64) (values []float64) {
 }
 
 // replyEnd and the start are on one clock, however the wall clock was set in between.
-func replyEnd(t *replay.Turn) time.Time { return t.Start.Round(0).Add(t.End.Sub(t.Start)) }
+func replyEnd(t *player.Turn) time.Time { return t.Start.Round(0).Add(t.End.Sub(t.Start)) }
 
 // fullITL is TPOT to the end of the HTTP response, which a server's parser cannot flatter
 // by holding text back. It is zero if the request has no TPOT.
-func fullITL(t *replay.Turn) time.Duration {
+func fullITL(t *player.Turn) time.Duration {
 	if t.TPOT == 0 {
 		return 0
 	}
@@ -57,6 +58,6 @@ func (p *Point) dataset(res *loadgen.Result) map[string]any {
 	}
 	return map[string]any{
 		"source_type": "public_dataset", "loader": loader, "hf_dataset_name": settings.Dataset,
-		"hf_split": "train", "num_dataset_entries": replay.FindingsOf(res).Traces,
+		"hf_split": "train", "num_dataset_entries": trace.ParseFindings(res.Findings).Traces,
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/scrape"
-	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 )
 
 // MetricsPages returns the server's own pages and the others, each once so that none counts twice.
@@ -38,7 +38,7 @@ var affinityVariables = map[string]string{
 	"AIPERF_HTTP_X_SESSION_ID_FROM_CORRELATION_ID":        "X-Session-ID",
 	"AIPERF_HTTP_X_SESSION_AFFINITY_FROM_CORRELATION_ID":  "X-Session-Affinity",
 	"AIPERF_HTTP_X_SMG_ROUTING_KEY_FROM_CORRELATION_ID":   "X-SMG-Routing-Key",
-	"AIPERF_HTTP_X_DYNAMO_SESSION_ID_FROM_CORRELATION_ID": replay.DynamoSessionHeader,
+	"AIPERF_HTTP_X_DYNAMO_SESSION_ID_FROM_CORRELATION_ID": player.DynamoSessionHeader,
 }
 
 // AffinityHeaders returns the headers that aiperf's variables switch on. It refuses a

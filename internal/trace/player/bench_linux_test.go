@@ -1,4 +1,4 @@
-package replay
+package player
 
 import (
 	"bufio"
@@ -23,7 +23,7 @@ func BenchmarkFullCorpus(b *testing.B) {
 	dir := b.TempDir()
 	corpus, binary := filepath.Join(dir, "traces.jsonl"), filepath.Join(dir, "loadgen.exe")
 	ids := writeFullCorpus(b, corpus)
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/loadgen").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binary, "../../../cmd/loadgen").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}
 	var first atomic.Pointer[time.Time]

@@ -1,10 +1,11 @@
-package replay
+package player
 
 import (
 	"errors"
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -59,22 +60,13 @@ func (s *Scenario) check() error {
 	return nil
 }
 
-// A Submission is AgentX's verdict on whether a result may be published as its own.
-type Submission struct {
-	Valid   bool     `json:"submission_valid"`
-	Reasons []string `json:"submission_invalid_reasons,omitempty"`
-}
-
-// runCancelled is aiperf's one reason for a run that was not carried through.
-const runCancelled = "run_cancelled"
-
 // TooManyOverflows is the reason for which a scenario's result is invalid when over 1% of
 // its requests overflowed the context.
 const TooManyOverflows = "over 1% of requests overflowed the context, which cut their sessions short: serve a longer context, or drop the longer traces"
 
 // judge applies AgentX's validity rules. Those that only bar a submission make a warning.
-func (r *replay) judge(res *loadgen.Result) *Submission {
-	var verdict Submission
+func (r *replay) judge(res *loadgen.Result) *trace.Submission {
+	var verdict trace.Submission
 	var explanations []string
 	rule := func(broken bool, reason, explanation string) {
 		if !broken {
@@ -92,7 +84,7 @@ func (r *replay) judge(res *loadgen.Result) *Submission {
 	rule(r.Speed != 1, unsafe, "its delays were scaled")
 	rule(r.Scenario.Unsafe || res.Settings.NoStream || res.Settings.AllowEOS, unsafe, "it set aside a fixed rule")
 	rule(overflowed, "context_overflow_rate_exceeded", "too many requests overflowed the context")
-	rule(!res.Valid(), runCancelled, "it ended early")
+	rule(!res.Valid(), trace.RunCancelled, "it ended early")
 	rule(r.tally.lastEnd.Sub(res.Start).Seconds() < minCoverage*res.Settings.Duration.Seconds(),
 		"insufficient_profile_metric_coverage", "its requests span under 95% of its duration")
 

@@ -1,4 +1,4 @@
-package replay
+package player
 
 import (
 	"encoding/json"
@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -19,23 +20,10 @@ const (
 	fewestResultsToJudge = 10
 )
 
-// Findings are what a replay adds to its result, as [loadgen.Result.Findings].
-type Findings struct {
-	Traces  int `json:"traces"`
-	Dropped int `json:"traces_dropped"`
-	Plays   int `json:"plays"` // begun
-	// Overflows are measured requests that did not fit the context, and ended their streams.
-	Overflows int `json:"context_overflows"`
-	// Of the Blocks in successful, measured requests, an ideal cache would have held HitBlocks.
-	Blocks    int64 `json:"blocks"`
-	HitBlocks int64 `json:"ideal_hit_blocks"`
-	*Submission
-}
-
 // A tally counts a run's measured requests.
 type tally struct {
 	mu sync.Mutex
-	Findings
+	trace.Findings
 	succeeded, failed            int       // overflows are neither
 	recorded, counted, allowance int64     // prompt tokens
 	lastEnd                      time.Time // of a request that was not cut off

@@ -1,4 +1,4 @@
-package replay
+package player
 
 import (
 	"slices"
@@ -156,7 +156,7 @@ func TestOverflowEndsItsStreamOnly(t *testing.T) {
 		return map[int]string{2: "maximum context length is 9 tokens", 4: "busy", 5: "prompt is too long"}[s.Out]
 	}}
 	res := server.mustPlay(t, Workload{Corpus: corpus, Speed: 1e6}, loadgen.Config{MaxErrorRate: 0.5})
-	if got := server.outs(); !slices.Equal(got, []int{1, 2, 4, 5}) || FindingsOf(res).Overflows != 2 || !res.Warned("context_overflow") {
+	if got := server.outs(); !slices.Equal(got, []int{1, 2, 4, 5}) || trace.ParseFindings(res.Findings).Overflows != 2 || !res.Warned("context_overflow") {
 		t.Errorf("requests %v, findings %s", got, res.Findings)
 	}
 }
@@ -165,7 +165,7 @@ func TestMaxContextDropsWholeTraces(t *testing.T) {
 	corpus := corpusOf(t, tracetest.New("long", call(0, 1, 1, 1), call(1, 1, 2, 1, 2)), tracetest.New("short", call(0, 1, 3, 1)))
 	var server recorder
 	res := server.mustPlay(t, Workload{Corpus: corpus, MaxContext: 139}, loadgen.Config{})
-	if !slices.Equal(server.outs(), []int{3}) || FindingsOf(res).Dropped != 1 || !res.Warned("traces_dropped") {
+	if !slices.Equal(server.outs(), []int{3}) || trace.ParseFindings(res.Findings).Dropped != 1 || !res.Warned("traces_dropped") {
 		t.Errorf("requests %v, findings %s", server.outs(), res.Findings)
 	}
 	if _, err := server.play(t, Workload{Corpus: corpus, MaxContext: 76}, loadgen.Config{}); err == nil || !strings.Contains(err.Error(), "the smallest needs 77") {

@@ -1,4 +1,4 @@
-package replay
+package player
 
 import (
 	"errors"
@@ -153,7 +153,7 @@ func TestScenarioVerdicts(t *testing.T) {
 		scenario := midway(0)
 		scenario.AbortErrorRate = 0.05
 		res, _ := server.play(t, Workload{Corpus: corpus, Scenario: scenario, Speed: 1e3}, cfg)
-		verdict, reasons := FindingsOf(res).Submission, strings.Join(res.InvalidReasons, "; ")
+		verdict, reasons := trace.ParseFindings(res.Findings).Submission, strings.Join(res.InvalidReasons, "; ")
 		if res.Valid() != (test.invalid == "") || !strings.Contains(reasons, test.invalid) || verdict.Valid || !slices.Contains(verdict.Reasons, test.reason) {
 			t.Errorf("%s: invalid for %q, submission %+v", test.name, reasons, verdict)
 		}

@@ -1,6 +1,6 @@
-// Package replay plays recorded traffic as a [loadgen.Workload]: Weka traces as trees of
-// conversations, plainly or under AgentX's rules, and Mooncake traces at their timestamps.
-package replay
+// Package player is the engine of package replay. It also has the settings and the hook
+// that only the stand-ins for aiperf and InferenceX need.
+package player
 
 import (
 	"cmp"
@@ -98,8 +98,10 @@ func (w Workload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Pla
 func (w Workload) check(setup loadgen.Setup) error {
 	weka := len(w.Corpus.Traces) > 0
 	switch {
+	case w.MaxContext < 0 || w.IdleCap < 0:
+		return errors.New("Options.MaxContext and Options.IdleCap must not be negative")
 	case !(w.Speed >= 0):
-		return errors.New("the speed must be above 0")
+		return errors.New("Options.Speed must be above 0")
 	case setup.API != loadgen.Chat && (weka || w.Corpus.hasMessages()):
 		return errors.New("these traces are conversations: replay them on the chat API")
 	case setup.Warmup > 0:

@@ -1,11 +1,9 @@
-package replay
+package trace
 
 import (
-	"slices"
+	"encoding/json"
 	"strings"
 	"testing"
-
-	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 func TestMergeFindings(t *testing.T) {
@@ -25,13 +23,12 @@ func TestMergeFindings(t *testing.T) {
 		"an invalid total": {shards: []string{valid, valid}, invalid: []string{"no overlap"}, wantEnd: `false,"submission_invalid_reasons":["run_cancelled"]}`},
 		"no replay":        {shards: []string{foreign, ""}},
 	} {
-		var shards []*loadgen.Result
+		var shards []json.RawMessage
 		for _, findings := range test.shards {
-			shards = append(shards, &loadgen.Result{Findings: []byte(findings)})
+			shards = append(shards, []byte(findings))
 		}
-		merged := &loadgen.Result{InvalidReasons: test.invalid}
-		MergeFindings(merged, slices.Values(shards))
-		if got := string(merged.Findings); !strings.HasSuffix(got, test.wantEnd) || test.wantEnd == "" && got != "" {
+		got := string(MergeFindings(shards, test.invalid == nil))
+		if !strings.HasSuffix(got, test.wantEnd) || test.wantEnd == "" && got != "" {
 			t.Errorf("%s: got %s, want it to end in %s", name, got, test.wantEnd)
 		}
 	}

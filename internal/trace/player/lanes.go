@@ -1,4 +1,4 @@
-package replay
+package player
 
 import (
 	"cmp"
@@ -202,7 +202,7 @@ func (p *play) warm(ctx context.Context, turn *trace.Turn, req loadgen.Request) 
 	if record.Error != "" && turn.Stream == p.tree.Streams[0] {
 		err = fmt.Errorf("warm-up turn %d of trace %.80q ended with %s: %s", turn.Index, p.tree.ID, record.Error, record.Message)
 		if record.Error == loadgen.KindContextOverflow {
-			err = fmt.Errorf("%w (drop the longer traces with --max-context-length)", err)
+			err = fmt.Errorf("%w (drop the longer traces with Options.MaxContext)", err)
 		}
 	}
 	return record, err
