@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/loadgen/compare"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 func newCompareCommand() *cobra.Command {
@@ -42,7 +40,10 @@ from NEW; 2 the results cannot be compared.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			comparison, err := comparePaths(paths[0], paths[1], opts)
+			if opts.Threshold == 0 {
+				opts.Threshold = -1 // to the library, zero means the default
+			}
+			comparison, err := compare.Paths(paths[0], paths[1], opts)
 			if err != nil {
 				return err
 			}
@@ -54,29 +55,12 @@ from NEW; 2 the results cannot be compared.`,
 	}
 	flags := cmd.Flags()
 	option.Bind(flags, &opts.Threshold, "threshold", aPercentage, "how much worse a figure must be to fail, such as 5% or 0.05")
-	option.Bind(flags, &format, "format", aMatch("FORMAT", "text|markdown|json", "text, markdown or json"), "text, markdown or json")
-	option.Bind(flags, &opts.Statistic, "statistic", aMatch("NAME", `mean|median|p\d\d?(\.\d+)?`, "mean, median or a percentile such as p99"),
-		"of the latencies: mean, median or a percentile such as p99")
+	option.Bind(flags, &format, "format", option.Choice("FORMAT", "text", "markdown", "json"), "text, markdown or json")
+	option.Bind(flags, &opts.Statistic, "statistic", aStatistic, "of the latencies: mean, median or a percentile such as p99")
 	option.Bind(flags, &opts.Noise, "noise", aPercentage, "the noise between runs, if you know it, for points with no repeats")
 	flags.StringSliceVar(&opts.IgnoreLabels, "ignore-label", nil, "pair points whatever their value of the label `KEY`; repeatable")
 	flags.BoolVar(&opts.AllowUnlike, "allow-unlike", false, "compare points even if they did different work")
 	return cmd
-}
-
-func comparePaths(oldPath, newPath string, opts compare.Options) (*compare.Comparison, error) {
-	before, err := results.Load(oldPath)
-	if err != nil {
-		return nil, err
-	}
-	after, err := results.Load(newPath)
-	if err != nil {
-		return nil, err
-	}
-	comparison, err := compare.Compare(before, after, opts)
-	if errors.Is(err, compare.ErrUnlike) {
-		err = fmt.Errorf("%w; --allow-unlike compares it anyway", err)
-	}
-	return comparison, err
 }
 
 func printComparison(out io.Writer, comparison *compare.Comparison, format string) (err error) {
@@ -106,12 +90,5 @@ var aPercentage = option.Kind[float64]{Name: "SHARE", Parse: func(text string) (
 	return 0, errors.New("give a percentage such as 5%, or a share such as 0.05")
 }}
 
-// aMatch is text that a pattern matches in full.
-func aMatch(name, pattern, want string) option.Kind[string] {
-	return option.Kind[string]{Name: name, Parse: func(text string) (string, error) {
-		if !regexp.MustCompile("^(?:" + pattern + ")$").MatchString(text) {
-			return "", errors.New("give " + want)
-		}
-		return text, nil
-	}}
-}
+// aStatistic is any text, which the library checks.
+var aStatistic = option.Kind[string]{Name: "NAME", Parse: func(text string) (string, error) { return text, nil }}

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
@@ -41,7 +41,7 @@ func (l outcomeLog) print(o sweep.Outcome) {
 
 // printCurves shows a table for each curve, with a row for each point. remark adds to a row's notes.
 func printCurves(out io.Writer, outcomes []sweep.Outcome, remark func(sweep.Outcome) string) {
-	for _, points := range results.GroupBy(outcomes, func(o sweep.Outcome) string { return o.Curve }) {
+	for _, points := range saved.GroupBy(outcomes, func(o sweep.Outcome) string { return o.Curve }) {
 		if !slices.ContainsFunc(points, func(o sweep.Outcome) bool { return !errors.Is(o.Err, sweep.ErrNotRun) }) {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen/report"
 )
@@ -26,9 +25,6 @@ InferenceX.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return errors.New("give the files or folders of results to draw, as in: loadgen report results/")
-			}
-			if err := console.CheckOutputs(cmd, outputFile("--out", out)...); err != nil {
-				return err
 			}
 			if err := report.Write(out, paths...); err != nil {
 				return err

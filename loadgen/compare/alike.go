@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 // Mean lengths may differ by chance, within these shares.
@@ -19,27 +19,27 @@ const (
 )
 
 // unlike returns the ways in which two groups are known to have done different work.
-func unlike(old, current group) (differences []Difference) {
+func unlike(old, current group) (differences []difference) {
 	a, b := old[0], current[0]
-	complete := a.Source == results.Native && b.Source == results.Native
-	for _, name := range results.Varying([]map[string]string{a.Work, b.Work}) {
+	complete := a.Source == saved.Native && b.Source == saved.Native
+	for _, name := range saved.Varying([]map[string]string{a.Work, b.Work}) {
 		if complete || a.Work[name] != "" && b.Work[name] != "" {
-			differences = append(differences, Difference{name, cmp.Or(a.Work[name], "unset"), cmp.Or(b.Work[name], "unset")})
+			differences = append(differences, difference{name, cmp.Or(a.Work[name], "unset"), cmp.Or(b.Work[name], "unset")})
 		}
 	}
 	for _, side := range []struct {
 		name, setting string
-		of            func(*results.Run) results.Length
+		of            func(*saved.Run) saved.Length
 	}{
-		{"actual input length", "isl", func(r *results.Run) results.Length { return r.Input }},
-		{"actual output length", "osl", func(r *results.Run) results.Length { return r.Output }},
+		{"actual input length", "isl", func(r *saved.Run) saved.Length { return r.Input }},
+		{"actual output length", "osl", func(r *saved.Run) saved.Length { return r.Output }},
 	} {
-		if slices.ContainsFunc(differences, func(d Difference) bool { return d.Name == side.setting }) {
+		if slices.ContainsFunc(differences, func(d difference) bool { return d.Name == side.setting }) {
 			continue
 		}
 		before, after := meanLength(old.valid(), side.of, side.setting), meanLength(current.valid(), side.of, side.setting)
 		if before.differsFrom(after) {
-			differences = append(differences, Difference{side.name, fmt.Sprintf("%.1f", before.mean), fmt.Sprintf("%.1f", after.mean)})
+			differences = append(differences, difference{side.name, fmt.Sprintf("%.1f", before.mean), fmt.Sprintf("%.1f", after.mean)})
 		}
 	}
 	return differences
@@ -51,7 +51,7 @@ type length struct {
 	nominal      bool // the files give only what was asked for
 }
 
-func meanLength(g group, of func(*results.Run) results.Length, setting string) (l length) {
+func meanLength(g group, of func(*saved.Run) saved.Length, setting string) (l length) {
 	for _, r := range g {
 		actual := of(r)
 		if actual.Mean == 0 {
@@ -79,12 +79,12 @@ func (l length) differsFrom(other length) bool {
 }
 
 // changedLabels returns the labels that both runs of a pair have, with different values.
-func changedLabels(points []*Point) []Difference {
-	changed, seen := []Difference{}, map[Difference]bool{}
+func changedLabels(points []*point) []difference {
+	changed, seen := []difference{}, map[difference]bool{}
 	for _, p := range points {
 		old, current := p.before[0].Labels, p.after[0].Labels
-		for _, name := range results.Varying([]map[string]string{old, current}) {
-			d := Difference{name, old[name], current[name]}
+		for _, name := range saved.Varying([]map[string]string{old, current}) {
+			d := difference{name, old[name], current[name]}
 			if d.Old != "" && d.New != "" && !seen[d] && !slices.Contains([]string{"fingerprint", "salt", "repeat"}, name) {
 				changed, seen[d] = append(changed, d), true
 			}

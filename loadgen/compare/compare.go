@@ -6,162 +6,156 @@
 package compare
 
 import (
-	"errors"
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // confidence is the chance that every interval of a comparison holds its true change.
 const confidence = 0.95
 
-// Options say what counts as a regression.
+// Options say what counts as a regression. The zero value is ready to use.
 type Options struct {
-	// Threshold is the share by which a figure must get worse, such as 0.05.
+	// Threshold is the share by which a figure must get worse. Zero means 0.05.
+	// If it is negative, any loss that is clear of the noise is a regression.
 	Threshold float64
 	// Statistic is that of the latencies: "mean", "median" or a percentile such as "p99".
+	// Empty means "mean".
 	Statistic string
 	// Noise is the relative standard deviation between runs, for points where no repeats
 	// measure it. Zero means that it is not known.
 	Noise float64
 	// IgnoreLabels have no part in pairing.
 	IgnoreLabels []string
-	// AllowUnlike compares points even if they did different work.
+	// AllowUnlike compares points even if they did different work, which is otherwise an error.
 	AllowUnlike bool
 }
 
-// ErrUnlike is wrapped by the error for points that did different work.
-var ErrUnlike = errors.New("the work was not alike")
+var statisticName = regexp.MustCompile(`^(mean|median|p\d\d?(\.\d+)?)$`)
 
-// A Comparison is the outcome for two sets of results.
+func (o Options) withDefaults() (Options, error) {
+	o.Threshold = max(cmp.Or(o.Threshold, 0.05), 0)
+	o.Statistic = cmp.Or(o.Statistic, "mean")
+	switch {
+	case !statisticName.MatchString(o.Statistic):
+		return o, fmt.Errorf("Options.Statistic is %q: give mean, median or a percentile such as p99", o.Statistic)
+	case math.IsNaN(o.Threshold) || math.IsInf(o.Threshold, 0):
+		return o, fmt.Errorf("Options.Threshold is %v: give a share such as 0.05", o.Threshold)
+	case math.IsNaN(o.Noise) || math.IsInf(o.Noise, 0) || o.Noise < 0:
+		return o, fmt.Errorf("Options.Noise is %v: give a share such as 0.03", o.Noise)
+	}
+	return o, nil
+}
+
+// A Comparison is the outcome for two sets of results. Its methods give every figure.
 type Comparison struct {
-	Passed     bool    `json:"passed"`
-	Summary    string  `json:"summary"`
-	Threshold  float64 `json:"threshold"`
-	Confidence float64 `json:"confidence"` // of all the intervals together
-	Subject    string  `json:"subject"`    // what all the points have in common
-	Simulated  bool    `json:"simulated"`
+	// Passed is false if a point got slower or fell short, or a new result is invalid or missing.
+	Passed bool
+	// Summary gives the reason in one line.
+	Summary string
 
-	Changed []Difference `json:"changed_labels"` // such as the image
-	Points  []*Point     `json:"points"`
-	Invalid []InvalidRun `json:"invalid"` // in the new set
-	Missing []string     `json:"missing"` // points of the old set only
-	Added   []string     `json:"added"`   // points of the new set only
-	Notes   []string     `json:"notes"`
-
-	metrics []metric
+	threshold float64
+	metrics   []metric
+	subject   string // what all the points have in common
+	simulated bool
+	changed   []difference // labels, such as the image
+	points    []*point
+	invalid   []invalidRun // in the new set
+	missing   []string     // points of the old set only
+	added     []string     // points of the new set only
+	notes     []string
 }
 
-// A Point is a workload, load and topology that has valid runs in both sets.
-type Point struct {
-	Name     string       `json:"name"`
-	OldFiles []string     `json:"old_files"`
-	NewFiles []string     `json:"new_files"`
-	Unlike   []Difference `json:"unlike,omitempty"`
-	Changes  []*Change    `json:"changes"`
-	// Shortfalls are faults of the new runs that no figure shows. Each fails the comparison.
-	Shortfalls []string `json:"shortfalls,omitempty"`
-
-	before, after group
-	// frozen maps each run that froze to the steadiest other run of the point.
-	frozen map[*results.Run]*results.Run
+// MarshalJSON returns the verdict, and every figure with its interval and p-value.
+func (c Comparison) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Passed     bool         `json:"passed"`
+		Summary    string       `json:"summary"`
+		Threshold  float64      `json:"threshold"`
+		Confidence float64      `json:"confidence"`
+		Subject    string       `json:"subject"`
+		Simulated  bool         `json:"simulated"`
+		Changed    []difference `json:"changed_labels"`
+		Points     []*point     `json:"points"`
+		Invalid    []invalidRun `json:"invalid"`
+		Missing    []string     `json:"missing"`
+		Added      []string     `json:"added"`
+		Notes      []string     `json:"notes"`
+	}{
+		c.Passed, c.Summary, c.threshold, confidence, c.subject, c.simulated,
+		c.changed, c.points, c.invalid, c.missing, c.added, c.notes,
+	})
 }
 
-// A Change is what happened to one figure of a point.
-type Change struct {
-	Figure string `json:"figure"`
-	// Old and New are geometric means over the runs.
-	Old float64 `json:"old"`
-	New float64 `json:"new"`
-	// OldWithFreeze is the old figure as measured, where a freeze in it would have hidden a loss.
-	// Old is then an estimate without that freeze.
-	OldWithFreeze float64 `json:"old_with_freeze,omitzero"`
-	// Change is New/Old - 1, and Low and High are the ends of its interval.
-	Change float64 `json:"change"`
-	Low    float64 `json:"low"`
-	High   float64 `json:"high"`
-	// P is the p-value for no change, corrected for the number of comparisons.
-	P       float64 `json:"p"`
-	Basis   Basis   `json:"basis"`
-	Verdict Verdict `json:"verdict"`
-
-	metric metric
-	noise  variance // of log(New/Old)
+// Paths compares the results saved after a change with those saved before it. Each path is a file
+// or a folder, as package results reads them. A regression is not an error: see Comparison.Passed.
+func Paths(before, after string, opts Options) (*Comparison, error) {
+	old, err := saved.Load(before)
+	if err != nil {
+		return nil, err
+	}
+	current, err := saved.Load(after)
+	if err != nil {
+		return nil, err
+	}
+	return compareRuns(old, current, opts)
 }
 
-// A Basis is where an interval's width comes from.
-type Basis string
-
-// The bases, from the best to the worst.
-const (
-	Repeats  Basis = "repeats"  // the variation between runs
-	Timeline Basis = "timeline" // the variation within runs
-	Assumed  Basis = "assumed"  // nothing in the files measures it
-)
-
-// A Verdict is the reading of a change.
-type Verdict string
-
-// Only Regression fails a comparison.
-const (
-	Regression Verdict = "regression" // for the worse, clear of the noise and beyond the threshold
-	Worse      Verdict = "worse"      // clear of the noise, but within the threshold
-	Better     Verdict = "better"
-	Unclear    Verdict = "unclear" // the interval includes no change
-)
-
-// A Difference is a setting or a label that is not the same in the two sets.
-type Difference struct {
-	Name string `json:"name"`
-	Old  string `json:"old"`
-	New  string `json:"new"`
+// Results is [Paths] for results in memory. It names them by position, as in "after[2]".
+func Results(before, after []*loadgen.Result, opts Options) (*Comparison, error) {
+	old, err := saved.FromResults("before", before)
+	if err != nil {
+		return nil, err
+	}
+	current, err := saved.FromResults("after", after)
+	if err != nil {
+		return nil, err
+	}
+	return compareRuns(old, current, opts)
 }
 
-func (d Difference) String() string { return fmt.Sprintf("%s: %s → %s", d.Name, d.Old, d.New) }
-
-// An InvalidRun is a result whose figures were left out.
-type InvalidRun struct {
-	File    string   `json:"file"`
-	Reasons []string `json:"reasons"`
-}
-
-func (r InvalidRun) String() string { return r.File + ": " + strings.Join(r.Reasons, "; ") }
-
-// Compare compares the runs made after a change with those made before it. It returns an
-// error if they cannot be compared; a regression is not an error.
-func Compare(before, after []*results.Run, opts Options) (*Comparison, error) {
+func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) {
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return nil, err
+	}
 	paired := pairUp(before, after, opts.IgnoreLabels)
 	c := &Comparison{
-		Threshold: opts.Threshold, Confidence: confidence, Subject: paired.subject,
-		Simulated: slices.ContainsFunc(slices.Concat(before, after), func(r *results.Run) bool { return r.Simulated }),
-		Changed:   changedLabels(paired.points), Points: []*Point{}, Invalid: invalidRuns(after),
-		Missing: paired.missing, Added: paired.added,
+		threshold: opts.Threshold, metrics: metricsOf(opts.Statistic), subject: paired.subject,
+		simulated: slices.ContainsFunc(slices.Concat(before, after), func(r *saved.Run) bool { return r.Simulated }),
+		changed:   changedLabels(paired.points), points: []*point{}, invalid: invalidRuns(after),
+		missing: paired.missing, added: paired.added,
 	}
 	if err := unlikeError(paired.points); err != nil && !opts.AllowUnlike {
 		return nil, err
 	}
 	for _, p := range paired.points {
-		if p.before, p.after = p.before.valid(), p.after.valid(); len(p.before) > 0 && len(p.after) > 0 {
+		p.before, p.after = p.before.valid(), p.after.valid()
+		if len(p.before) > 0 && len(p.after) > 0 {
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
 			p.Shortfalls = p.shortfalls(opts.Threshold)
-			c.Points = append(c.Points, p)
+			c.points = append(c.points, p)
 		}
 	}
-	if len(c.Points)+len(c.Invalid)+len(c.Missing) == 0 {
+	if len(c.points)+len(c.invalid)+len(c.missing) == 0 {
 		return nil, fmt.Errorf("there is no valid old result to compare with: %v", invalidRuns(before)[0])
 	}
-	c.metrics = metricsOf(opts.Statistic)
-	estimate(c.Points, c.metrics, opts)
-	c.Notes = c.notes(invalidRuns(before), opts)
+	estimate(c.points, c.metrics, opts)
+	c.notes = c.allNotes(invalidRuns(before), opts)
 	c.conclude()
 	return c, nil
 }
 
-func unlikeError(points []*Point) error {
-	unlike := slices.DeleteFunc(slices.Clone(points), func(p *Point) bool { return len(p.Unlike) == 0 })
+func unlikeError(points []*point) error {
+	unlike := slices.DeleteFunc(slices.Clone(points), func(p *point) bool { return len(p.Unlike) == 0 })
 	if len(unlike) == 0 {
 		return nil
 	}
@@ -169,14 +163,15 @@ func unlikeError(points []*Point) error {
 	if len(unlike) > 1 {
 		where += " and at " + display.Plural(len(unlike)-1, "other point")
 	}
-	return fmt.Errorf("%w at %s (%s)", ErrUnlike, where, join(unlike[0].Unlike))
+	return fmt.Errorf("the work was not alike at %s (%s); Options.AllowUnlike compares it anyway",
+		where, join(unlike[0].Unlike))
 }
 
-func invalidRuns(runs []*results.Run) []InvalidRun {
-	invalid := []InvalidRun{}
+func invalidRuns(runs []*saved.Run) []invalidRun {
+	invalid := []invalidRun{}
 	for _, r := range runs {
 		if !r.Valid() {
-			invalid = append(invalid, InvalidRun{r.Path, r.Invalid})
+			invalid = append(invalid, invalidRun{r.Path, r.Invalid})
 		}
 	}
 	return invalid
@@ -185,28 +180,28 @@ func invalidRuns(runs []*results.Run) []InvalidRun {
 func (c *Comparison) conclude() {
 	var faults []string
 	if n := c.countPoints(isRegression); n > 0 {
-		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.Points), "point"), share(c.Threshold)))
+		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.points), "point"), share(c.threshold)))
 	}
 	if n := len(c.shortfalls()); n > 0 {
 		faults = append(faults, display.Plural(n, "point")+" left more requests unserved")
 	}
-	if n := len(c.Invalid); n > 0 {
+	if n := len(c.invalid); n > 0 {
 		faults = append(faults, display.Plural(n, "invalid new result"))
 	}
-	if n := len(c.Missing); n > 0 {
+	if n := len(c.missing); n > 0 {
 		faults = append(faults, display.Plural(n, "point")+" missing from the new results")
 	}
 	c.Passed, c.Summary = len(faults) == 0, strings.Join(faults, "; ")
 	if c.Passed {
-		c.Summary = fmt.Sprintf("no clear regression of more than %s in %s", share(c.Threshold), display.Plural(len(c.Points), "point"))
+		c.Summary = fmt.Sprintf("no clear regression of more than %s in %s", share(c.threshold), display.Plural(len(c.points), "point"))
 	}
 }
 
-func isRegression(c *Change) bool { return c.Verdict == Regression }
+func isRegression(c *change) bool { return c.Verdict == regression }
 
 // countPoints returns how many points have a change that matches.
-func (c *Comparison) countPoints(matches func(*Change) bool) (n int) {
-	for _, p := range c.Points {
+func (c *Comparison) countPoints(matches func(*change) bool) (n int) {
+	for _, p := range c.points {
 		if slices.ContainsFunc(p.Changes, matches) {
 			n++
 		}

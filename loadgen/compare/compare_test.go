@@ -2,7 +2,6 @@ package compare_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -13,10 +12,9 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/compare"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
-var defaults = compare.Options{Threshold: 0.05, Statistic: "mean"}
+var defaults compare.Options
 
 type edit func(*loadgen.Result)
 
@@ -39,26 +37,46 @@ func run(tp, concurrency int, slowness float64, edits ...edit) any {
 	return r
 }
 
-func set(t *testing.T, files ...any) []*results.Run {
+// set saves files in a new folder, and returns its path.
+func set(t *testing.T, files ...any) string {
 	t.Helper()
 	dir := t.TempDir()
 	for i, content := range files {
 		resultstest.Save(t, dir, fmt.Sprintf("%d.json", i), content)
 	}
-	runs, err := results.Load(dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return runs
+	return dir
 }
 
-func mustCompare(t *testing.T, before, after []*results.Run, opts compare.Options) *compare.Comparison {
+// An outcome is a comparison, with the figures from its JSON.
+type outcome struct {
+	*compare.Comparison
+	Points []struct {
+		NewFiles []string `json:"new_files"`
+		Changes  []change
+	}
+}
+
+type change struct {
+	Change, Low, High float64
+	OldWithFreeze     float64 `json:"old_with_freeze"`
+	Basis, Verdict    string
+}
+
+func mustCompare(t *testing.T, before, after string, opts compare.Options) (o outcome) {
 	t.Helper()
-	c, err := compare.Compare(before, after, opts)
+	c, err := compare.Paths(before, after, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	data, err := json.Marshal(c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := json.Unmarshal(data, &o); err != nil {
+		t.Fatal(err)
+	}
+	o.Comparison = c
+	return o
 }
 
 func rowOf(tp int, tpot float64) string {
@@ -131,7 +149,7 @@ func TestUnlikeWorkIsRefusedByName(t *testing.T) {
 		"model: acme/model → acme/smaller-model": func(r *loadgen.Result) { r.Settings.Model = "acme/smaller-model" },
 	} {
 		before, after := set(t, run(2, 4, 1)), set(t, run(2, 4, 1, change))
-		if _, err := compare.Compare(before, after, defaults); !errors.Is(err, compare.ErrUnlike) || !strings.Contains(err.Error(), want) {
+		if _, err := compare.Paths(before, after, defaults); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)
 		}
 		opts := defaults
@@ -154,7 +172,7 @@ func TestOnePointIsATTest(t *testing.T) {
 	const critical = 3.4954 // of t(4), two-sided, at 0.05 over 2 comparisons
 	margin, tpot := critical*0.02*math.Sqrt(2.0/3), c.Points[0].Changes[1]
 	got, want := []float64{tpot.Low, tpot.Change, tpot.High}, []float64{math.Expm1(0.1 - margin), math.Expm1(0.1), math.Expm1(0.1 + margin)}
-	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) || tpot.Basis != compare.Repeats {
+	if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a-b) < 1e-5 }) || tpot.Basis != "repeats" {
 		t.Errorf("got %v from %s, want %v from repeats", got, tpot.Basis, want)
 	}
 }
@@ -211,7 +229,7 @@ func TestEditedTopLevelKeysCount(t *testing.T) {
 			t.Fatal(err)
 		}
 		file[tc.key] = tc.value
-		c, err := compare.Compare(set(t, string(original)), set(t, file), defaults)
+		c, err := compare.Paths(set(t, string(original)), set(t, file), defaults)
 		said := fmt.Sprint(err)
 		if err == nil {
 			said = c.Text() + c.Markdown()

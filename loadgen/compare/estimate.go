@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 const (
@@ -31,7 +31,7 @@ type sample []float64
 
 // sampleOf returns a figure as it would have been had no run frozen, and the mean of what
 // freezes added to that.
-func (p *Point) sampleOf(g group, m metric) (thawed sample, added float64) {
+func (p *point) sampleOf(g group, m metric) (thawed sample, added float64) {
 	figure := m.figure()
 	for _, r := range g {
 		if value, ok := r.Figures[figure]; ok {
@@ -62,11 +62,11 @@ func spread(samples ...sample) (v variance) {
 }
 
 // estimate fills in the changes of every point.
-func estimate(points []*Point, metrics []metric, opts Options) {
+func estimate(points []*point, metrics []metric, opts Options) {
 	for _, p := range points {
 		p.findFreezes()
 	}
-	var changes []*Change
+	var changes []*change
 	for _, m := range metrics {
 		changes = append(changes, estimateMetric(points, m, opts)...)
 	}
@@ -76,9 +76,9 @@ func estimate(points []*Point, metrics []metric, opts Options) {
 	}
 }
 
-func estimateMetric(points []*Point, m metric, opts Options) (changes []*Change) {
+func estimateMetric(points []*point, m metric, opts Options) (changes []*change) {
 	type observed struct {
-		*Point
+		*point
 		old, new             sample
 		oldFreeze, newFreeze float64
 		spread               variance
@@ -95,7 +95,7 @@ func estimateMetric(points []*Point, m metric, opts Options) (changes []*Change)
 	}
 	pool := newPool(spreads)
 	for _, o := range all {
-		c := &Change{Figure: m.figure(), metric: m}
+		c := &change{Figure: m.figure(), metric: m}
 		c.Old, c.New = math.Exp(o.old.mean()+o.oldFreeze), math.Exp(o.new.mean()+o.newFreeze)
 		// A baseline that froze for longer than the new runs must not hide a loss.
 		fair := math.Exp(o.old.mean() + o.newFreeze)
@@ -104,10 +104,10 @@ func estimateMetric(points []*Point, m metric, opts Options) (changes []*Change)
 		}
 		perRun := 1/float64(len(o.old)) + 1/float64(len(o.new))
 		if between := pool.moderate(o.spread); between.df >= leastDF {
-			c.Basis, c.noise = Repeats, variance{between.value * perRun, between.df}
+			c.Basis, c.noise = fromRepeats, variance{between.value * perRun, between.df}
 		} else {
-			c.Basis, c.noise = withoutRepeats(o.Point, m, opts.Noise, perRun)
-			if c.OldWithFreeze > 0 && c.Basis == Timeline {
+			c.Basis, c.noise = withoutRepeats(o.point, m, opts.Noise, perRun)
+			if c.OldWithFreeze > 0 && c.Basis == fromTimeline {
 				c.noise.value *= o.thawPenalty(m)
 			}
 			c.noise.value = max(c.noise.value, between.value*perRun)
@@ -118,22 +118,22 @@ func estimateMetric(points []*Point, m metric, opts Options) (changes []*Change)
 }
 
 // withoutRepeats returns the variance of a change from what single runs say of themselves.
-func withoutRepeats(p *Point, m metric, runNoise, perRun float64) (Basis, variance) {
+func withoutRepeats(p *point, m metric, runNoise, perRun float64) (basis, variance) {
 	if within, ok := p.timelineVariance(m); ok {
 		within.value = max(within.value, leastNoise*leastNoise*perRun)
 		// Satterthwaite's degrees of freedom for a sum, one of whose terms is known.
 		total := within.value + runNoise*runNoise*perRun
 		growth := total / within.value
-		return Timeline, variance{total, min(within.df*growth*growth, knownDF)}
+		return fromTimeline, variance{total, min(within.df*growth*growth, knownDF)}
 	}
 	runNoise = cmp.Or(runNoise, defaultNoise)
-	return Assumed, variance{(runNoise*runNoise + p.samplingVariance(m)) * perRun, knownDF}
+	return assumed, variance{(runNoise*runNoise + p.samplingVariance(m)) * perRun, knownDF}
 }
 
 // samplingVariance is the part of a run's noise that is due to its having few requests.
 // Requests that were open together share their luck, so it counts waves, not requests.
 // A freeze spreads latencies out, so their spread is taken from the steadiest run.
-func (p *Point) samplingVariance(m metric) float64 {
+func (p *point) samplingVariance(m metric) float64 {
 	var least, perWave float64
 	runs := slices.Concat(p.before, p.after)
 	for _, r := range runs {
@@ -148,7 +148,7 @@ func (p *Point) samplingVariance(m metric) float64 {
 
 // waves returns how many times over the open requests were replaced during a run.
 // Requests pile up in an open loop that freezes, so there it is the most of any run of the point.
-func (p *Point) waves(r *results.Run) float64 {
+func (p *point) waves(r *saved.Run) float64 {
 	most := waves(r)
 	if !closedLoop(r) {
 		for _, other := range slices.Concat(p.before, p.after) {
@@ -158,7 +158,7 @@ func (p *Point) waves(r *results.Run) float64 {
 	return most
 }
 
-func waves(r *results.Run) float64 {
+func waves(r *saved.Run) float64 {
 	const customary = 10 // InferenceX sends 10 × concurrency requests, and its rows do not say
 	if open := r.MeanConcurrency(); r.Completed > 0 && open > 0 {
 		return max(float64(r.Completed)/max(open, 1), 1)
@@ -174,7 +174,7 @@ type judge struct {
 	critical               map[float64]float64 // values of t, by degrees of freedom
 }
 
-func (j judge) decide(c *Change) {
+func (j judge) decide(c *change) {
 	t := distuv.StudentsT{Sigma: 1, Nu: c.noise.df}
 	if _, ok := j.critical[t.Nu]; !ok {
 		j.critical[t.Nu] = t.Quantile(1 - (1-confidence)/j.comparisons/2)
@@ -187,12 +187,12 @@ func (j judge) decide(c *Change) {
 
 	switch loss := c.metric.loss(c.Change); {
 	case math.Abs(logRatio) <= margin:
-		c.Verdict = Unclear
+		c.Verdict = unclear
 	case loss > j.threshold:
-		c.Verdict = Regression
+		c.Verdict = regression
 	case loss > 0:
-		c.Verdict = Worse
+		c.Verdict = worse
 	default:
-		c.Verdict = Better
+		c.Verdict = better
 	}
 }

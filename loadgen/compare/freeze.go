@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 const (
@@ -29,10 +29,10 @@ var (
 
 // findFreezes notes which of a point's runs froze. A freeze makes a figure worse, but it is not
 // noise: taken for noise, it would widen the interval by more than it moves the figure.
-func (p *Point) findFreezes() {
+func (p *point) findFreezes() {
 	runs := slices.Concat(p.before, p.after)
-	slices.SortStableFunc(runs, func(a, b *results.Run) int { return cmp.Compare(unevenness(a), unevenness(b)) })
-	p.frozen = map[*results.Run]*results.Run{}
+	slices.SortStableFunc(runs, func(a, b *saved.Run) int { return cmp.Compare(unevenness(a), unevenness(b)) })
+	p.frozen = map[*saved.Run]*saved.Run{}
 	timed := p.batches(endToEnd) >= leastBatches
 	for _, r := range runs {
 		reference := runs[0]
@@ -50,7 +50,7 @@ func (p *Point) findFreezes() {
 }
 
 // freezeCost returns the factor, 1 or more, by which freezes made one of a run's figures worse.
-func (p *Point) freezeCost(r *results.Run, m metric) float64 {
+func (p *point) freezeCost(r *saved.Run, m metric) float64 {
 	reference := p.frozen[r]
 	if reference == nil || m == throughput && !closedLoop(r) {
 		return 1
@@ -70,7 +70,7 @@ func (p *Point) freezeCost(r *results.Run, m metric) float64 {
 }
 
 // thawedShares returns each batch's share of a run's time, less what freezes added to it.
-func (p *Point) thawedShares(r *results.Run, m metric, batches int) []float64 {
+func (p *point) thawedShares(r *saved.Run, m metric, batches int) []float64 {
 	times := shares(stretches(r, m), batches)
 	reference := p.frozen[r]
 	if reference == nil || m == throughput && !closedLoop(r) {
@@ -95,7 +95,7 @@ func (p *Point) thawedShares(r *results.Run, m metric, batches int) []float64 {
 
 // thawPenalty returns the factor on the variance of a change from a thawed baseline. Its frozen
 // batches are predictions, which add nothing to the estimate and show no noise.
-func (p *Point) thawPenalty(m metric) float64 {
+func (p *point) thawPenalty(m metric) float64 {
 	batches, kept := p.batches(m), 0
 	for _, r := range p.before {
 		measured := shares(stretches(r, m), batches)
@@ -134,13 +134,13 @@ func scatter(values []float64) float64 {
 }
 
 // closedLoop reports whether time lost in a run stays lost. An open loop catches up.
-func closedLoop(r *results.Run) bool {
+func closedLoop(r *saved.Run) bool {
 	return r.Pace.Rate == 0 && r.Pace.Concurrency > 0 && r.MeanConcurrency() >= float64(r.Pace.Concurrency)/2
 }
 
 // overMedian returns a latency figure as a multiple of its median. Where a file has no E2EL,
 // as vLLM's have not by default, it is made up from TTFT and TPOT.
-func overMedian(r *results.Run, m metric) float64 {
+func overMedian(r *saved.Run, m metric) float64 {
 	value := func(statistic string) float64 {
 		saved := r.Figures[metric{m.latency, statistic}.figure()]
 		if saved > 0 || m.latency != "e2el" {
@@ -152,7 +152,7 @@ func overMedian(r *results.Run, m metric) float64 {
 }
 
 // relativeSpread returns a latency's standard deviation over its mean, or 0 if that is unknown.
-func relativeSpread(r *results.Run, latency string) float64 {
+func relativeSpread(r *saved.Run, latency string) float64 {
 	mean := r.Figures["mean_"+latency+"_ms"]
 	if mean == 0 {
 		return 0
@@ -160,15 +160,15 @@ func relativeSpread(r *results.Run, latency string) float64 {
 	return r.Figures["std_"+latency+"_ms"] / mean
 }
 
-func unevenness(r *results.Run) (sum float64) {
-	for _, latency := range results.Latencies {
+func unevenness(r *saved.Run) (sum float64) {
+	for _, latency := range saved.Latencies {
 		sum += relativeSpread(r, latency)
 	}
 	return sum
 }
 
-func hasLongerTail(r, reference *results.Run) bool {
-	return slices.ContainsFunc(results.Latencies, func(latency string) bool {
+func hasLongerTail(r, reference *saved.Run) bool {
+	return slices.ContainsFunc(saved.Latencies, func(latency string) bool {
 		usual := relativeSpread(reference, latency)
 		return usual > 0 && relativeSpread(r, latency) > freezeSpread*usual
 	})

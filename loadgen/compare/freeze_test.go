@@ -12,7 +12,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/compare"
 	"github.com/goloadgen/go-loadgen/metrics"
 )
 
@@ -99,7 +98,7 @@ func asFile(t *testing.T, r any, change func(file, own map[string]any)) any {
 	return file
 }
 
-func missed(ch *compare.Change) bool { return ch.Verdict != compare.Regression }
+func missed(ch change) bool { return ch.Verdict != "regression" }
 
 func TestAFreezeCannotFoolTheGate(t *testing.T) {
 	spaced := func(n, gap int, share float64) (pauses []pause) {
@@ -135,7 +134,7 @@ func TestAFreezeCannotFoolTheGate(t *testing.T) {
 						return files
 					}
 					steady, frozen, slower := set(t, side(1)...), set(t, side(1, pauses...)...), set(t, side(1.2)...)
-					for what, c := range map[string]*compare.Comparison{
+					for what, c := range map[string]outcome{
 						"a new freeze":                mustCompare(t, steady, frozen, defaults),
 						"a loss behind an old freeze": mustCompare(t, frozen, slower, defaults),
 					} {
@@ -143,7 +142,7 @@ func TestAFreezeCannotFoolTheGate(t *testing.T) {
 							t.Errorf("%s should show in every figure:\n%s", what, c.Text())
 						}
 					}
-					for what, c := range map[string]*compare.Comparison{
+					for what, c := range map[string]outcome{
 						"a freeze that is gone": mustCompare(t, frozen, steady, defaults),
 						"the same freeze":       mustCompare(t, frozen, set(t, side(1, pauses...)...), defaults),
 					} {
@@ -197,7 +196,7 @@ func TestAFreezeCannotFoolAPercentile(t *testing.T) {
 	random, opts := rand.New(rand.NewPCG(1, 1)), defaults
 	opts.Statistic = "p99"
 	frozen := set(t, frozenRun(random, 1, pause{20, 0.5}, pause{50, 0.5}, pause{70, 0.5}))
-	for _, c := range []*compare.Comparison{
+	for _, c := range []outcome{
 		mustCompare(t, set(t, frozenRun(random, 1)), frozen, opts),
 		mustCompare(t, frozen, set(t, frozenRun(random, 1.2)), opts),
 	} {

@@ -26,16 +26,16 @@ var escape = strings.NewReplacer(
 func (c *Comparison) Markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "### %s\n\n", c.headline())
-	if c.Subject != "" {
-		fmt.Fprintf(&out, "Measured: %s\n\n", escape(c.Subject))
+	if c.subject != "" {
+		fmt.Fprintf(&out, "Measured: %s\n\n", escape(c.subject))
 	}
 	if regressions := c.regressionRows(); len(regressions) > 0 {
 		out.WriteString("| Point | Figure | Old | New | Change | Interval |\n|---|---|--:|--:|--:|---|\n")
 		writeWithin(&out, regressionsBudget, regressions)
 	}
 	lists := c.lists()
-	if len(c.Changed) > 0 {
-		lists = slices.Insert(lists, 0, list{"Changed", texts(c.Changed)})
+	if len(c.changed) > 0 {
+		lists = slices.Insert(lists, 0, list{"Changed", texts(c.changed)})
 	}
 	for _, l := range lists {
 		fmt.Fprintf(&out, "**%s**\n\n", l.title)
@@ -45,14 +45,14 @@ func (c *Comparison) Markdown() string {
 		}
 		writeWithin(&out, listBudget, items)
 	}
-	if len(c.Points) > 0 {
+	if len(c.points) > 0 {
 		c.writePoints(&out)
 	}
 	return strings.TrimSpace(out.String()) + "\n"
 }
 
 func (c *Comparison) regressionRows() (rows []string) {
-	for _, p := range c.Points {
+	for _, p := range c.points {
 		for _, ch := range p.Changes {
 			if isRegression(ch) {
 				rows = append(rows, tableRow(escape(p.Name), ch.metric.title(), digits(ch.Old), digits(ch.New), "**"+percent(ch.Change)+"**", ch.interval()))
@@ -68,7 +68,7 @@ func (c *Comparison) writePoints(out *strings.Builder) {
 		header = append(header, m.title())
 	}
 	var rows []string
-	for _, p := range c.Points {
+	for _, p := range c.points {
 		cells := append([]string{escape(p.Name), p.runs()}, slices.Repeat([]string{"–"}, len(c.metrics))...)
 		for _, ch := range p.Changes {
 			cells[2+slices.Index(c.metrics, ch.metric)] = ch.cell()
@@ -76,17 +76,17 @@ func (c *Comparison) writePoints(out *strings.Builder) {
 		rows = append(rows, tableRow(cells...))
 	}
 	fmt.Fprintf(out, "<details><summary>All changes (%s)</summary>\n\n%s\n|%s\n",
-		display.Plural(len(c.Points), "point"), tableRow(header...), strings.Repeat("---|", len(header)))
+		display.Plural(len(c.points), "point"), tableRow(header...), strings.Repeat("---|", len(header)))
 	writeWithin(out, pointsBudget, rows)
 	fmt.Fprintf(out, "%s Bold marks a regression.\n\n</details>\n", escape(c.legend()))
 }
 
-func (c *Change) cell() string {
+func (c *change) cell() string {
 	change := percent(c.Change)
 	switch c.Verdict {
-	case Regression:
+	case regression:
 		change = "**" + change + "**"
-	case Unclear:
+	case unclear:
 		change = `\~ ` + change
 	}
 	return change + " <sub>" + c.interval() + "</sub>"

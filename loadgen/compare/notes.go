@@ -6,34 +6,34 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 // blindSpots says what each kind of file leaves out.
-var blindSpots = map[results.Source]string{
-	results.Serving: "benchmark_serving.py files do not record the lengths asked for, the range ratio, the chat template, " +
+var blindSpots = map[saved.Source]string{
+	saved.Serving: "benchmark_serving.py files do not record the lengths asked for, the range ratio, the chat template, " +
 		"whether the server was real or, except in a name of InferenceX's, the topology, so those were not checked.",
-	results.Row: "InferenceX rows do not record failures, actual lengths, the API, the range ratio, the chat template " +
+	saved.Row: "InferenceX rows do not record failures, actual lengths, the API, the range ratio, the chat template " +
 		"or whether the server was real, so those were not checked.",
-	results.Agentic: "InferenceX agentic aggregates do not record the replay's settings or whether the server was real, " +
+	saved.Agentic: "InferenceX agentic aggregates do not record the replay's settings or whether the server was real, " +
 		"so those were not checked.",
 }
 
 // notes returns the doubts that a reader should keep in mind.
-func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
+func (c *Comparison) allNotes(oldInvalid []invalidRun, opts Options) []string {
 	notes := []string{}
-	if c.Simulated {
+	if c.simulated {
 		notes = append(notes, "Simulated: these figures come from loadgen's simulator, not from a real server.")
 	}
 	notes = append(notes, c.basisNotes(opts.Noise)...)
-	unsettled := func(ch *Change) bool { return ch.Verdict == Unclear && ch.metric.loss(ch.Change) > c.Threshold }
+	unsettled := func(ch *change) bool { return ch.Verdict == unclear && ch.metric.loss(ch.Change) > c.threshold }
 	if n := c.countPoints(unsettled); n > 0 && c.countPoints(isRegression) == 0 {
 		notes = append(notes, fmt.Sprintf("At %s a figure looks worse by more than %s, but is within the noise. More repeats would settle it.",
-			display.Plural(n, "point"), share(c.Threshold)))
+			display.Plural(n, "point"), share(c.threshold)))
 	}
 	counts := map[string]int{}
-	for _, p := range c.Points {
+	for _, p := range c.points {
 		for _, doubt := range slices.Compact(slices.Sorted(slices.Values(p.doubts(opts)))) {
 			counts[doubt]++
 		}
@@ -42,7 +42,7 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 		notes = append(notes, fmt.Sprintf("At %s, %s.", display.Plural(counts[doubt], "point"), doubt))
 	}
 	for _, source := range slices.Sorted(maps.Keys(blindSpots)) {
-		if slices.ContainsFunc(c.Points, func(p *Point) bool { return p.before[0].Source == source || p.after[0].Source == source }) {
+		if slices.ContainsFunc(c.points, func(p *point) bool { return p.before[0].Source == source || p.after[0].Source == source }) {
 			notes = append(notes, blindSpots[source])
 		}
 	}
@@ -53,15 +53,15 @@ func (c *Comparison) notes(oldInvalid []InvalidRun, opts Options) []string {
 }
 
 func (c *Comparison) basisNotes(runNoise float64) (notes []string) {
-	count := func(basis Basis) int { return c.countPoints(func(ch *Change) bool { return ch.Basis == basis }) }
-	if n := count(Timeline); n > 0 && runNoise == 0 {
+	count := func(b basis) int { return c.countPoints(func(ch *change) bool { return ch.Basis == b }) }
+	if n := count(fromTimeline); n > 0 && runNoise == 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats at %s: intervals come from the variation over each run's timeline. "+
 			"Run-to-run noise is unknown, and may be larger. Repeat the runs to measure it.", display.Plural(n, "point")))
 	} else if n > 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats at %s: intervals come from the variation over each run's timeline, "+
 			"and from the run-to-run noise of %s that was given.", display.Plural(n, "point"), share(runNoise)))
 	}
-	if n := count(Assumed); n > 0 {
+	if n := count(assumed); n > 0 {
 		notes = append(notes, fmt.Sprintf("Too few repeats and no timeline to go by at %s: run-to-run noise is unknown. "+
 			"The intervals marked \"assumed\" take it to be %s. Repeat the runs to measure it.", display.Plural(n, "point"), share(cmp.Or(runNoise, defaultNoise))))
 	}
@@ -69,12 +69,12 @@ func (c *Comparison) basisNotes(runNoise float64) (notes []string) {
 }
 
 // doubts returns what is amiss with one point, as clauses.
-func (p *Point) doubts(opts Options) (doubts []string) {
+func (p *point) doubts(opts Options) (doubts []string) {
 	if len(p.Unlike) > 0 {
 		doubts = append(doubts, "the work was not alike ("+join(p.Unlike)+")")
 	}
 	for _, m := range metricsOf(opts.Statistic) {
-		if !slices.ContainsFunc(p.Changes, func(c *Change) bool { return c.metric == m }) {
+		if !slices.ContainsFunc(p.Changes, func(c *change) bool { return c.metric == m }) {
 			doubts = append(doubts, m.figure()+" is not in both results, and was not compared")
 		}
 	}
@@ -95,7 +95,7 @@ func (p *Point) doubts(opts Options) (doubts []string) {
 				doubts = append(doubts, "some "+side+" requests failed, and are in no figure")
 			}
 			for _, w := range r.Warnings {
-				if w.Code != "simulated" && w.Code != results.Failures {
+				if w.Code != "simulated" && w.Code != saved.Failures {
 					doubts = append(doubts, "the "+side+" results have the warning "+w.Code)
 				}
 			}

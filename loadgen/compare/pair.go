@@ -5,14 +5,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 // A group is the repeats of one point in one set. It is never empty until valid filters it.
-type group []*results.Run
+type group []*saved.Run
 
 func (g group) valid() group {
-	return slices.DeleteFunc(slices.Clone(g), func(r *results.Run) bool { return !r.Valid() })
+	return slices.DeleteFunc(slices.Clone(g), func(r *saved.Run) bool { return !r.Valid() })
 }
 
 func (g group) files() (paths []string) {
@@ -23,7 +23,7 @@ func (g group) files() (paths []string) {
 }
 
 type pairing struct {
-	points         []*Point
+	points         []*point
 	missing, added []string
 	subject        string
 }
@@ -36,10 +36,10 @@ type matcher struct {
 	shared map[string]bool
 }
 
-func pairUp(before, after []*results.Run, ignoreLabels []string) pairing {
+func pairUp(before, after []*saved.Run, ignoreLabels []string) pairing {
 	m := matcher{shared: sharedLabels(before, after)}
 	for _, name := range ignoreLabels {
-		m.ignored = append(m.ignored, results.LabelName(name))
+		m.ignored = append(m.ignored, saved.LabelName(name))
 	}
 	olds, news := m.groups(before), m.groups(after)
 	partners := choose(m.candidates(olds, news))
@@ -60,7 +60,7 @@ func pairUp(before, after []*results.Run, ignoreLabels []string) pairing {
 	for i, g := range all {
 		switch partner, ok := partners[i]; {
 		case ok:
-			paired.points = append(paired.points, &Point{Name: names[i], Unlike: partner.unlike, before: g, after: news[partner.new]})
+			paired.points = append(paired.points, &point{Name: names[i], Unlike: partner.unlike, before: g, after: news[partner.new]})
 		case i < len(olds):
 			paired.missing = append(paired.missing, names[i])
 		default:
@@ -70,7 +70,7 @@ func pairUp(before, after []*results.Run, ignoreLabels []string) pairing {
 	return paired
 }
 
-func sharedLabels(before, after []*results.Run) map[string]bool {
+func sharedLabels(before, after []*saved.Run) map[string]bool {
 	shared := map[string]bool{}
 	for _, r := range slices.Concat(before, after) {
 		for name := range r.Labels {
@@ -82,27 +82,27 @@ func sharedLabels(before, after []*results.Run) map[string]bool {
 		for _, r := range before {
 			old[r.Labels[name]] = true
 		}
-		shared[name] = slices.ContainsFunc(after, func(r *results.Run) bool { return old[r.Labels[name]] })
+		shared[name] = slices.ContainsFunc(after, func(r *saved.Run) bool { return old[r.Labels[name]] })
 	}
 	return shared
 }
 
 // labels returns those of a run's labels that may take part in pairing.
-func (m matcher) labels(r *results.Run) map[string]string {
+func (m matcher) labels(r *saved.Run) map[string]string {
 	labels := maps.Clone(r.Labels)
-	anyTopology := slices.ContainsFunc(m.ignored, results.IsTopology) // they follow from each other
+	anyTopology := slices.ContainsFunc(m.ignored, saved.IsTopology) // they follow from each other
 	maps.DeleteFunc(labels, func(name, _ string) bool {
-		return results.IsProvenance(name) || slices.Contains(m.ignored, name) || anyTopology && results.IsTopology(name)
+		return saved.IsProvenance(name) || slices.Contains(m.ignored, name) || anyTopology && saved.IsTopology(name)
 	})
 	return labels
 }
 
 // groups gathers repeats, and orders the points by workload, deployment and load.
-func (m matcher) groups(runs []*results.Run) (groups []group) {
-	for _, workload := range results.Workloads(runs) {
-		for _, curve := range results.GroupBy(workload, func(r *results.Run) string { return results.Key(m.labels(r)) }) {
-			slices.SortStableFunc(curve, func(a, b *results.Run) int { return a.Pace.Compare(b.Pace) })
-			for _, repeats := range results.GroupBy(curve, func(r *results.Run) results.Pace { return r.Pace }) {
+func (m matcher) groups(runs []*saved.Run) (groups []group) {
+	for _, workload := range saved.Workloads(runs) {
+		for _, curve := range saved.GroupBy(workload, func(r *saved.Run) string { return saved.Key(m.labels(r)) }) {
+			slices.SortStableFunc(curve, func(a, b *saved.Run) int { return a.Pace.Compare(b.Pace) })
+			for _, repeats := range saved.GroupBy(curve, func(r *saved.Run) saved.Pace { return r.Pace }) {
 				groups = append(groups, repeats)
 			}
 		}
@@ -113,7 +113,7 @@ func (m matcher) groups(runs []*results.Run) (groups []group) {
 // A candidate is an old and a new group, by index, that may be the same point.
 type candidate struct {
 	old, new int
-	unlike   []Difference
+	unlike   []difference
 	relabels int
 }
 
@@ -122,7 +122,7 @@ func (c candidate) compare(other candidate) int {
 }
 
 func (m matcher) candidates(olds, news []group) (all []candidate) {
-	byPace, newLabels := map[results.Pace][]int{}, make([]map[string]string, len(news))
+	byPace, newLabels := map[saved.Pace][]int{}, make([]map[string]string, len(news))
 	for j, g := range news {
 		byPace[g[0].Pace], newLabels[j] = append(byPace[g[0].Pace], j), m.labels(g[0])
 	}
@@ -140,8 +140,8 @@ func (m matcher) candidates(olds, news []group) (all []candidate) {
 // sameDeployment reports whether two sets of labels may be those of one point, and in how
 // many they differ all the same.
 func (m matcher) sameDeployment(old, current map[string]string) (relabels int, ok bool) {
-	for _, name := range results.Varying([]map[string]string{old, current}) {
-		if m.shared[name] || results.IsTopology(name) && old[name] != "" && current[name] != "" {
+	for _, name := range saved.Varying([]map[string]string{old, current}) {
+		if m.shared[name] || saved.IsTopology(name) && old[name] != "" && current[name] != "" {
 			return 0, false
 		}
 		relabels++
@@ -154,7 +154,7 @@ func (m matcher) sameDeployment(old, current map[string]string) (relabels int, o
 func choose(candidates []candidate) map[int]candidate {
 	slices.SortStableFunc(candidates, candidate.compare)
 	partners, oldDone, newDone := map[int]candidate{}, map[int]bool{}, map[int]bool{}
-	for _, tier := range results.GroupBy(candidates, func(c candidate) [2]int { return [2]int{len(c.unlike), c.relabels} }) {
+	for _, tier := range saved.GroupBy(candidates, func(c candidate) [2]int { return [2]int{len(c.unlike), c.relabels} }) {
 		tier = slices.DeleteFunc(tier, func(c candidate) bool { return oldDone[c.old] || newDone[c.new] })
 		oldChoices, newChoices := map[int]int{}, map[int]int{}
 		for _, c := range tier {
@@ -173,14 +173,14 @@ func choose(candidates []candidate) map[int]candidate {
 
 // names names each group by what sets it apart, and the subject by what they all share.
 func (m matcher) names(groups []group) (names []string, subject string) {
-	firsts := make([]*results.Run, len(groups))
+	firsts := make([]*saved.Run, len(groups))
 	for i, g := range groups {
 		firsts[i] = g[0]
 	}
-	distinct, subject := results.Distinguish(firsts, (*results.Run).Model, (*results.Run).Stack, (*results.Run).Topology, (*results.Run).Shape)
-	byRun := results.Names(firsts,
-		func(r *results.Run) string { return results.Words(distinct(r), r.Pace.String()) },
-		func(r *results.Run) map[string]string {
+	distinct, subject := saved.Distinguish(firsts, (*saved.Run).Model, (*saved.Run).Stack, (*saved.Run).Topology, (*saved.Run).Shape)
+	byRun := saved.Names(firsts,
+		func(r *saved.Run) string { return saved.Words(distinct(r), r.Pace.String()) },
+		func(r *saved.Run) map[string]string {
 			traits := m.labels(r)
 			maps.Copy(traits, r.Work)
 			return traits

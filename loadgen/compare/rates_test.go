@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 var trials = flag.Int("trials", 30, "comparisons to simulate for each error rate")
@@ -47,16 +47,16 @@ func (w world) noise(random *rand.Rand, point int) float64 {
 
 // run makes up one run. Without a timeline each figure has its own noise, which is the
 // hardest case for false alarms.
-func (w world) run(random *rand.Rand, point int, slowness float64) *results.Run {
+func (w world) run(random *rand.Rand, point int, slowness float64) *saved.Run {
 	if w.waves == 0 {
 		figure := func() float64 { return slowness * w.noise(random, point) }
-		return &results.Run{Figures: map[string]float64{
+		return &saved.Run{Figures: map[string]float64{
 			"output_throughput": 1000 / figure(), "mean_ttft_ms": 80 * figure(), "mean_tpot_ms": 9 * figure(), "mean_e2el_ms": 9000 * figure(),
 		}}
 	}
 	p := resultstest.Point{TP: 8, Concurrency: 4 << (point % 7)}
 	p.Waves = resultstest.Drifting(random, w.waves, slowness*w.noise(random, point), w.waveNoise, w.correlation)
-	r := &results.Run{Start: time.Unix(0, 0), Completed: w.waves * p.Concurrency, Figures: map[string]float64{}}
+	r := &saved.Run{Start: time.Unix(0, 0), Completed: w.waves * p.Concurrency, Figures: map[string]float64{}}
 	r.Pace.Concurrency = p.Concurrency
 	r.Timeline, r.Duration = p.Timeline()
 	for _, m := range metricsOf("mean") {
@@ -79,11 +79,11 @@ func (w world) trial(random *rand.Rand) (falseAlarm, caught bool) {
 		}
 		return g
 	}
-	points := make([]*Point, sweepPoints)
+	points := make([]*point, sweepPoints)
 	for i := range points {
-		points[i] = &Point{before: repeats(i, 1), after: repeats(i, 1)}
+		points[i] = &point{before: repeats(i, 1), after: repeats(i, 1)}
 	}
-	regressed := func(p *Point) bool { return slices.ContainsFunc(p.Changes, isRegression) }
+	regressed := func(p *point) bool { return slices.ContainsFunc(p.Changes, isRegression) }
 	opts := Options{Threshold: 0.05, Statistic: "mean", Noise: w.givenNoise}
 	estimate(points, metricsOf("mean"), opts)
 	falseAlarm = slices.ContainsFunc(points, regressed)

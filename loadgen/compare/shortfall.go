@@ -5,12 +5,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 // shortfalls returns how the new runs fell short in ways that no figure shows, because the
 // figures are of the requests that completed.
-func (p *Point) shortfalls(threshold float64) (found []string) {
+func (p *point) shortfalls(threshold float64) (found []string) {
 	// A file that does not count what it never sent cannot show that it did better at that.
 	blind := slices.ContainsFunc(p.before, fellBehindUnseen)
 	oldDone, oldDue := p.before.completed(!blind)
@@ -24,10 +24,10 @@ func (p *Point) shortfalls(threshold float64) (found []string) {
 				share(current), share(old)))
 		}
 	}
-	isNew := func(fault func(*results.Run) bool) bool {
+	isNew := func(fault func(*saved.Run) bool) bool {
 		return slices.ContainsFunc(p.after, fault) && !slices.ContainsFunc(p.before, fault)
 	}
-	if !blind && isNew(func(r *results.Run) bool { return r.Warned("overloaded") }) {
+	if !blind && isNew(func(r *saved.Run) bool { return r.Warned("overloaded") }) {
 		found = append(found, "the server was overloaded, and was not before")
 	}
 	if isNew(endedInSilence) {
@@ -52,14 +52,14 @@ func (g group) completed(withDropped bool) (done, due float64) {
 	return done, due
 }
 
-func fellBehindUnseen(r *results.Run) bool {
+func fellBehindUnseen(r *saved.Run) bool {
 	const keptUp = 0.95
 	return !r.CountsDropped && float64(r.Completed+r.Failed) < keptUp*r.Pace.Rate*r.Duration.Seconds()
 }
 
 // endedInSilence reports whether a run's figures stop well before its time was up, with
 // requests still open. The first release ended a run's duration at its last reply.
-func endedInSilence(r *results.Run) bool {
+func endedInSilence(r *saved.Run) bool {
 	const leastShare, leastWaves = 0.1, 3
 	silence := (r.TimeLimit - r.Duration).Seconds()
 	usual := leastWaves * r.Figures["mean_e2el_ms"] / 1000

@@ -11,13 +11,13 @@ import (
 // Text returns the comparison for a terminal. The verdict is its last line.
 func (c *Comparison) Text() string {
 	var out strings.Builder
-	if c.Subject != "" {
-		fmt.Fprintln(&out, c.Subject)
+	if c.subject != "" {
+		fmt.Fprintln(&out, c.subject)
 	}
-	for _, d := range c.Changed {
+	for _, d := range c.changed {
 		fmt.Fprintln(&out, d)
 	}
-	if len(c.Points) > 0 {
+	if len(c.points) > 0 {
 		fmt.Fprintf(&out, "\n%s\n%s\n", c.table(), c.legend())
 	}
 	for _, l := range c.lists() {
@@ -34,7 +34,7 @@ func (c *Comparison) table() string {
 		fmt.Fprintf(table, "%s\t%9s\t%9s\t%7s\t%s\t%s\n", name, old, current, change, interval, verdict)
 	}
 	row("", "old", "new", "change", "interval", "")
-	for _, p := range c.Points {
+	for _, p := range c.points {
 		fmt.Fprintf(table, "%s (%s)\t\t\t\t\t\n", p.Name, p.runs())
 		for _, ch := range p.Changes {
 			row("  "+ch.metric.title(), digits(ch.Old), digits(ch.New), percent(ch.Change), ch.interval(), ch.reading())
@@ -56,7 +56,7 @@ func (c *Comparison) headline() string {
 }
 
 func (c *Comparison) legend() string {
-	return fmt.Sprintf("The intervals hold together with %s confidence. ~ marks a change that is within the noise.", share(c.Confidence))
+	return fmt.Sprintf("The intervals hold together with %s confidence. ~ marks a change that is within the noise.", share(confidence))
 }
 
 type list struct {
@@ -67,8 +67,8 @@ type list struct {
 // lists returns what there is to say besides the figures.
 func (c *Comparison) lists() (lists []list) {
 	for _, l := range []list{
-		{"Fell short", c.shortfalls()}, {"Invalid new results", texts(c.Invalid)},
-		{"Missing from the new results", c.Missing}, {"Only in the new results", c.Added}, {"Notes", c.Notes},
+		{"Fell short", c.shortfalls()}, {"Invalid new results", texts(c.invalid)},
+		{"Missing from the new results", c.missing}, {"Only in the new results", c.added}, {"Notes", c.notes},
 	} {
 		if len(l.items) > 0 {
 			lists = append(lists, l)
@@ -78,7 +78,7 @@ func (c *Comparison) lists() (lists []list) {
 }
 
 func (c *Comparison) shortfalls() (lines []string) {
-	for _, p := range c.Points {
+	for _, p := range c.points {
 		if len(p.Shortfalls) > 0 {
 			lines = append(lines, p.Name+": "+strings.Join(p.Shortfalls, "; "))
 		}
@@ -86,7 +86,7 @@ func (c *Comparison) shortfalls() (lines []string) {
 	return lines
 }
 
-func (p *Point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), len(p.NewFiles)) }
+func (p *point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), len(p.NewFiles)) }
 
 func (m metric) title() string {
 	if m.latency == "" {
@@ -95,9 +95,9 @@ func (m metric) title() string {
 	return m.statistic + " " + strings.ToUpper(m.latency) + " ms"
 }
 
-func (c *Change) interval() string {
+func (c *change) interval() string {
 	text := percent(c.Low) + " to " + percent(c.High)
-	if c.Basis == Assumed {
+	if c.Basis == assumed {
 		text += " (assumed)"
 	}
 	if c.OldWithFreeze > 0 {
@@ -106,8 +106,8 @@ func (c *Change) interval() string {
 	return text
 }
 
-func (c *Change) reading() string {
-	return map[Verdict]string{Regression: "REGRESSION", Worse: "worse, within the threshold", Better: "better", Unclear: "~"}[c.Verdict]
+func (c *change) reading() string {
+	return map[verdict]string{regression: "REGRESSION", worse: "worse, within the threshold", better: "better", unclear: "~"}[c.Verdict]
 }
 
 // digits shows four significant digits, and more rather than an exponent.
@@ -127,7 +127,7 @@ func percent(change float64) string {
 
 func share(fraction float64) string { return fmt.Sprintf("%.4g%%", 100*fraction) }
 
-func join(differences []Difference) string { return strings.Join(texts(differences), "; ") }
+func join(differences []difference) string { return strings.Join(texts(differences), "; ") }
 
 func texts[T fmt.Stringer](values []T) (all []string) {
 	for _, value := range values {

@@ -7,8 +7,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // of batch means. Each run is cut into the same number of batches, none shorter than a wave
 // of requests, and each old batch is set against the new one at the same place. What every
 // run has in common, such as its opening burst and its final drain, cancels out.
-func (p *Point) timelineVariance(m metric) (variance, bool) {
+func (p *point) timelineVariance(m metric) (variance, bool) {
 	batches := p.batches(m)
 	if batches < leastBatches {
 		return variance{}, false
@@ -43,7 +43,7 @@ func (p *Point) timelineVariance(m metric) (variance, bool) {
 }
 
 // batches returns how many batches every run of a point can be cut into. A timeline has only means.
-func (p *Point) batches(m metric) int {
+func (p *point) batches(m metric) int {
 	if m.statistic != "mean" {
 		return 0
 	}
@@ -62,7 +62,7 @@ type stretch struct {
 
 // stretches returns a run's timeline in terms of one metric. For throughput the unit is a
 // token and the time is the clock's; for a latency they are a request and its latency.
-func stretches(r *results.Run, m metric) []stretch {
+func stretches(r *saved.Run, m metric) []stretch {
 	all := make([]stretch, len(r.Timeline.Buckets))
 	for i, b := range r.Timeline.Buckets {
 		switch m.latency {
@@ -80,7 +80,7 @@ func stretches(r *results.Run, m metric) []stretch {
 }
 
 // measuredPart returns how much of a bucket lies within the run.
-func measuredPart(r *results.Run, t *loadgen.Timeline, bucket int) time.Duration {
+func measuredPart(r *saved.Run, t *loadgen.Timeline, bucket int) time.Duration {
 	from := t.Start.Sub(r.Start) + time.Duration(bucket)*t.Width
 	return max(min(from+t.Width, r.Duration)-max(from, 0), 0)
 }
@@ -94,7 +94,7 @@ func occupied(all []stretch) (n int) {
 	return n
 }
 
-func (p *Point) meanShares(g group, m metric, batches int) []float64 {
+func (p *point) meanShares(g group, m metric, batches int) []float64 {
 	mean := make([]float64, batches)
 	for _, r := range g {
 		thawed := p.thawedShares(r, m, batches)

@@ -7,45 +7,45 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 // A column is one that describes a run. The figures come after these.
 type column struct {
 	name string
-	cell func(*curve, *results.Run) string
+	cell func(*curve, *saved.Run) string
 }
 
 var descriptions = []column{
-	{"curve", func(c *curve, _ *results.Run) string { return c.Name }},
+	{"curve", func(c *curve, _ *saved.Run) string { return c.Name }},
 	work("model"), label("config"), label("hardware"), label("framework"), label("precision"),
 	label("topology"), label("gpus"), label("image"), work("isl"), work("osl"),
-	{"concurrency", func(_ *curve, r *results.Run) string { return nonZero(float64(r.Pace.Concurrency)) }},
-	{"rate", func(_ *curve, r *results.Run) string { return nonZero(r.Pace.Rate) }},
-	{"valid", func(_ *curve, r *results.Run) string { return strconv.FormatBool(r.Valid()) }},
+	{"concurrency", func(_ *curve, r *saved.Run) string { return nonZero(float64(r.Pace.Concurrency)) }},
+	{"rate", func(_ *curve, r *saved.Run) string { return nonZero(r.Pace.Rate) }},
+	{"valid", func(_ *curve, r *saved.Run) string { return strconv.FormatBool(r.Valid()) }},
 	work("simulated"),
-	{"invalid_reasons", func(_ *curve, r *results.Run) string { return strings.Join(r.Invalid, "; ") }},
-	{"warnings", func(_ *curve, r *results.Run) (codes string) {
+	{"invalid_reasons", func(_ *curve, r *saved.Run) string { return strings.Join(r.Invalid, "; ") }},
+	{"warnings", func(_ *curve, r *saved.Run) (codes string) {
 		for _, w := range r.Warnings {
-			codes = results.Words(codes, w.Code)
+			codes = saved.Words(codes, w.Code)
 		}
 		return codes
 	}},
-	{"file", func(_ *curve, r *results.Run) string { return r.Path }},
+	{"file", func(_ *curve, r *saved.Run) string { return r.Path }},
 }
 
 func work(name string) column {
-	return column{name, func(_ *curve, r *results.Run) string { return r.Work[name] }}
+	return column{name, func(_ *curve, r *saved.Run) string { return r.Work[name] }}
 }
 
 func label(name string) column {
-	return column{name, func(_ *curve, r *results.Run) string { return r.Labels[name] }}
+	return column{name, func(_ *curve, r *saved.Run) string { return r.Labels[name] }}
 }
 
 func figureColumns() []string {
 	var latencies []string
-	for _, latency := range results.Latencies {
+	for _, latency := range saved.Latencies {
 		for _, statistic := range []string{"mean", "median", "p90", "p99"} {
 			latencies = append(latencies, statistic+"_"+latency+"_ms")
 		}
@@ -56,8 +56,8 @@ func figureColumns() []string {
 	}, latencies, []string{"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length"})
 }
 
-// CSV returns a table with a row for each run. What is unknown is an empty cell.
-func CSV(runs []*results.Run) ([]byte, error) {
+// renderCSV returns a table with a row for each run. What is unknown is an empty cell.
+func renderCSV(runs []*saved.Run) ([]byte, error) {
 	var header []string
 	for _, d := range descriptions {
 		header = append(header, d.name)
@@ -74,7 +74,7 @@ func CSV(runs []*results.Run) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func rowOf(c *curve, r *results.Run, names []string) (row []string) {
+func rowOf(c *curve, r *saved.Run, names []string) (row []string) {
 	for _, d := range descriptions {
 		row = append(row, display.Cell(d.cell(c, r)))
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 // A curve is one deployment doing one kind of work, at every load.
@@ -18,25 +18,25 @@ type curve struct {
 	// Workload is shared by the curves that can be ranked against each other.
 	Workload string `json:"workload"`
 
-	runs []*results.Run // by load
+	runs []*saved.Run // by load
 }
 
-func curvesOf(runs []*results.Run) []*curve {
+func curvesOf(runs []*saved.Run) []*curve {
 	traits := traitsOf(runs)
 	var curves []*curve
-	var firsts []*results.Run
-	shapes := map[*results.Run]string{}
-	for _, workload := range results.Workloads(runs) {
-		for _, group := range results.GroupBy(workload, func(r *results.Run) string { return results.Key(traits(r)) }) {
-			slices.SortStableFunc(group, func(a, b *results.Run) int { return a.Pace.Compare(b.Pace) })
+	var firsts []*saved.Run
+	shapes := map[*saved.Run]string{}
+	for _, workload := range saved.Workloads(runs) {
+		for _, group := range saved.GroupBy(workload, func(r *saved.Run) string { return saved.Key(traits(r)) }) {
+			slices.SortStableFunc(group, func(a, b *saved.Run) int { return a.Pace.Compare(b.Pace) })
 			curves, firsts, shapes[group[0]] = append(curves, &curve{runs: group}), append(firsts, group[0]), workload[0].Shape()
 		}
 	}
-	workloadOf, common := results.Distinguish(firsts, (*results.Run).Model, func(r *results.Run) string { return shapes[r] }, realness)
-	names := map[*results.Run]string{}
-	for _, rivals := range results.GroupBy(firsts, workloadOf) {
-		stack, _ := results.Distinguish(rivals, (*results.Run).Stack)
-		maps.Copy(names, results.Names(rivals, func(r *results.Run) string { return results.Words(stack(r), r.Topology()) }, traits))
+	workloadOf, common := saved.Distinguish(firsts, (*saved.Run).Model, func(r *saved.Run) string { return shapes[r] }, realness)
+	names := map[*saved.Run]string{}
+	for _, rivals := range saved.GroupBy(firsts, workloadOf) {
+		stack, _ := saved.Distinguish(rivals, (*saved.Run).Stack)
+		maps.Copy(names, saved.Names(rivals, func(r *saved.Run) string { return saved.Words(stack(r), r.Topology()) }, traits))
 	}
 	for i, c := range curves {
 		c.Workload = cmp.Or(workloadOf(firsts[i]), common, "unnamed")
@@ -49,7 +49,7 @@ func curvesOf(runs []*results.Run) []*curve {
 	return curves
 }
 
-func realness(r *results.Run) string {
+func realness(r *saved.Run) string {
 	if r.Simulated {
 		return "(simulated)"
 	}
@@ -58,11 +58,11 @@ func realness(r *results.Run) string {
 
 // traitsOf returns a function that gives what puts a run on one curve and not another.
 // A point that is in several of the folders named, such as old and new, gets a curve in each.
-func traitsOf(runs []*results.Run) func(*results.Run) map[string]string {
+func traitsOf(runs []*saved.Run) func(*saved.Run) map[string]string {
 	byFolder := false
-	traits := func(r *results.Run) map[string]string {
+	traits := func(r *saved.Run) map[string]string {
 		all := maps.Clone(r.Labels)
-		maps.DeleteFunc(all, func(name, _ string) bool { return results.IsProvenance(name) && name != "image" })
+		maps.DeleteFunc(all, func(name, _ string) bool { return saved.IsProvenance(name) && name != "image" })
 		maps.Copy(all, r.Work)
 		if r.Pace.Rate > 0 {
 			all["loop"] = "open"
@@ -72,9 +72,9 @@ func traitsOf(runs []*results.Run) func(*results.Run) map[string]string {
 		}
 		return all
 	}
-	points := results.GroupBy(runs, func(r *results.Run) string { return results.Key(traits(r)) + r.Pace.String() })
-	byFolder = slices.ContainsFunc(points, func(repeats []*results.Run) bool {
-		return slices.ContainsFunc(repeats, func(r *results.Run) bool { return r.Root != repeats[0].Root })
+	points := saved.GroupBy(runs, func(r *saved.Run) string { return saved.Key(traits(r)) + r.Pace.String() })
+	byFolder = slices.ContainsFunc(points, func(repeats []*saved.Run) bool {
+		return slices.ContainsFunc(repeats, func(r *saved.Run) bool { return r.Root != repeats[0].Root })
 	})
 	return traits
 }

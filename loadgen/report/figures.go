@@ -5,12 +5,12 @@ import (
 	"maps"
 	"math"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 // figuresOf returns every number that a report shows of a run. What is unknown is absent.
-func figuresOf(r *results.Run) map[string]float64 {
+func figuresOf(r *saved.Run) map[string]float64 {
 	figures := maps.Clone(r.Figures)
 	set := func(name string, value float64) {
 		if !math.IsNaN(value) && !math.IsInf(value, 0) {
@@ -29,7 +29,7 @@ func figuresOf(r *results.Run) map[string]float64 {
 			set(name, value)
 		}
 	}
-	if r.Source != results.Row {
+	if r.Source != saved.Row {
 		set("completed", float64(r.Completed))
 		set("failed", float64(r.Failed))
 	}

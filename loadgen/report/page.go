@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 // A page is what the template and the scripts get. assets/types.d.ts describes its JSON.
@@ -59,7 +59,7 @@ func (b brief) MarshalJSON() ([]byte, error) {
 	return strconv.AppendFloat(nil, float64(b), 'g', 5, 64), nil
 }
 
-func newPage(runs []*results.Run) *page {
+func newPage(runs []*saved.Run) *page {
 	p := &page{Curves: curvesOf(runs), Version: version.String()}
 	for i, c := range p.Curves {
 		for _, r := range c.runs {
@@ -72,23 +72,23 @@ func newPage(runs []*results.Run) *page {
 			}
 		}
 	}
-	_, model := results.Distinguish(runs, (*results.Run).Model)
-	_, stack := results.Distinguish(runs, (*results.Run).Stack)
-	_, work := results.Distinguish(runs, workOf)
+	_, model := saved.Distinguish(runs, (*saved.Run).Model)
+	_, stack := saved.Distinguish(runs, (*saved.Run).Stack)
+	_, work := saved.Distinguish(runs, workOf)
 	parts := []string{stack, work, display.Plural(len(runs), "result") + " on " + display.Plural(len(p.Curves), "curve"), dates(runs)}
 	p.Title = cmp.Or(model, "LLM serving benchmark")
 	p.Subtitle = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 	return p
 }
 
-func workOf(r *results.Run) string {
+func workOf(r *saved.Run) string {
 	if in, out, ok := strings.Cut(r.Shape(), "/"); ok {
 		return in + " tokens in, " + out + " out"
 	}
 	return r.Shape()
 }
 
-func dates(runs []*results.Run) string {
+func dates(runs []*saved.Run) string {
 	var days []string
 	for _, r := range runs {
 		if !r.Start.IsZero() {
@@ -104,7 +104,7 @@ func dates(runs []*results.Run) string {
 	return days[0]
 }
 
-func newPoint(curve int, r *results.Run) point {
+func newPoint(curve int, r *saved.Run) point {
 	p := point{
 		Curve: curve, Pace: r.Pace.String(), Concurrency: brief(r.Pace.Concurrency), GPUs: r.GPUs, File: r.Path,
 		Invalid: r.Invalid, Warnings: r.Warnings, Simulated: r.Simulated, Labels: r.Labels, Work: r.Work,
@@ -125,7 +125,7 @@ func newPoint(curve int, r *results.Run) point {
 }
 
 // timelineOf gives no rates for the first and last bucket, which the run covers only in part.
-func timelineOf(r *results.Run) map[string][]brief {
+func timelineOf(r *saved.Run) map[string][]brief {
 	columns, t := map[string][]brief{}, &r.Timeline
 	meanMillis := func(sum time.Duration, n int) float64 { return sum.Seconds() * 1000 / float64(n) }
 	for i, b := range t.Buckets {
@@ -143,7 +143,7 @@ func timelineOf(r *results.Run) map[string][]brief {
 	return columns
 }
 
-func serverOf(r *results.Run) map[string][]brief {
+func serverOf(r *saved.Run) map[string][]brief {
 	const mostSamples = 128
 	columns, samples := map[string][]brief{}, r.Server.Samples
 	for i := 0; i < len(samples); i += (len(samples) + mostSamples - 1) / mostSamples {

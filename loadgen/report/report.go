@@ -1,7 +1,4 @@
-// Package report turns saved results into one HTML page that works offline, or into a table.
-//
-// The page holds its data as JSON, and the scripts in assets draw it as SVG. They put text
-// on the page only as text nodes, and its content security policy lets nothing else run or load.
+// Package report turns saved results into one HTML page that works offline, or into a CSV table.
 package report
 
 import (
@@ -9,31 +6,46 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"html/template"
 	"path/filepath"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
+// The page holds its data as JSON, and these scripts draw it as SVG. They put text on the page
+// only as text nodes, and its content security policy lets nothing else run or load.
+//
 //go:embed assets/*.html assets/*.css assets/*.js
 var assets embed.FS
 
 // scripts share one scope. The last starts the page.
 var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "detail.js", "table.js", "main.js"}
 
-// Write writes a report of the results under paths to the file out: a table if its name
-// ends in .csv, and a page if it ends in .html.
+// Write writes a report of the results under paths to the file out: a table if its name ends in .csv,
+// and a page if it ends in .html. Each path is a file or a folder, as package results reads them.
+// Write replaces an earlier report, but never a file that it reads.
 func Write(out string, paths ...string) error {
-	render, ok := map[string]func([]*results.Run) ([]byte, error){
-		".html": HTML, ".htm": HTML, ".csv": CSV,
+	if len(paths) == 0 {
+		return errors.New("there are no results to report: give a path")
+	}
+	for _, path := range paths {
+		inputs, _ := saved.Find(path) // Load reports what cannot be read
+		err := files.CheckApart(files.Named("the argument "+path, inputs...), files.Named("the output path", out))
+		if err != nil {
+			return err
+		}
+	}
+	render, ok := map[string]func([]*saved.Run) ([]byte, error){
+		".html": renderHTML, ".htm": renderHTML, ".csv": renderCSV,
 	}[strings.ToLower(filepath.Ext(out))]
 	if !ok {
 		return fmt.Errorf("cannot write a report to %q: give a name that ends in .html or .csv", out)
 	}
-	runs, err := results.Load(paths...)
+	runs, err := saved.Load(paths...)
 	if err != nil {
 		return err
 	}
@@ -44,8 +56,8 @@ func Write(out string, paths ...string) error {
 	return files.Write(out, data)
 }
 
-// HTML returns the page for one run or more.
-func HTML(runs []*results.Run) ([]byte, error) {
+// renderHTML returns the page for one run or more.
+func renderHTML(runs []*saved.Run) ([]byte, error) {
 	layout, err := template.ParseFS(assets, "assets/page.html")
 	if err != nil {
 		return nil, err

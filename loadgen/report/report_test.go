@@ -123,8 +123,14 @@ func TestCSV(t *testing.T) {
 
 func TestAResultIsNeverOverwritten(t *testing.T) {
 	dir := sweep(t, []int{2}, 1, unchanged)
-	if err := report.Write(filepath.Join(dir, "tp2_1.json"), dir); err == nil || !strings.Contains(err.Error(), ".html or .csv") {
-		t.Errorf("error %v, want one that names the formats", err)
+	link := filepath.Join(t.TempDir(), "link.csv")
+	if err := os.Link(filepath.Join(dir, "tp2_1.json"), link); err != nil {
+		t.Fatal(err)
+	}
+	for out, want := range map[string]string{link: "would overwrite", filepath.Join(dir, "new.json"): ".html or .csv"} {
+		if err := report.Write(out, dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
 	}
 }
 

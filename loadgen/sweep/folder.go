@@ -12,8 +12,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/filelock"
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 // A folder has no index: a point is finished when its result is there and valid.
@@ -58,7 +58,7 @@ func (f *folder) read(p Point) (*loadgen.Result, error) {
 	if _, err := os.Stat(f.resultPath(p)); err != nil {
 		return nil, err
 	}
-	return results.ReadResult(f.resultPath(p))
+	return saved.ReadResult(f.resultPath(p))
 }
 
 // save keeps what the point had before. A row that was collected goes first, since it
@@ -101,7 +101,7 @@ func (f *folder) retire(path string) error {
 	if !exists(path) {
 		return nil
 	}
-	attic := filepath.Join(f.dir, results.Superseded)
+	attic := filepath.Join(f.dir, saved.Superseded)
 	if err := os.MkdirAll(attic, 0o755); err != nil {
 		return err
 	}

@@ -21,6 +21,9 @@ var flagNames = strings.NewReplacer(
 	"Options.MaxContext", "--max-context-length",
 
 	// Packages results, compare and report.
+	"Options.AllowUnlike", "--allow-unlike",
+	"Options.Statistic", "--statistic",
+	"the output path would overwrite", "--out would overwrite",
 
 	// Package sweep.
 )

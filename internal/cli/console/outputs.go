@@ -32,11 +32,8 @@ func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
 	}
 	for _, path := range cmd.Flags().Args() {
 		paths := oneFile(path)
-		switch cmd.Name() {
-		case "replay":
+		if cmd.Name() == "replay" {
 			paths = traceFiles(path)
-		case "report":
-			paths = resultFiles(path)
 		}
 		inputs = append(inputs, files.Named("the argument "+path, paths...)...)
 	}
@@ -67,18 +64,6 @@ func traceFiles(path string) []string {
 			paths = append(paths, file)
 		}
 	}
-	return paths
-}
-
-// resultFiles returns the files that a folder of results may be read from, at any depth.
-func resultFiles(path string) []string {
-	paths := oneFile(path)
-	_ = fs.WalkDir(os.DirFS(path), ".", func(name string, _ fs.DirEntry, _ error) error {
-		if trace.IsTraceFile(name) { // results have the same extensions
-			paths = append(paths, filepath.Join(path, name))
-		}
-		return nil // reading the results will report what cannot be read
-	})
 	return paths
 }
 

@@ -1,4 +1,4 @@
-package results_test
+package saved_test
 
 import (
 	"encoding/json"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
 const (
@@ -51,9 +51,9 @@ func folder(t *testing.T, files map[string]any) string {
 	return dir
 }
 
-func load(t *testing.T, paths ...string) []*results.Run {
+func load(t *testing.T, paths ...string) []*saved.Run {
 	t.Helper()
-	runs, err := results.Load(paths...)
+	runs, err := saved.Load(paths...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,7 +101,7 @@ func TestEachRunCountsOnce(t *testing.T) {
 func TestARowLendsItsTopologyToItsSource(t *testing.T) {
 	for _, rowName := range []string{"agg_a.json", "collected/all.json"} {
 		runs := load(t, folder(t, map[string]any{"a.json": serving, rowName: "[" + row + "]"}))
-		if r := runs[0]; len(runs) != 1 || r.Source != results.Serving || r.GPUs != 4 || r.Shape() != "1k/512" {
+		if r := runs[0]; len(runs) != 1 || r.Source != saved.Serving || r.GPUs != 4 || r.Shape() != "1k/512" {
 			t.Errorf("%s: %d runs, the first a %s of %s on %d GPUs", rowName, len(runs), r.Source, r.Shape(), r.GPUs)
 		}
 	}
@@ -110,7 +110,7 @@ func TestARowLendsItsTopologyToItsSource(t *testing.T) {
 func TestAppendedResultsAreEachRead(t *testing.T) {
 	longer := strings.NewReplacer("40000", "320000", "120", "900").Replace(serving)
 	runs := load(t, folder(t, map[string]any{"a.json": serving + "\n" + longer}))
-	if workloads := results.Workloads(runs); len(runs) != 2 || len(workloads) != 2 {
+	if workloads := saved.Workloads(runs); len(runs) != 2 || len(workloads) != 2 {
 		t.Errorf("%d runs of %d workloads, want 2 of 2", len(runs), len(workloads))
 	}
 }
@@ -148,12 +148,12 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{`{"name": "other"}`, "is not a result"},
 	} {
 		path := resultstest.Save(t, t.TempDir(), "bad.json", tc.content)
-		if _, err := results.Load(path); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), tc.want) {
+		if _, err := saved.Load(path); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("error %v, want the file's name and %q", err, tc.want)
 		}
 	}
 	for path, want := range map[string]string{t.TempDir(): "no file in", "no-such-folder": "cannot read no-such-folder"} {
-		if _, err := results.Load(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := saved.Load(path); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)
 		}
 	}
@@ -162,7 +162,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 func TestWholeKeepsShardsAndNothingForeign(t *testing.T) {
 	shard := native(1)
 	shard.Settings.Shard = loadgen.Shard{Index: 1, Count: 2}
-	files, err := results.Whole(folder(t, map[string]any{"shard.json": shard, "plain.json": serving}))
+	files, err := saved.Whole(folder(t, map[string]any{"shard.json": shard, "plain.json": serving}))
 	if err != nil || len(files) != 1 || files[0].Result.TTFT.Max() != shard.TTFT.Max() {
 		t.Errorf("got %v, %v; want the shard", files, err)
 	}

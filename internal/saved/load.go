@@ -1,4 +1,4 @@
-package results
+package saved
 
 import (
 	"cmp"
@@ -9,17 +9,57 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // Load reads every run under paths, of any [Source]. A run that was saved in several files
 // counts once. Shards are left out if the result merged from them is there too, and are an
 // error if it is not.
 func Load(paths ...string) ([]*Run, error) {
-	runs, err := collect(paths, "a result of loadgen, benchmark_serving.py or InferenceX", decodeRun)
+	return load(paths, func(at location, object gjson.Result) (*Run, bool, error) {
+		run, ok, err := decodeRun(at, object)
+		if ok {
+			run.Result = nil // its histograms would fill the memory in a large sweep
+		}
+		return run, ok, err
+	})
+}
+
+// LoadWithResults is [Load], but it keeps each Run.Result.
+func LoadWithResults(paths ...string) ([]*Run, error) { return load(paths, decodeRun) }
+
+func load(paths []string, decode decoder[*Run]) ([]*Run, error) {
+	runs, err := collect(paths, "a result of loadgen, benchmark_serving.py or InferenceX", decode)
 	if err != nil {
 		return nil, err
 	}
-	if runs, err = dropShards(runs); err != nil {
+	return distinct(runs)
+}
+
+// FromResults returns what [Load] would, had the results been saved as name[0], name[1] and so on.
+func FromResults(name string, results []*loadgen.Result) ([]*Run, error) {
+	if len(results) == 0 || slices.Contains(results, nil) {
+		return nil, fmt.Errorf("%s must have one result or more, and no nil", name)
+	}
+	runs := make([]*Run, len(results))
+	for i, result := range results {
+		at := location{name, fmt.Sprintf("%s[%d]", name, i)}
+		data, err := result.MarshalJSON()
+		if err == nil {
+			runs[i], _, err = decodeRun(at, gjson.ParseBytes(data))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", at.path, err)
+		}
+	}
+	return distinct(runs)
+}
+
+// distinct leaves one run for each measurement.
+func distinct(runs []*Run) ([]*Run, error) {
+	runs, err := dropShards(runs)
+	if err != nil {
 		return nil, err
 	}
 	return dropCopies(dropDerived(runs)), nil

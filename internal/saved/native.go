@@ -1,4 +1,4 @@
-package results
+package saved
 
 import (
 	"fmt"
@@ -18,7 +18,8 @@ var tracedPercents = []float64{0, 1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 85, 90, 
 // incidental are the workload settings that vary between runs of the same work.
 var incidental = []string{"seed", "salt", "path"}
 
-// readNative lets the top-level keys have the last word, because they are what pipelines read.
+// readNative reads one of loadgen's own results. Its top-level keys come first: other tools read
+// only those, and in a file of a compat command they are in that tool's terms.
 func (r *Run) readNative(object gjson.Result) error {
 	result, err := decodeNative(object)
 	if err != nil {
@@ -28,9 +29,9 @@ func (r *Run) readNative(object gjson.Result) error {
 	r.Source, r.GPUs, r.shard, r.salt = Native, s.GPUs, s.Shard, s.Salt
 	r.Pace = newPace(s.Concurrency, s.Rate, s.Burstiness)
 	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
-	dropped := object.Get("loadgen.dropped")
-	r.TimeLimit, r.Cancelled = s.Duration, result.Cancelled
-	r.Dropped, r.CountsDropped = max(int(dropped.Int()), 0), dropped.Exists()
+	r.Result, r.TimeLimit, r.Cancelled = result, s.Duration, result.Cancelled
+	r.Dropped, r.CountsDropped = max(result.Dropped, 0), object.Get("loadgen.dropped").Exists()
+	r.SlotWait, _ = result.Figure("mean_slot_wait")
 	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
 	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
 	r.Timeline, r.Server, r.Simulated = result.Timeline, result.Server.Metrics, result.Warned("simulated")

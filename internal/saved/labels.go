@@ -1,14 +1,13 @@
-package results
+package saved
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 )
 
 var (
@@ -90,21 +89,32 @@ func (r *Run) foldTopology() {
 		numeric = numeric && err == nil
 		return n
 	}
-	worker := func(role string) *inferencex.Worker {
-		return &inferencex.Worker{Count: size(role + "num_workers"), Hardware: labels[role+"hw"], Parallelism: inferencex.Parallelism{
-			TP: size(role + "tp"), PP: size(role + "pp"), DCP: size(role + "dcp_size"), PCP: size(role + "pcp_size"),
-			EP: size(role + "ep"), DPAttention: strings.EqualFold(labels[role+"dp_attention"], "true"),
-		}}
+	parallelism := func(role string) string {
+		name := fmt.Sprint("tp", size(role+"tp"))
+		for _, label := range []string{"pp", "dcp_size", "pcp_size", "ep"} {
+			if n := size(role + label); n != 1 {
+				name += fmt.Sprint("-", strings.TrimSuffix(label, "_size"), n)
+			}
+		}
+		if strings.EqualFold(labels[role+"dp_attention"], "true") {
+			name += "-dpa"
+		}
+		return name
 	}
-	job := inferencex.Job{
-		Parallelism: worker("").Parallelism, SpecDecoding: cmp.Or(labels["spec_decoding"], "none"), KVOffloading: labels["kv_offloading"],
+	workers := func(role string) string {
+		return fmt.Sprint(size(role+"num_workers"), "x", parallelism(role), prefixed("@", labels[role+"hw"]))
 	}
+	topology := parallelism("")
 	if labels["prefill_tp"] != "" {
-		job.Prefill, job.Decode = worker("prefill_"), worker("decode_")
+		topology = workers("prefill_")
+		if size("decode_num_workers") > 0 {
+			topology += "+" + workers("decode_")
+		}
 	}
-	if backend := labels["kv_offload_backend"]; backend != "" {
-		job.KVBackend = &inferencex.Component{Name: backend}
+	if labels["spec_decoding"] != "none" {
+		topology += prefixed("-", labels["spec_decoding"])
 	}
+	topology += prefixed("-kv"+labels["kv_offloading"]+"-", labels["kv_offload_backend"])
 	if !numeric {
 		return
 	}
@@ -113,5 +123,13 @@ func (r *Run) foldTopology() {
 			delete(labels, name)
 		}
 	}
-	labels["topology"] = job.Topology()
+	labels["topology"] = topology
+}
+
+// prefixed puts a prefix before text that is not empty.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
 }

@@ -1,4 +1,4 @@
-package results
+package saved
 
 import (
 	"encoding/json"

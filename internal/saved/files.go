@@ -1,10 +1,6 @@
-// Package results finds and reads saved results: loadgen's own, benchmark_serving.py's,
-// and InferenceX's per-GPU rows and agentic aggregates.
-//
-// A path is a file or a folder. A folder is searched to any depth for .json and .json.gz
-// files. What is hidden there, or is JSON of some other kind, is passed over, but a damaged
-// file is an error: it may have been the one that mattered.
-package results
+// Package saved reads the result files of loadgen, benchmark_serving.py and InferenceX into
+// one form, and groups and names the runs. Packages results, compare and report share it.
+package saved
 
 import (
 	"errors"
@@ -73,7 +69,7 @@ func collect[T any](paths []string, wanted string, decode decoder[T]) ([]T, erro
 	var all []T
 	seen := map[string]bool{}
 	for _, root := range paths {
-		files, err := find(root)
+		files, err := Find(root)
 		if err != nil {
 			return nil, err
 		}
@@ -152,8 +148,8 @@ func decodeFile[T any](at location, decode decoder[T]) ([]T, error) {
 	return values, nil
 }
 
-// find returns root if it is a file, or else the files under it that may be results.
-func find(root string) ([]string, error) {
+// Find returns root if it is a file, or else the files under it that may be results.
+func Find(root string) ([]string, error) {
 	info, err := os.Stat(root)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, fmt.Errorf("cannot read %s: %w", root, pathErr.Err)

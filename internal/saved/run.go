@@ -1,4 +1,4 @@
-package results
+package saved
 
 import (
 	"cmp"
@@ -37,6 +37,7 @@ type Run struct {
 	Path   string // the file
 	Root   string // the path given to Load that led to it
 	Source Source
+	Result *loadgen.Result // of a Native run, unless Load has let it go
 
 	Pace Pace
 	// Work is what was asked of the server: model, api, isl, osl and so on. For a Native
@@ -53,7 +54,8 @@ type Run struct {
 
 	TimeLimit          time.Duration // the duration that was asked for
 	Cancelled, Dropped int
-	CountsDropped      bool // whether the file says how many requests were due and never sent
+	CountsDropped      bool    // whether the file says how many requests were due and never sent
+	SlotWait           float64 // the mean, in milliseconds
 
 	// Figures has the result file's names and units, such as output_throughput and p99_ttft_ms.
 	Figures map[string]float64

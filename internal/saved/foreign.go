@@ -1,4 +1,4 @@
-package results
+package saved
 
 import (
 	"cmp"
@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 )
 
 // The shares of failed requests at which InferenceX's clients give up on a run.
@@ -68,7 +66,7 @@ func (r *Run) readRow(object gjson.Result) error {
 	if err := r.readJob(object, Row); err != nil {
 		return err
 	}
-	r.setWork("scenario_type", inferencex.FixedLength)
+	r.setWork("scenario_type", "fixed-seq-len")
 	r.setWork("isl", object.Get("isl").String())
 	r.setWork("osl", object.Get("osl").String())
 	r.readFigures(object)
@@ -86,7 +84,7 @@ func (r *Run) readAgentic(object gjson.Result) error {
 	}
 	measured := object.Get("request_metrics")
 	number := func(path string) float64 { return measured.Get(path).Float() }
-	r.setWork("scenario_type", inferencex.Agentic)
+	r.setWork("scenario_type", "agentic-coding")
 	r.setWork("hf_dataset", object.Get("dataset.hf_dataset_name").String())
 	r.Duration = seconds(number("throughput.duration_seconds"))
 	r.Completed = max(int(object.Get("num_requests_successful").Int()), 0)
