@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,8 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // resultFormat rises only when an older loadgen would misread a file. New keys do not raise it.
@@ -27,7 +28,7 @@ type fileSection struct {
 	Cancelled      int                      `json:"cancelled"`
 	Dropped        int                      `json:"dropped"`
 	Good           int                      `json:"good,omitzero"`
-	Figures        object                   `json:"figures"`
+	Figures        any                      `json:"figures"` // never read back: they follow from the other keys
 	Tokens         TokenDetails             `json:"tokens"`
 	Findings       json.RawMessage          `json:"findings,omitempty"`
 	Config         Settings                 `json:"config"`
@@ -42,33 +43,33 @@ type fileSection struct {
 // MarshalJSON gives the result file.
 func (r Result) MarshalJSON() ([]byte, error) {
 	s := &r.Settings
-	file := object{
-		{"date", r.Start.UTC().Format("20060102-150405")},
-		{"backend", map[API]string{Completions: "openai", Chat: "openai-chat"}[s.API]},
-		{"model_id", s.Model},
-		{"tokenizer_id", cmp.Or(s.Tokenizer, "none")},
-		{"best_of", 1},
-		{"num_prompts", r.due()},
-		{"request_rate", zeroAs(s.Rate, "inf")},
-		{"burstiness", zeroAs(s.Burstiness, "inf")},
-		{"max_concurrency", zeroAs(s.Concurrency, nil)},
-		{"duration", r.Duration.Seconds()},
-		{"benchmark_start_time_unix", float64(r.Start.UnixMicro()) / 1e6},
-		{"benchmark_end_time_unix", float64(r.Start.Add(r.Duration).UnixMicro()) / 1e6},
-		{"completed", r.Completed},
-		{"failed", r.Failed},
-		{"total_input_tokens", r.InputTokens},
-		{"total_output_tokens", r.OutputTokens},
-	}
-	file.addFigures(&r, "request_throughput")
-	goodput := member{key: "request_goodput:"} // the colon is the original's
+	var file jsontext.Object
+	file.Set("date", r.Start.UTC().Format("20060102-150405"))
+	file.Set("backend", map[API]string{Completions: "openai", Chat: "openai-chat"}[s.API])
+	file.Set("model_id", s.Model)
+	file.Set("tokenizer_id", cmp.Or(s.Tokenizer, "none"))
+	file.Set("best_of", 1)
+	file.Set("num_prompts", r.due())
+	file.Set("request_rate", zeroAs(s.Rate, "inf"))
+	file.Set("burstiness", zeroAs(s.Burstiness, "inf"))
+	file.Set("max_concurrency", zeroAs(s.Concurrency, nil))
+	file.Set("duration", r.Duration.Seconds())
+	file.Set("benchmark_start_time_unix", float64(r.Start.UnixMicro())/1e6)
+	file.Set("benchmark_end_time_unix", float64(r.Start.Add(r.Duration).UnixMicro())/1e6)
+	file.Set("completed", r.Completed)
+	file.Set("failed", r.Failed)
+	file.Set("total_input_tokens", r.InputTokens)
+	file.Set("total_output_tokens", r.OutputTokens)
+	r.addFigures(&file, "request_throughput")
+	const goodput = "request_goodput:" // the colon is the original's
+	file.Set(goodput, nil)
 	if value, ok := r.Figure("request_goodput"); ok {
-		goodput.value = value
+		file.Set(goodput, value)
 	}
-	file = append(file, goodput)
-	file.addFigures(&r, "output_throughput", "total_token_throughput")
-	file.addLatencies(&r, "ttft", "tpot", "itl", "e2el")
-	return json.Marshal(append(file, member{"loadgen", r.section()}))
+	r.addFigures(&file, "output_throughput", "total_token_throughput")
+	r.addLatencies(&file, "ttft", "tpot", "itl", "e2el")
+	file.Set("loadgen", r.section())
+	return json.Marshal(file)
 }
 
 func (r *Result) section() fileSection {
@@ -80,9 +81,11 @@ func (r *Result) section() fileSection {
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
 	}
 	section.Histograms.addSamples(&r.Histograms)
-	section.Figures.addFigures(r, "steady_output_throughput", "error_rate", "good_rate",
+	var figures jsontext.Object
+	r.addFigures(&figures, "steady_output_throughput", "error_rate", "good_rate",
 		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
-	section.Figures.addLatencies(r, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
+	r.addLatencies(&figures, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
+	section.Figures = figures
 	return section
 }
 
@@ -141,46 +144,23 @@ func checkFormat(data []byte) error {
 	return nil
 }
 
-// An object is a JSON object that keeps its keys in order.
-type object []member
-
-type member struct {
-	key   string
-	value any
-}
-
-func (o object) MarshalJSON() ([]byte, error) {
-	members := make([][]byte, len(o))
-	for i, m := range o {
-		value, err := json.Marshal(m.value)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", m.key, err)
-		}
-		members[i] = fmt.Appendf(nil, "%q:%s", m.key, value)
-	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
-}
-
-// UnmarshalJSON keeps nothing: an object holds only figures that follow from other keys.
-func (*object) UnmarshalJSON([]byte) error { return nil }
-
-func (o *object) addFigures(r *Result, names ...string) {
+func (r *Result) addFigures(o *jsontext.Object, names ...string) {
 	for _, name := range names {
 		// InferenceX's processor divides by every figure of TPOT.
 		if value, ok := r.Figure(name); ok && (value != 0 || name != "std_tpot_ms") {
-			*o = append(*o, member{name, value})
+			o.Set(name, value)
 		}
 	}
 }
 
-func (o *object) addLatencies(r *Result, names ...string) {
+func (r *Result) addLatencies(o *jsontext.Object, names ...string) {
 	statistics := []string{"mean", "median", "std"}
 	for _, p := range r.Settings.Percentiles {
 		statistics = append(statistics, "p"+strconv.FormatFloat(p, 'f', -1, 64))
 	}
 	for _, name := range names {
 		for _, statistic := range statistics {
-			o.addFigures(r, statistic+"_"+name+"_ms")
+			r.addFigures(o, statistic+"_"+name+"_ms")
 		}
 	}
 }

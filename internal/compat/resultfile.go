@@ -1,12 +1,10 @@
 package compat
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,9 +44,9 @@ func (r *Report) File(now time.Time) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	keep := func(o *object, keys ...string) {
+	keep := func(o *jsontext.Object, keys ...string) {
 		for _, key := range keys {
-			o.set(key, json.RawMessage(cmp.Or(gjson.GetBytes(own, gjson.Escape(key)).Raw, "null")))
+			o.Set(key, json.RawMessage(cmp.Or(gjson.GetBytes(own, gjson.Escape(key)).Raw, "null")))
 		}
 	}
 
@@ -65,39 +63,39 @@ func (r *Report) File(now time.Time) ([]byte, error) {
 	}
 	r.addLatencies(&file)
 	keep(&file, "loadgen")
-	return file.encode()
+	return file.MarshalJSON()
 }
 
 // heading says what was run.
-func (r *Report) heading(now time.Time) (o object) {
+func (r *Report) heading(now time.Time) (o jsontext.Object) {
 	b := r.benchmark
-	o.set("date", now.Format(dateLayout))
-	o.set("backend", b.Backend)
+	o.Set("date", now.Format(dateLayout))
+	o.Set("backend", b.Backend)
 	if b.Client == VLLM {
-		o.set("endpoint_type", b.Backend)
-		o.set("label", orNull(b.Label))
+		o.Set("endpoint_type", b.Backend)
+		o.Set("label", orNull(b.Label))
 	}
-	o.set("model_id", b.Model)
-	o.set("tokenizer_id", b.Tokenizer)
+	o.Set("model_id", b.Model)
+	o.Set("tokenizer_id", b.Tokenizer)
 	if b.Client == InferenceX {
-		o.set("best_of", b.BestOf)
+		o.Set("best_of", b.BestOf)
 	}
-	o.set("num_prompts", b.Prompts)
+	o.Set("num_prompts", b.Prompts)
 	for _, pair := range b.Metadata {
-		o.set(pair[0], pair[1])
+		o.Set(pair[0], pair[1])
 	}
-	o.set("request_rate", orInf(b.Rate))
-	o.set("burstiness", orInf(b.Burstiness))
-	o.set("max_concurrency", orNull(b.Concurrency))
+	o.Set("request_rate", orInf(b.Rate))
+	o.Set("burstiness", orInf(b.Burstiness))
+	o.Set("max_concurrency", orNull(b.Concurrency))
 	if b.Ramp.Strategy != "" {
-		o.set("ramp_up_strategy", b.Ramp.Strategy)
-		o.set("ramp_up_start_rps", b.Ramp.Start)
-		o.set("ramp_up_end_rps", b.Ramp.End)
+		o.Set("ramp_up_strategy", b.Ramp.Strategy)
+		o.Set("ramp_up_start_rps", b.Ramp.Start)
+		o.Set("ramp_up_end_rps", b.Ramp.End)
 	}
 	return o
 }
 
-func (r *Report) addThroughput(o *object) {
+func (r *Report) addThroughput(o *jsontext.Object) {
 	goodputKey, goodput := "request_goodput:", any(nil) // two of the originals have that colon
 	if r.benchmark.Client == VLLM {
 		goodputKey = "request_goodput"
@@ -105,15 +103,15 @@ func (r *Report) addThroughput(o *object) {
 	if value, ok := r.Result.Figure("request_goodput"); ok {
 		goodput = value
 	}
-	o.set("request_throughput", r.Result.RequestThroughput())
-	o.set(goodputKey, goodput)
-	o.set("output_throughput", r.Result.OutputThroughput())
-	o.set("total_token_throughput", r.Result.TotalThroughput())
+	o.Set("request_throughput", r.Result.RequestThroughput())
+	o.Set(goodputKey, goodput)
+	o.Set("output_throughput", r.Result.OutputThroughput())
+	o.Set("total_token_throughput", r.Result.TotalThroughput())
 }
 
 // addLists adds the keys that have an element for each request. As in the originals, that of
 // a failed request is 0, and times are in seconds.
-func (r *Report) addLists(o *object) {
+func (r *Report) addLists(o *jsontext.Object) {
 	b := r.benchmark
 	list := func(key string, element func(i int, record loadgen.Record) any) {
 		elements := make([]any, len(r.records))
@@ -123,7 +121,7 @@ func (r *Report) addLists(o *object) {
 			}
 			elements[i] = element(i, record)
 		}
-		o.set(key, elements)
+		o.Set(key, elements)
 	}
 	if b.Detailed || b.Client == InferenceX {
 		list("input_lens", func(i int, record loadgen.Record) any {
@@ -152,9 +150,9 @@ func (r *Report) addLists(o *object) {
 	}
 }
 
-func (r *Report) addTRTLLM(o *object) {
+func (r *Report) addTRTLLM(o *jsontext.Object) {
 	if r.Result.Completed > 0 {
-		o.set("user_throughput", r.userThroughput())
+		o.Set("user_throughput", r.userThroughput())
 	}
 	lengths, summary, percentiles := r.acceptLengths(), map[string]any{}, map[string]float64{}
 	for _, statistic := range append(r.statistics(), "min", "max") {
@@ -165,34 +163,34 @@ func (r *Report) addTRTLLM(o *object) {
 		}
 	}
 	summary["percentiles"] = percentiles
-	o.set("avg_decoded_tokens_per_iter", summary)
+	o.Set("avg_decoded_tokens_per_iter", summary)
 	if r.joules > 0 {
-		o.set("total_energy_j", r.joules)
+		o.Set("total_energy_j", r.joules)
 	}
 }
 
-func (r *Report) addVLLM(o *object) {
-	o.set("max_output_tokens_per_s", r.peakTokens())
-	o.set("max_concurrent_requests", r.Result.Client.PeakConcurrency)
-	o.set("rtfx", 0.0) // seconds of audio per second
+func (r *Report) addVLLM(o *jsontext.Object) {
+	o.Set("max_output_tokens_per_s", r.peakTokens())
+	o.Set("max_concurrent_requests", r.Result.Client.PeakConcurrency)
+	o.Set("rtfx", 0.0) // seconds of audio per second
 	if s := r.speculation; s.happened() {
-		o.set("spec_decode_acceptance_rate", s.acceptPercent())
-		o.set("spec_decode_acceptance_length", s.acceptLength())
-		o.set("spec_decode_num_drafts", int64(s.drafts))
-		o.set("spec_decode_draft_tokens", int64(s.draftTokens))
-		o.set("spec_decode_accepted_tokens", int64(s.accepted))
-		o.set("spec_decode_verified_tokens", int64(s.verified))
-		o.set("spec_decode_per_position_acceptance_rates", s.ratesByPosition())
+		o.Set("spec_decode_acceptance_rate", s.acceptPercent())
+		o.Set("spec_decode_acceptance_length", s.acceptLength())
+		o.Set("spec_decode_num_drafts", int64(s.drafts))
+		o.Set("spec_decode_draft_tokens", int64(s.draftTokens))
+		o.Set("spec_decode_accepted_tokens", int64(s.accepted))
+		o.Set("spec_decode_verified_tokens", int64(s.verified))
+		o.Set("spec_decode_per_position_acceptance_rates", s.ratesByPosition())
 	}
 }
 
-func (r *Report) addLatencies(o *object) {
+func (r *Report) addLatencies(o *jsontext.Object) {
 	for _, l := range r.reported() {
 		for _, statistic := range r.statistics() {
 			value, ok := r.figure(statistic, l)
 			// InferenceX's processor divides by every figure of TPOT.
 			if ok && (value != 0 || l.name != "tpot" || r.benchmark.Client != InferenceX) {
-				o.set(statistic+"_"+l.name+"_ms", value)
+				o.Set(statistic+"_"+l.name+"_ms", value)
 			}
 		}
 	}
@@ -210,32 +208,4 @@ func orInf(value float64) any {
 		return "inf"
 	}
 	return value
-}
-
-// An object is a JSON object that keeps its keys in order, as a Python dict does.
-type object []member
-
-type member struct {
-	key   string
-	value any
-}
-
-func (o *object) set(key string, value any) {
-	if at := slices.IndexFunc(*o, func(m member) bool { return m.key == key }); at >= 0 {
-		(*o)[at].value = value
-		return
-	}
-	*o = append(*o, member{key, value})
-}
-
-func (o object) encode() ([]byte, error) {
-	members := make([][]byte, len(o))
-	for i, m := range o {
-		value, err := json.Marshal(m.value)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", m.key, err)
-		}
-		members[i] = fmt.Appendf(nil, `"%s": %s`, jsontext.Escape(m.key), value)
-	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(", "))), nil
 }

@@ -1,4 +1,4 @@
-// Package jsontext writes JSON in pieces, and names the differences between two values by their keys.
+// Package jsontext writes JSON in pieces or with ordered keys, and names the differences between two values by their keys.
 package jsontext
 
 import (
