@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
@@ -23,6 +24,7 @@ type exchange struct {
 	cachedShare float64 // as in Request
 
 	request wire.Request
+	decoder protocol.Decoder
 	reply   wire.Reply
 	record  Record
 }
@@ -54,11 +56,14 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 }
 
 func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
-	x.request.Path, x.request.Stream = e.path, !e.NoStream
-	if x.request.Body, err = e.body.appendBody(x.request.Body[:0], req); err != nil {
+	x.request.Path, x.request.Stream, x.request.Decoder = e.path, !e.NoStream, &x.decoder
+	x.decoder.Expect(e.body.API, x.request.Stream)
+	x.request.Body, err = e.body.appendBody(x.request.Body[:0], req)
+	if err != nil {
 		return err
 	}
-	if x.request.Header, err = appendHeader(x.request.Header[:0], req.Header); err != nil {
+	x.request.Header, err = appendHeader(x.request.Header[:0], req.Header)
+	if err != nil {
 		return err
 	}
 	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
@@ -104,7 +109,8 @@ func (e *engine) end(x *exchange) {
 func (x *exchange) fillRecord() {
 	r, reply := &x.record, &x.reply
 	r.Start = cmp.Or(reply.Start, x.entered)
-	if r.End = cmp.Or(reply.Closed, reply.End); r.End.IsZero() {
+	r.End = cmp.Or(reply.Closed, reply.End)
+	if r.End.IsZero() {
 		r.End = time.Now()
 	}
 	r.End = latest(r.Start, latest(reply.End, r.End))

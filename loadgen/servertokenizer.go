@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -116,7 +117,7 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 	case err != nil:
 		return gjson.Result{}, e.secrets.HideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
 	case status != http.StatusOK:
-		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.address(route), wire.Explain(e.options, status, reply))}
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.address(route), protocol.Explain(status, reply, e.secrets))}
 	case !gjson.ValidBytes(reply):
 		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.address(route))
 	}

@@ -37,7 +37,7 @@ func (a *attempt) send(cn conn) {
 	cn.start()
 }
 
-// conclude runs when the exchange is over.
+// conclude runs when the response is over.
 func (a *attempt) conclude() {
 	a.client.habits.open.Add(-1)
 	x, intact := a.conn.state(), a.unwatch()
@@ -68,10 +68,10 @@ func (a *attempt) conclude() {
 func (a *attempt) clean() {
 	reply, reason := a.reply, a.reply.FinishReason
 	if reply.Message != "" {
-		reply.Message = clean(reply.Message, a.client.secrets.WithHeaders(a.req.Header))
+		reply.Message = Clean(reply.Message, a.client.secrets.WithHeaders(a.req.Header))
 	}
 	if reason != "" && reason != "length" && reason != "stop" {
-		reply.FinishReason = clean(reason, a.client.secrets.WithHeaders(a.req.Header))
+		reply.FinishReason = Clean(reason, a.client.secrets.WithHeaders(a.req.Header))
 	}
 }
 

@@ -37,7 +37,7 @@ func tokenEvents(format string) []string {
 
 // A tokenFeed pushes one token event a read, framed as a server would, and never runs out.
 type tokenFeed struct {
-	decoder
+	Response
 	reads [][]byte
 	next  int
 }
@@ -47,7 +47,7 @@ func newTokenFeed(format string) *tokenFeed {
 	for _, event := range tokenEvents(format) {
 		f.reads = append(f.reads, []byte(chunk(data(event))))
 	}
-	f.reset(true, gapList{deltas: make([]byte, 0, 4096)}, new(atomic.Int64))
+	f.reset(decoded(smallRequest), gapList{deltas: make([]byte, 0, 4096)}, new(atomic.Int64))
 	f.push([]byte(unended()), 1)
 	return f
 }

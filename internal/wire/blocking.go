@@ -18,12 +18,12 @@ var sharedBuffers = sync.Pool{New: func() any { return new([sharedBuffer]byte) }
 // A blockingConn is read by a goroutine of its own. Each request is written by another, so
 // that a reply is seen even while the server is not reading.
 type blockingConn struct {
-	exchange
+	connState
 	watcher *watcher
 	socket  *socket
 	stream  net.Conn // the socket, or TLS over it
 
-	mu      sync.Mutex // guards the exchange while it is open, and these:
+	mu      sync.Mutex // guards the connState while it is open, and these:
 	open    bool
 	serial  int  // counts requests, so that a writer can tell that its own is over
 	writing bool // a write has not returned
@@ -109,7 +109,7 @@ func (c *blockingConn) deliver(p []byte, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !c.open || c.started == 0 {
-		if c.overhear(p) || err != nil {
+		if c.receiveUnasked(p) || err != nil {
 			c.drop()
 		}
 		return
@@ -149,7 +149,7 @@ func (c *blockingConn) drop() {
 	}
 }
 
-// settle hands the exchange back if it is over.
+// settle hands the connState back if it is over.
 func (c *blockingConn) settle() {
 	if !c.over {
 		return

@@ -18,7 +18,7 @@ const (
 
 // Call makes one request that is no part of the load, on a connection of its own. It takes
 // at most opts.Timeout, or 30 seconds if that is zero, and reads at most opts.MaxCallReply.
-// A status other than 200 is not an error; [Explain] words it.
+// A status other than 200 is not an error.
 func Call(ctx context.Context, opts Options, method, path string, body []byte) (status int, reply []byte, err error) {
 	if err := opts.Validate(); err != nil {
 		return 0, nil, err
@@ -63,14 +63,15 @@ func (r *route) call(ctx context.Context, request []byte, limit int) (status int
 
 // readResponse uses the load's decoder, so that no server is fit for one and not for the other.
 func readResponse(conn net.Conn, limit int) (status int, body []byte, err error) {
-	d := decoder{content: verbatim, body: new(bytes.Buffer), held: new(atomic.Int64)}
+	var all wholeBody
+	d := Response{verbatim: true, decoder: &all, held: new(atomic.Int64)}
 	for buf := make([]byte, sharedBuffer); !d.over; {
 		n, err := conn.Read(buf)
 		if n > 0 {
 			d.push(buf[:n], now())
 		}
 		switch {
-		case d.body.Len() > limit-d.left:
+		case all.Len() > limit-d.left:
 			return 0, nil, fmt.Errorf("the reply is larger than %d MiB", limit>>20)
 		case err != nil && d.at == 0:
 			return 0, nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
@@ -81,5 +82,12 @@ func readResponse(conn net.Conn, limit int) (status int, body []byte, err error)
 	if d.kind != "" {
 		return 0, nil, errors.New(d.message)
 	}
-	return d.status, bytes.TrimPrefix(d.body.Bytes(), []byte(bom)), nil
+	return d.Status, bytes.TrimPrefix(all.Bytes(), []byte("\ufeff")), nil
 }
+
+type wholeBody struct{ bytes.Buffer }
+
+func (*wholeBody) Reset(*Response)   {}
+func (b *wholeBody) Decode(p []byte) { b.Write(p) }
+func (*wholeBody) End()              {}
+func (*wholeBody) Release()          {}

@@ -1,5 +1,7 @@
 package wire
 
+import "strings"
+
 type chunkState uint8
 
 const (
@@ -29,13 +31,15 @@ func (c *chunkReader) next(p []byte) (data, rest []byte) {
 	for i, b := range p {
 		if c.state == inData {
 			end := i + int(min(c.left, int64(len(p)-i)))
-			if c.left -= int64(end - i); c.left == 0 {
+			c.left -= int64(end - i)
+			if c.left == 0 {
 				c.state, c.overhead = afterData, 0
 			}
 			return p[i:end], p[end:]
 		}
 		c.state = c.step(b)
-		if c.overhead++; c.overhead > maxHead {
+		c.overhead++
+		if c.overhead > maxHead {
 			c.state = chunksTooLarge
 		}
 		if c.state >= chunksEnded {
@@ -53,7 +57,7 @@ func (c *chunkReader) step(b byte) chunkState {
 			c.left = c.left<<4 | int64(digit)
 			return inSize
 		}
-		if c.state == sizeStart || b != ';' && !isSpace(b) {
+		if c.state == sizeStart || !strings.ContainsRune("; \t\r\n", rune(b)) {
 			return chunksBroken
 		}
 		fallthrough
@@ -85,7 +89,7 @@ func lineBreak(b byte, onCR, onLF, otherwise chunkState) chunkState {
 }
 
 func hexDigit(b byte) (value byte, ok bool) {
-	if isDigit(b) {
+	if b-'0' < 10 {
 		return b - '0', true
 	}
 	letter := b | 0x20 - 'a'

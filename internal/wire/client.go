@@ -35,7 +35,7 @@ type Client struct {
 
 	habits habits
 
-	// What the server has been seen to do after [DONE].
+	// What the server has been seen to do after the end event.
 	endsBodies, leavesBodiesOpen atomic.Bool
 }
 

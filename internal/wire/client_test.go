@@ -19,9 +19,13 @@ func TestEveryReplyThroughSockets(t *testing.T) {
 		for _, c := range allCases() {
 			t.Run(c.name, func(t *testing.T) {
 				s := serve(t, path, func(p *peer) { _ = p.request() && p.send(c.raw) })
-				c.check(t, do(t, s.client(t), &Request{Path: "/", Stream: !c.noStream}))
-				if n := s.accepted.Load(); n != 1 {
-					t.Errorf("the request took %d connections", n)
+				apis := []string{"completions", "chat"}
+				for _, api := range apis {
+					req := &Request{Path: "/", Stream: !c.noStream, Decoder: NewDecoder(api, !c.noStream)}
+					c.check(t, do(t, s.client(t), req))
+				}
+				if n := s.accepted.Load(); n != int64(len(apis)) {
+					t.Errorf("%d requests took %d connections", len(apis), n)
 				}
 			})
 		}
@@ -62,7 +66,7 @@ func TestManyStreamsKeepTheirConnections(t *testing.T) {
 			all.Go(func() {
 				var reply Reply
 				for range rounds {
-					client.Do(t.Context(), smallRequest, &reply)
+					client.Do(t.Context(), decoded(smallRequest), &reply)
 					wantTwo(t, &reply)
 				}
 			})
@@ -127,7 +131,7 @@ func TestCancel(t *testing.T) {
 			}).client(t)
 			for _, sent := range []bool{true, false} { // the second time it has already ended
 				var reply Reply
-				if client.Do(ctx, req, &reply); !reply.Cancelled || reply.Kind != "" || reply.End.IsZero() || reply.Sent != sent {
+				if client.Do(ctx, decoded(req), &reply); !reply.Cancelled || reply.Kind != "" || reply.End.IsZero() || reply.Sent != sent {
 					t.Errorf("%s: got %+v", name, reply)
 				}
 			}
@@ -311,7 +315,7 @@ func TestMessagesHoldNoSecret(t *testing.T) {
 		"error":         sized(401, apiError("bad key "+key)),
 		"escaped":       sized(401, `{"echo":"`+strings.ReplaceAll(key, "/", `\/`)+`"}`),
 		"cut short":     streamed(data(`{"key":"` + key[:20])),
-		"at the limit":  sized(401, strings.Repeat("-", maxMessage-42)+key),
+		"at the limit":  sized(401, strings.Repeat("-", MaxMessage-42)+key),
 		"finish reason": streamed(choice(`"text":"a","finish_reason":"`+key+`"`), done),
 	} {
 		s := serve(t, defaultPath, answering(raw))
@@ -329,8 +333,8 @@ func TestClean(t *testing.T) {
 		"a\r\n\tb\x00\u202ec\xff":   "a b c\ufffd",
 		strings.Repeat("é", 400):    strings.Repeat("é", 248) + "…",
 	} {
-		if got := clean(text, secret.Set{"", "x"}); got != want {
-			t.Errorf("clean(%q) = %q, want %q", text, got, want)
+		if got := Clean(text, secret.Set{"", "x"}); got != want {
+			t.Errorf("Clean(%q) = %q, want %q", text, got, want)
 		}
 	}
 }

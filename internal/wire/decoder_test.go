@@ -12,9 +12,9 @@ import (
 
 // decode pushes the pieces, each a millisecond after the last if paced, and then hangs up.
 func decode(stream, paced bool, pieces ...string) *Reply {
-	x := exchange{started: time.Second}
+	x := connState{started: time.Second}
 	var held atomic.Int64
-	x.reset(stream, gapList{}, &held)
+	x.reset(decoded(&Request{Stream: stream}), gapList{}, &held)
 	at := x.started
 	for _, piece := range pieces {
 		if paced {
@@ -39,7 +39,7 @@ func (c replyCase) check(t *testing.T, reply *Reply) {
 	if got := outcomeOf(reply); got != c.want {
 		t.Errorf("got %+v (%s), want %+v", got, reply.Message, c.want)
 	}
-	if message := clean(reply.Message, nil); !strings.Contains(message, c.says) {
+	if message := Clean(reply.Message, nil); !strings.Contains(message, c.says) {
 		t.Errorf("the message %q lacks %q", message, c.says)
 	}
 }
@@ -102,16 +102,16 @@ func TestDecoderLimits(t *testing.T) {
 	const frame = len(`{"choices":[{"text":""}]}`)
 	sizedEvent := func(n int) string { return data(`{"choices":[{"text":"` + fill(n-frame) + `"}]}`) }
 	for _, c := range []replyCase{
-		succeeds("the largest event", streamed(sizedEvent(maxEvent), done), outcome{Events: 1, Usage: noUsage}),
-		fails("a byte more", streamed(sizedEvent(maxEvent+1), done), KindTooLarge, "16 MiB"),
-		fails("endless comment", unended(":"+fill(maxEvent+9)), KindTooLarge, "16 MiB"),
+		succeeds("the largest event", streamed(sizedEvent(MaxEvent), done), outcome{Events: 1, Usage: NoUsage}),
+		fails("a byte more", streamed(sizedEvent(MaxEvent+1), done), KindTooLarge, "16 MiB"),
+		fails("endless comment", unended(":"+fill(MaxEvent+9)), KindTooLarge, "16 MiB"),
 		fails("endless data lines", unended(strings.Repeat("data: "+fill(4095)+"\n", 4097)), KindTooLarge, "16 MiB"),
-		fails("endless document", unended(`{"a":"`+fill(maxEvent)), KindTooLarge, "16 MiB").unstreamed(),
+		fails("endless document", unended(`{"a":"`+fill(MaxEvent)), KindTooLarge, "16 MiB").unstreamed(),
 		fails("endless header", streamHead+"X: "+fill(maxHead), KindTooLarge, "64 KiB"),
 		fails("endless interim replies", strings.Repeat("HTTP/1.1 102 Processing\r\n\r\n", 3000), KindTooLarge, "64 KiB"),
 		fails("endless extension", unended()+"1;"+fill(maxHead), KindTooLarge, "64 KiB"),
 		fails("endless trailers", unended(text("a"))+"0\r\n"+strings.Repeat("X: y\r\n", maxHead/5), KindTooLarge, "64 KiB"),
-		fails("endless error", "HTTP/1.1 500 X\r\n\r\n"+fill(2*maxPage), KindHTTPStatus, "xxx…"),
+		fails("endless error", "HTTP/1.1 500 X\r\n\r\n"+fill(128<<10), KindHTTPStatus, "xxx…"),
 	} {
 		t.Run(c.name, func(t *testing.T) { c.check(t, decode(!c.noStream, false, cutEvery(c.raw, 50_000)...)) })
 	}
@@ -120,8 +120,8 @@ func TestDecoderLimits(t *testing.T) {
 func TestStreamsShareOneBudgetForLargeEvents(t *testing.T) {
 	var held atomic.Int64
 	held.Store(maxHeld - smallHold)
-	var d decoder
-	d.reset(true, gapList{}, &held)
+	var d Response
+	d.reset(decoded(smallRequest), gapList{}, &held)
 	if d.push([]byte(unended("data: "+strings.Repeat("x", 1000))), 1); d.over {
 		t.Fatalf("a small event was refused: %s", d.message)
 	}
@@ -132,8 +132,8 @@ func TestStreamsShareOneBudgetForLargeEvents(t *testing.T) {
 }
 
 func TestEndlessTokensAreCutOff(t *testing.T) {
-	var d decoder
-	d.reset(true, gapList{}, new(atomic.Int64))
+	var d Response
+	d.reset(decoded(smallRequest), gapList{}, new(atomic.Int64))
 	d.count = maxTokenEvents - 1
 	if d.push([]byte(unended(text("a"), text("b"))), 1); d.kind != KindTooLarge {
 		t.Errorf("got %q, want %q", d.kind, KindTooLarge)

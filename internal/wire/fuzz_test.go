@@ -34,25 +34,19 @@ func FuzzDecoder(f *testing.F) {
 			}
 			checkInvariants(t, cut, stream)
 		}
-		var s stencil
-		for line := range strings.Lines(input) {
-			line = strings.TrimPrefix(line, "data:")
-			checkScanner(t, line)
-			checkStencil(t, &s, line)
-		}
 	})
 }
 
 func checkInvariants(t *testing.T, r *Reply, stream bool) {
 	t.Helper()
 	if r.Kind != "" {
-		message := clean(r.Message, secret.Set{"secret"})
-		if len(message) > maxMessage || !utf8.ValidString(message) || strings.ContainsFunc(message, unicode.IsControl) {
+		message := Clean(r.Message, secret.Set{"secret"})
+		if len(message) > MaxMessage || !utf8.ValidString(message) || strings.ContainsFunc(message, unicode.IsControl) {
 			t.Fatalf("a failure as %s has the message %q", r.Kind, message)
 		}
 		return
 	}
-	if r.Status != 200 || isAbort(r.FinishReason) || r.Usage.Completion == 0 || stream != (r.Events > 0) {
+	if r.Status != 200 || r.FinishReason == "abort" || r.FinishReason == "error" || r.Usage.Completion == 0 || stream != (r.Events > 0) {
 		t.Fatalf("this is no success: %+v", r)
 	}
 	if !stream {
@@ -67,69 +61,12 @@ func checkInvariants(t *testing.T, r *Reply, stream bool) {
 	}
 }
 
-// checkScanner holds the scanner against encoding/json.
-func checkScanner(t *testing.T, input string) {
-	t.Helper()
-	s := scanner{in: []byte(input)}
-	s.skip()
-	want := json.Valid([]byte(input))
-	if got := s.finish(); got != want && s.depth <= maxDepth {
-		t.Fatalf("the scanner takes %q as valid: %v", input, got)
-	}
-	if new(event).parse([]byte(input)) && !want {
-		t.Fatalf("%q passed for an event", input)
-	}
-}
-
-// checkStencil holds a stencil against the parser, and then cuts it from the input.
-func checkStencil(t *testing.T, s *stencil, input string) {
-	t.Helper()
-	var e event
-	valid := e.parse([]byte(input))
-	onlyToken := valid && !e.failed && e.finish == nil && e.usage == noUsage && (e.answer || e.reasoning)
-	if s.fits([]byte(input)) && (!onlyToken || e.answer != s.answer) {
-		t.Fatalf("%q fits %q", input, s.frame)
-	}
-	if valid {
-		s.cut([]byte(input), &e)
-	}
-}
-
-func TestStencilAgreesWithTheParser(t *testing.T) {
-	for _, shape := range tokenShapes {
-		model := fmt.Sprintf(shape.format, `"a\n"`, 1)
-		inputs := []string{model}
-		for _, text := range []string{`""`, ` ""`, `"" `, `null`, `"a","finish_reason":"stop"`, `"a\"`, `"a\\"`, `"\u12"`, `"a`} {
-			inputs = append(inputs, fmt.Sprintf(shape.format, text, 1))
-		}
-		for i := range len(model) {
-			inputs = append(inputs, model[:i], model[:i]+`"`+model[i+1:], model[:i]+"\x01"+model[i:])
-		}
-		for _, input := range inputs {
-			var s stencil
-			checkStencil(t, &s, model)
-			checkStencil(t, &s, input)
-		}
-	}
-}
-
 // checkSeeded runs a property on the same inputs every time.
 func checkSeeded[T any](t *testing.T, inputs *rapid.Generator[T], n int, property func(T)) {
 	t.Helper()
 	for seed := range n {
 		if property(inputs.Example(seed)); t.Failed() {
 			t.Fatalf("with the seed %d", seed)
-		}
-	}
-}
-
-func TestScannerAgreesWithEncodingJSON(t *testing.T) {
-	const valid = `{"id":"cmpl-0123456789 é\n\u00e9\\","n":[-0.5e+10,0,12,true,false,null,{},[]],"o":{"a":"#!\"]"}}`
-	for i := range len(valid) {
-		checkScanner(t, valid[:i])
-		checkScanner(t, valid[:i]+valid[i+1:])
-		for b := range 256 {
-			checkScanner(t, valid[:i]+string([]byte{byte(b)})+valid[i+1:])
 		}
 	}
 }

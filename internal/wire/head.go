@@ -17,36 +17,37 @@ const (
 var crlf = []byte("\r\n")
 
 // readHead takes one line of the head from p, and returns the rest.
-func (d *decoder) readHead(p []byte) []byte {
+func (r *Response) readHead(p []byte) []byte {
 	line, rest, complete := bytes.Cut(p, []byte("\n"))
-	if d.headSize += len(p) - len(rest); !d.keep(&d.whole, line[:min(len(line), maxHead)]) {
+	r.headSize += len(p) - len(rest)
+	if !r.Keep(&r.headText, line[:min(len(line), maxHead)]) {
 		return nil
 	}
-	head := d.whole.bytes()
+	head := r.headText.Bytes()
 	blank := len(head) == 0 || string(head) == "\r"
 	switch n := min(len(head), len(httpPrefix)); {
 	case !blank && head[0] == tlsAlert:
-		d.fail(KindMalformed, "the server speaks TLS: use https:// in the URL")
+		r.Fail(KindMalformed, "the server speaks TLS: use https:// in the URL")
 	case !blank && string(head[:n]) != httpPrefix[:n]:
-		d.fail(KindMalformed, "the reply is not HTTP/1.1: check the URL's port and scheme")
-	case d.headSize > maxHead:
-		d.fail(KindTooLarge, "the reply's headers are longer than 64 KiB")
+		r.Fail(KindMalformed, "the reply is not HTTP/1.1: check the URL's port and scheme")
+	case r.headSize > maxHead:
+		r.Fail(KindTooLarge, "the reply's headers are longer than 64 KiB")
 	case complete && blank:
-		d.whole.release(d.held) // a stray line break left by the previous reply
+		r.Release(&r.headText) // a stray line break left by the previous reply
 	case complete:
-		d.endHeadLine()
+		r.endHeadLine()
 	}
 	return rest
 }
 
 // endHeadLine ends the line with CRLF, even if the server sent a bare LF.
-func (d *decoder) endHeadLine() {
+func (r *Response) endHeadLine() {
 	ending := crlf
-	if bytes.HasSuffix(d.whole.bytes(), crlf[:1]) {
+	if bytes.HasSuffix(r.headText.Bytes(), crlf[:1]) {
 		ending = crlf[1:]
 	}
-	if d.keep(&d.whole, ending) && bytes.HasSuffix(d.whole.bytes(), []byte("\r\n\r\n")) {
-		d.parseHead()
+	if r.Keep(&r.headText, ending) && bytes.HasSuffix(r.headText.Bytes(), []byte("\r\n\r\n")) {
+		r.parseHead()
 	}
 }
 
@@ -90,50 +91,50 @@ func appendTolerated(dst, head []byte) []byte {
 	return dst
 }
 
-func (d *decoder) parseHead() {
+func (r *Response) parseHead() {
 	parser, _ := headParsers.Get().(*headParser)
 	defer headParsers.Put(parser)
-	if err := parser.parse(d.whole.bytes()); err != nil {
+	if err := parser.parse(r.headText.Bytes()); err != nil {
 		// The parser's message would quote the headers, cookies and all.
-		d.fail(KindMalformed, "the reply's status line or headers are not valid HTTP")
+		r.Fail(KindMalformed, "the reply's status line or headers are not valid HTTP")
 		return
 	}
-	d.whole.release(d.held)
+	r.Release(&r.headText)
 	status := parser.header.StatusCode()
 	if interim := status/100 == 1 && status != fasthttp.StatusSwitchingProtocols; !interim {
-		d.startBody(&parser.header)
+		r.startBody(&parser.header)
 	}
 }
 
-func (d *decoder) startBody(header *fasthttp.ResponseHeader) {
+func (r *Response) startBody(header *fasthttp.ResponseHeader) {
 	const chunked, unknown = -1, -2 // fasthttp's special lengths
-	d.status, d.spent = header.StatusCode(), header.ConnectionClose()
-	d.llama = string(header.Server()) == "llama.cpp"
+	r.Status, r.spent = header.StatusCode(), header.ConnectionClose()
+	r.llama = string(header.Server()) == "llama.cpp"
 	switch length := header.ContentLength(); {
-	case d.status < fasthttp.StatusOK:
-		d.framing, d.spent = byLength, true
-	case d.status == fasthttp.StatusNoContent || d.status == fasthttp.StatusNotModified:
-		d.framing = byLength
+	case r.Status < fasthttp.StatusOK:
+		r.framing, r.spent = byLength, true
+	case r.Status == fasthttp.StatusNoContent || r.Status == fasthttp.StatusNotModified:
+		r.framing = byLength
 	case length == chunked:
-		d.framing = byChunks
+		r.framing = byChunks
 	case length == unknown:
-		d.framing, d.spent = byClose, true
+		r.framing, r.spent = byClose, true
 	default:
-		d.framing, d.left = byLength, length
+		r.framing, r.left = byLength, length
 	}
 
 	encoding := header.ContentEncoding()
-	compressed := d.content != verbatim && len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
-	if d.content != verbatim && d.status != fasthttp.StatusOK {
-		d.content, d.location = page, string(header.Peek(fasthttp.HeaderLocation))
+	compressed := !r.verbatim && len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
+	if !r.verbatim && r.Status != fasthttp.StatusOK {
+		r.ErrorPage, r.Location = true, string(header.Peek(fasthttp.HeaderLocation))
 	}
 	switch {
-	case compressed && d.content == page:
-		d.failWithPage()
+	case compressed && r.ErrorPage:
+		r.cut("", "")
 	case compressed:
-		d.fail(KindMalformed, fmt.Sprintf("the reply is compressed (%s), which hides when tokens were sent: "+
-			"turn compression off in the server or proxy", excerpt(encoding)))
-	case d.framing == byLength && d.left == 0:
-		d.endBody()
+		r.Fail(KindMalformed, fmt.Sprintf("the reply is compressed (%s), which hides when tokens were sent: "+
+			"turn compression off in the server or proxy", encoding))
+	case r.framing == byLength && r.left == 0:
+		r.endBody()
 	}
 }

@@ -2,43 +2,49 @@ package wire
 
 import (
 	"sync"
-	"sync/atomic"
 )
 
 const (
-	maxEvent = 16 << 20 // also a whole reply that is not streamed
+	// MaxEvent is the size limit of an event, and of a whole reply that is not streamed.
+	MaxEvent = 16 << 20
 	maxHead  = 64 << 10 // also a chunk's extensions, and the trailers
 
 	// A buffer up to smallHold is recycled. Larger ones share maxHeld, so that a server which
-	// sends an endless line on every stream cannot take maxEvent for each.
+	// sends an endless line on every stream cannot take MaxEvent for each.
 	smallHold = 128 << 10
 	maxHeld   = 256 << 20
 )
 
 var holdPool = sync.Pool{New: func() any { return new([]byte) }}
 
-// A hold keeps bytes from one read to the next. It takes memory only while it has some,
+// A Hold keeps bytes from one read to the next. It takes memory only while it has some,
 // which for most streams is never.
-type hold struct{ buf *[]byte }
+type Hold struct{ buf *[]byte }
 
-func (h *hold) bytes() []byte {
+// InUse reports whether h has been added to since it was last released.
+func (h *Hold) InUse() bool { return h.buf != nil }
+
+// Bytes returns what h holds, which is valid until h is released.
+func (h *Hold) Bytes() []byte {
 	if h.buf == nil {
 		return nil
 	}
 	return *h.buf
 }
 
-// add appends p, and reports false if the client's large buffers, whose total size is in
-// held, have no room for it.
-func (h *hold) add(p []byte, held *atomic.Int64) bool {
+// Keep appends p to h. If the client's large buffers have no room for it, Keep fails the request
+// and reports false.
+func (r *Response) Keep(h *Hold, p []byte) bool {
 	if h.buf == nil {
 		h.buf, _ = holdPool.Get().(*[]byte)
 	}
 	old := *h.buf
 	if need := len(old) + len(p); need > cap(old) {
-		size := max(need, min(2*cap(old), maxEvent+maxHead), 512)
-		if growth := charge(size) - charge(cap(old)); held.Add(growth) > maxHeld && growth > 0 {
-			held.Add(-growth)
+		size := max(need, min(2*cap(old), MaxEvent+maxHead), 512)
+		growth := charge(size) - charge(cap(old))
+		if r.held.Add(growth) > maxHeld && growth > 0 {
+			r.held.Add(-growth)
+			r.Fail(KindTooLarge, "the unfinished events of all streams together are larger than 256 MiB")
 			return false
 		}
 		*h.buf = append(make([]byte, 0, size), old...)
@@ -47,12 +53,13 @@ func (h *hold) add(p []byte, held *atomic.Int64) bool {
 	return true
 }
 
-func (h *hold) release(held *atomic.Int64) {
+// Release empties h.
+func (r *Response) Release(h *Hold) {
 	if h.buf == nil {
 		return
 	}
 	if size := cap(*h.buf); size > smallHold {
-		held.Add(-charge(size))
+		r.held.Add(-charge(size))
 	} else {
 		*h.buf = (*h.buf)[:0]
 		holdPool.Put(h.buf)

@@ -7,13 +7,14 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
-const maxMessage = 500 // bytes
+// MaxMessage is the most bytes that a message has.
+const MaxMessage = 500
 
 // AllSecrets returns the strings that no message may show.
 func (o *Options) AllSecrets() secret.Set { return o.Secrets.WithHeaders(o.Header).WithURL(o.Proxy) }
 
-// clean makes a server's text one short, printable line with no secret in it.
-func clean(text string, secrets secret.Set) string {
+// Clean makes a server's text one short, printable line with no secret in it.
+func Clean(text string, secrets secret.Set) string {
 	text = strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '
@@ -21,8 +22,8 @@ func clean(text string, secrets secret.Set) string {
 		return r
 	}, text)
 	text = secrets.Hide(strings.Join(strings.Fields(text), " "))
-	if len(text) > maxMessage {
-		text = strings.ToValidUTF8(text[:maxMessage-len("…")], "") + "…"
+	if len(text) > MaxMessage {
+		text = strings.ToValidUTF8(text[:MaxMessage-len("…")], "") + "…"
 	}
 	return text
 }

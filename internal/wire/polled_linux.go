@@ -19,7 +19,7 @@ type polledConn struct {
 	hungUp                      bool // an end or an error lies behind the unread bytes
 	queuedToRead, queuedToWrite bool
 	writeErr                    syscall.Errno
-	exchange
+	connState
 }
 
 func (c *polledConn) start() {
@@ -67,7 +67,7 @@ func (c *polledConn) read() {
 		l.log.add(when, c.receive(l.buf[:n], when.at))
 		l.earliest = min(l.earliest, c.deadline())
 		c.settle()
-	case n == 0 || c.overhear(l.buf[:n]):
+	case n == 0 || c.receiveUnasked(l.buf[:n]):
 		c.end(errno)
 	}
 	if (n == len(l.buf) || c.hungUp) && !c.queuedToRead {
@@ -130,7 +130,7 @@ func (c *polledConn) write() {
 	}
 }
 
-// settle queues the exchange to be handed back if it is over.
+// settle queues the connState to be handed back if it is over.
 func (c *polledConn) settle() {
 	if !c.over {
 		return

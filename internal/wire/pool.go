@@ -93,4 +93,4 @@ func (c *Client) CloseIdle() {
 	p.used, p.fresh = slices.DeleteFunc(p.used, closeIfIdle), slices.DeleteFunc(p.fresh, closeIfIdle)
 }
 
-func (x *exchange) expired(t instant) bool { return x.used && t-x.idleSince > maxIdle }
+func (x *connState) expired(t instant) bool { return x.used && t-x.idleSince > maxIdle }

@@ -8,6 +8,8 @@ import (
 
 // Builders of raw HTTP replies.
 
+const bom = "\ufeff"
+
 const streamHead = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n"
 
 func chunk(data string) string { return fmt.Sprintf("%x\r\n%s\r\n", len(data), data) }
@@ -104,7 +106,7 @@ var dialectCases = []replyCase{
 		data(`{"choices":[{"delta":{"content":"d"},"finish_reason":"length"}],"usage":{"prompt_tokens":9,"completion_tokens":5}}`), done),
 		outcome{Finish: "length", Events: 3, First: 3, Usage: Usage{9, 5, -1, -1}}),
 	succeeds("vLLM token ids", streamed(choice(`"text":"ab","token_ids":[5,6],"prompt_token_ids":[1,2,3]`), finish, done),
-		outcome{Finish: "length", Events: 1, First: 2, Usage: noUsage}),
+		outcome{Finish: "length", Events: 1, First: 2, Usage: NoUsage}),
 	succeeds("SGLang chat", streamed(delta(`"role":"assistant","content":"","reasoning_content":null,"tool_calls":null`),
 		data(`{"choices":[{"delta":{"role":null,"content":null,"reasoning_content":"Hm"},"finish_reason":null}],"usage":null,"error":null}`),
 		delta(`"role":null,"content":"Hi"`), choice(`"delta":{"role":null,"content":null},"finish_reason":"length","matched_stop":null`),
@@ -118,7 +120,7 @@ var dialectCases = []replyCase{
 		outcome{Finish: "length", Events: 3, Usage: Usage{9, 5, -1, -1}, Accept: 1.75}),
 	succeeds("TensorRT-LLM draft totals", streamed(choice(`"text":"a","finish_reason":"stop",`+
 		`"speculative_decoding":{"total_accepted_draft_tokens":6,"total_draft_tokens":12,"num_spec_steps":4}`), done),
-		outcome{Finish: "stop", Events: 1, Usage: noUsage, Accept: 2.5}),
+		outcome{Finish: "stop", Events: 1, Usage: NoUsage, Accept: 2.5}),
 	succeeds("Dynamo chat", streamed(delta(`"role":"assistant","content":"a"`), delta(``), choice(`"delta":{},"finish_reason":"length"`), usage(9, 2), done), two),
 	succeeds("llama.cpp completions", streamed(":\n\n", data(`{"choices":[{"text":""}],"prompt_progress":{"processed":5}}`), text("a"), text("b"),
 		data(`{"choices":[{"text":"","finish_reason":"length"}],"usage":{"prompt_tokens":9,"completion_tokens":6},`+
@@ -127,7 +129,7 @@ var dialectCases = []replyCase{
 	succeeds("llama.cpp repeated roles", streamed(delta(`"role":"assistant","content":null`), delta(`"role":"assistant","content":null`), twoTokens), two),
 	succeeds("tool call", streamed(delta(`"tool_calls":[{"index":0,"id":"1","type":"function","function":{"name":"f","arguments":""}}]`),
 		delta(`"tool_calls":[{"index":0,"function":{"arguments":"{\"a\""}}]`), choice(`"delta":{},"finish_reason":"tool_calls"`), done),
-		outcome{Finish: "tool_calls", Events: 2, Usage: noUsage}),
+		outcome{Finish: "tool_calls", Events: 2, Usage: NoUsage}),
 	succeeds("a gateway's own fields", streamed(data(`{"type":"ping","code":200,"message":"wait","error":null}`),
 		data(`{"choices":[],"error":{},"code":1000,"detail":"a"}`), twoTokens), two),
 	succeeds("content in parts", streamed(delta(`"content":[{"type":"text","text":"a"}]`), text("b"), finish, usage(9, 2), done), two),
@@ -136,13 +138,13 @@ var dialectCases = []replyCase{
 		data(`{"choices":[{"delta":{"content":""}}],"usage":{"prompt_tokens":9,"completion_tokens":2}}`), done), two),
 	succeeds("only token on the finish event", streamed(finish, usage(9, 1), done),
 		outcome{Finish: "length", Events: 1, First: 1, Usage: Usage{9, 1, -1, -1}}),
-	succeeds("usage of zeros", streamed(text("a"), finish, usage(0, 0), done), outcome{Finish: "length", Events: 1, Usage: noUsage}),
+	succeeds("usage of zeros", streamed(text("a"), finish, usage(0, 0), done), outcome{Finish: "length", Events: 1, Usage: NoUsage}),
 	succeeds("usage that is no count", streamed(text("a"), finish, data(`{"usage":{"prompt_tokens":-4,"completion_tokens":1e30}}`),
-		data(`{"usage":{"prompt_tokens":"9","completion_tokens":1.5}}`), done), outcome{Finish: "length", Events: 1, Usage: noUsage}),
+		data(`{"usage":{"prompt_tokens":"9","completion_tokens":1.5}}`), done), outcome{Finish: "length", Events: 1, Usage: NoUsage}),
 	succeeds("spaces and escapes", streamed(data(` { "cho\u0069ces" : [ { "text" : "\"\\\n\u00e9é" } ] } `), text("\xff"), finish, usage(9, 2), done), two),
 	succeeds("completions", sized(200, wholeText), outcome{Finish: "length", Usage: two.Usage}).unstreamed(),
 	succeeds("chat", streamed("\n", `{"choices":[{"message":{"role":"assistant",`, `"content":"a"},"finish_reason":"stop"}]}`),
-		outcome{Finish: "stop", Usage: noUsage}).unstreamed(),
+		outcome{Finish: "stop", Usage: NoUsage}).unstreamed(),
 }
 
 var protocolCases = []replyCase{
@@ -155,7 +157,7 @@ var protocolCases = []replyCase{
 	succeeds("data over several lines", streamed("data: {\"choices\":\r\n: hi\r\ndata: [{\"text\":\"a\"}]}\r\nid: 2\r\n\r\n"+text("b")+finish+usage(9, 2)+done), two),
 	succeeds("no [DONE]", streamed(text("a"), text("b"), finish, usage(9, 2)), two),
 	succeeds("no last blank line", streamed(text("a"), text("b"), finish, strings.TrimSpace(usage(9, 2))), two),
-	succeeds("[DONE] with no line break", streamed(text("a"), "data: [DONE]"), outcome{Events: 1, Usage: noUsage}),
+	succeeds("[DONE] with no line break", streamed(text("a"), "data: [DONE]"), outcome{Events: 1, Usage: NoUsage}),
 	succeeds("cut after [DONE]", unended(twoTokens), two),
 	succeeds("events after [DONE]", streamed(twoTokens, text("c"), data("{")), two),
 	succeeds("extensions and trailers", unended()+fmt.Sprintf("%04X ;a=\"b\"\r\n%s\r\n0;c\r\nX-Sum: 1\r\n\r\n", len(twoTokens), twoTokens), two),

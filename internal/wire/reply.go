@@ -26,6 +26,8 @@ type Request struct {
 	Header [][2]string // replaces headers of the same name in Options
 	Body   []string    // pieces of JSON, sent one after another and never joined
 	Stream bool        // whether Body asks for an event stream
+
+	Decoder Decoder // reads the reply, and serves no other request meanwhile
 }
 
 // Usage holds the server's token counts. A count that it did not give is -1.
@@ -33,7 +35,16 @@ type Usage struct {
 	Prompt, Completion, Cached, Reasoning int
 }
 
-var noUsage = Usage{Prompt: -1, Completion: -1, Cached: -1, Reasoning: -1}
+// NoUsage is the usage of a reply that gives none.
+var NoUsage = Usage{Prompt: -1, Completion: -1, Cached: -1, Reasoning: -1}
+
+// A Report is what the body of a reply says about it.
+type Report struct {
+	Usage            Usage
+	FirstEventTokens int     // tokens in the first token event; 0 if unknown
+	AcceptLength     float64 // speculative acceptance length; 0 if the reply has none
+	FinishReason     string
+}
 
 // A Reply is what became of a request. Its times carry a monotonic reading, and are zero
 // when absent. Start and End are always there.
@@ -45,12 +56,9 @@ type Reply struct {
 	End         time.Time // the last token or finish event, or when the request failed
 	Closed      time.Time // when the last byte arrived
 
-	Events           int // token events; 0 without streaming
-	FirstEventTokens int // tokens in the first of them; 0 if unknown
-	Usage            Usage
-	AcceptLength     float64 // speculative acceptance length; 0 if the reply has none
-	FinishReason     string
-	Status           int
+	Report
+	Events int // token events; 0 without streaming
+	Status int
 
 	Kind      string // "" unless the request failed
 	Message   string // one printable line, with no secret in it
@@ -74,5 +82,5 @@ func (r *Reply) CopyGaps() Gaps { return Gaps(r.gaps.deltas) }
 func (r *Reply) reset() {
 	deltas := r.gaps.deltas[:0]
 	*r = Reply{}
-	r.Usage, r.gaps.deltas = noUsage, deltas
+	r.Usage, r.gaps.deltas = NoUsage, deltas
 }

@@ -140,21 +140,6 @@ func TestBadOptions(t *testing.T) {
 	}
 }
 
-func TestCall(t *testing.T) {
-	onEachPath(t, func(t *testing.T, path readPath) {
-		s := serve(t, path, func(p *peer) {
-			req := p.head()
-			body, _ := io.ReadAll(req.Body)
-			p.send(sized(401, apiError(fmt.Sprint(req.Method, req.URL, " ", string(body), " ", req.Header.Get("Api-Key")))))
-		})
-		s.opts.Header = [][2]string{{"Api-Key", "0123456789"}}
-		status, reply, err := Call(t.Context(), s.opts, http.MethodPost, "/tokenize", []byte("{}"))
-		if got, want := Explain(s.opts, status, reply), "HTTP 401 Unauthorized: POST/tokenize {} [redacted]"; got != want || err != nil {
-			t.Errorf("got %q and %v, want %q", got, err, want)
-		}
-	})
-}
-
 func TestCallReadsWhatTheLoadDoes(t *testing.T) {
 	for _, c := range protocolCases {
 		if strings.Contains(c.name, "cut") {

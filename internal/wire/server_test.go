@@ -169,9 +169,21 @@ var smallRequest = &Request{Path: "/v1/completions", Body: []string{`{"prompt":"
 // largeRequest is more than the kernel's buffers take.
 var largeRequest = &Request{Path: "/", Stream: true, Body: slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 32)}
 
+// NewDecoder returns the decoder of an API. The external test package sets it.
+var NewDecoder func(api string, stream bool) Decoder
+
+// decoded returns a copy of req that has a decoder: one for completions, unless it has its own.
+func decoded(req *Request) *Request {
+	own := *req
+	if own.Decoder == nil {
+		own.Decoder = NewDecoder("completions", req.Stream)
+	}
+	return &own
+}
+
 func do(t testing.TB, client *Client, req *Request) *Reply {
 	reply := new(Reply)
-	client.Do(t.Context(), req, reply)
+	client.Do(t.Context(), decoded(req), reply)
 	return reply
 }
 

@@ -32,7 +32,7 @@ type tcpState struct {
 	lastAck     instant // a FIN counts, and a reset does not
 }
 
-func (x *exchange) closesAfter() *atomic.Int64 {
+func (x *connState) closesAfter() *atomic.Int64 {
 	if x.used {
 		return &x.client.habits.closesUsed
 	}
@@ -40,12 +40,12 @@ func (x *exchange) closesAfter() *atomic.Int64 {
 }
 
 // closedIdle notes that the server had closed the connection by the given time, with no request on it.
-func (x *exchange) closedIdle(at instant) { x.closesAfter().Store(int64(max(at-x.idleSince, 1))) }
+func (x *connState) closedIdle(at instant) { x.closesAfter().Store(int64(max(at-x.idleSince, 1))) }
 
 // stale reports whether the server gave up a connection that has died without having read the
 // request. One that was not pooled never lay idle, and needs proof. It may wait a moment, and it
 // closes what remains of the connection.
-func (x *exchange) stale(pooled bool) bool {
+func (x *connState) stale(pooled bool) bool {
 	if x.remains == nil {
 		if x.died { // before the request's turn
 			x.closedIdle(x.ended)
@@ -65,7 +65,7 @@ func (x *exchange) stale(pooled bool) bool {
 }
 
 // crossed reports whether the server's close crossed the request, where the two came close together.
-func (x *exchange) crossed(tcp tcpState, reset bool) bool {
+func (x *connState) crossed(tcp tcpState, reset bool) bool {
 	closed := x.ended
 	if tcp.known && !reset {
 		closed = min(closed, tcp.lastAck) // however late this process came to look

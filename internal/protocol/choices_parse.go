@@ -1,16 +1,18 @@
-package wire
+package protocol
 
 import (
 	"bytes"
 	"cmp"
+	"net/http"
 
 	"github.com/tidwall/gjson"
-	"github.com/valyala/fasthttp"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
-// An event is what matters in a streamed chunk or a whole reply, on either API and from any
-// server. Its slices point into the input.
-type event struct {
+// A completion is what matters in a streamed chunk or a whole reply, on completions or chat and from
+// any server. Its slices point into the input.
+type completion struct {
 	hasChoice bool
 	answer    bool // visible text or a tool call
 	reasoning bool
@@ -23,7 +25,7 @@ type event struct {
 
 	textStart, textEnd int // where a string that made it answer or reasoning stands, with its quotes
 
-	usage        Usage
+	usage        wire.Usage
 	tokenIDs     int // how many the choice lists
 	timings      timings
 	acceptLength float64
@@ -34,10 +36,10 @@ type timings struct{ cached, predicted, drafted, accepted int }
 
 var noTimings = timings{cached: -1}
 
-// parse fills a zero event, and reports whether data is one JSON object of the right shape.
-func (e *event) parse(data []byte) bool {
-	e.usage, e.timings = noUsage, noTimings
-	s := scanner{in: data}
+// parse fills a zero completion, and reports whether data is one JSON object of the right shape.
+func (e *completion) parse(data []byte) bool {
+	e.usage, e.timings = wire.NoUsage, noTimings
+	s := jsonScanner{in: data}
 	if s.peek() != '{' {
 		return false
 	}
@@ -64,7 +66,7 @@ func (e *event) parse(data []byte) bool {
 			complains = !isUnset(s.skip()) || complains
 		case "code", "status", "status_code":
 			status, _ := s.number()
-			complains = complains || status >= fasthttp.StatusBadRequest
+			complains = complains || status >= http.StatusBadRequest
 		case "timings":
 			e.timings.parse(&s)
 		case "prompt_progress":
@@ -78,13 +80,13 @@ func (e *event) parse(data []byte) bool {
 		}
 	}
 	// Gateways word errors in ways of their own, and may send [DONE] after one.
-	if !isChunk && e.usage == noUsage {
+	if !isChunk && e.usage == wire.NoUsage {
 		e.failed = e.failed || complains || bytes.Contains(bytes.ToLower(kind), []byte("error"))
 	}
 	return s.finish()
 }
 
-func (e *event) parseChoice(s *scanner) {
+func (e *completion) parseChoice(s *jsonScanner) {
 	for key := range s.members {
 		e.hasChoice = true
 		switch string(key) {
@@ -115,7 +117,7 @@ func (e *event) parseChoice(s *scanner) {
 	}
 }
 
-func (e *event) parseDelta(s *scanner) {
+func (e *completion) parseDelta(s *jsonScanner) {
 	e.delta = true
 	for key := range s.members {
 		switch string(key) {
@@ -140,7 +142,7 @@ func (e *event) parseDelta(s *scanner) {
 }
 
 // parseContent reads a string, a list of parts or null.
-func (e *event) parseContent(s *scanner) {
+func (e *completion) parseContent(s *jsonScanner) {
 	switch first := s.peek(); {
 	case first != '"' && first != '[':
 		s.literal("null")
@@ -152,7 +154,7 @@ func (e *event) parseContent(s *scanner) {
 }
 
 // hasText reads a value, and reports whether there is anything in it.
-func (e *event) hasText(s *scanner) bool {
+func (e *completion) hasText(s *jsonScanner) bool {
 	raw := s.skip()
 	if s.bad || isUnset(raw) {
 		return false
@@ -163,7 +165,7 @@ func (e *event) hasText(s *scanner) bool {
 	return true
 }
 
-func (e *event) parseToolCall(s *scanner) {
+func (e *completion) parseToolCall(s *jsonScanner) {
 	for key := range s.members {
 		if string(key) == "function" {
 			e.parseFunction(s)
@@ -173,7 +175,7 @@ func (e *event) parseToolCall(s *scanner) {
 	}
 }
 
-func (e *event) parseFunction(s *scanner) {
+func (e *completion) parseFunction(s *jsonScanner) {
 	for key := range s.members {
 		if string(key) == "name" || string(key) == "arguments" {
 			e.answer = e.hasText(s) || e.answer
@@ -183,7 +185,7 @@ func (e *event) parseFunction(s *scanner) {
 	}
 }
 
-func (e *event) parseUsage(s *scanner) {
+func (e *completion) parseUsage(s *jsonScanner) {
 	if !s.object() {
 		return
 	}
@@ -205,7 +207,7 @@ func (e *event) parseUsage(s *scanner) {
 	}
 }
 
-func parseDetail(s *scanner, name string, n *int) {
+func parseDetail(s *jsonScanner, name string, n *int) {
 	if !s.object() {
 		return
 	}
@@ -218,7 +220,7 @@ func parseDetail(s *scanner, name string, n *int) {
 	}
 }
 
-func (t *timings) parse(s *scanner) {
+func (t *timings) parse(s *jsonScanner) {
 	if !s.object() {
 		return
 	}
@@ -247,7 +249,7 @@ func (t timings) acceptLength() float64 {
 }
 
 // parseAcceptance reads a report on speculative decoding, which a reply has at most once.
-func (e *event) parseAcceptance(raw []byte, path string) {
+func (e *completion) parseAcceptance(raw []byte, path string) {
 	if isUnset(raw) {
 		return
 	}

@@ -1,17 +1,21 @@
-package wire
+package protocol
 
 import (
 	"bytes"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
 const (
 	dataField = "data: "
 	doneData  = "[DONE]"
-	maxLine   = maxEvent + len(dataField)
+	maxLine   = wire.MaxEvent + len(dataField)
 )
+
+var lineFeed = []byte("\n")
 
 // An eventName is the event: field, as far as it matters.
 type eventName uint8
@@ -24,40 +28,40 @@ const (
 
 // A splitter is the state of a stream of server-sent events between reads.
 type splitter struct {
-	line     hold // the start of a line
-	data     hold // the event's data so far, with a line feed after each line
+	line     wire.Hold // the start of a line
+	data     wire.Hold // the event's data so far, with a line feed after each line
 	name     eventName
-	afterCR  bool // a line feed that comes next belongs to the last line
-	sawEvent bool
+	afterCR  bool   // a line feed that comes next belongs to the last line
+	sawEvent bool   // the API has understood one
 	stray    string // the first line that is no part of an event stream
 }
 
 // split cuts body bytes into lines.
-func (d *decoder) split(p []byte) {
+func (d *Decoder) split(p []byte) {
 	s := &d.events
-	for len(p) > 0 && !d.over && !d.sawDone {
+	for len(p) > 0 && !d.reply.Over() && !d.reply.SawEndEvent() {
 		if s.afterCR {
-			p, s.afterCR = bytes.TrimPrefix(p, crlf[1:]), false
+			p, s.afterCR = bytes.TrimPrefix(p, lineFeed), false
 			continue
 		}
 		end := lineEnd(p)
 		line := p[:end]
-		if len(s.line.bytes())+len(line) > maxLine {
+		if len(s.line.Bytes())+len(line) > maxLine {
 			d.failLargeEvent()
 			return
 		}
-		if end == len(p) || s.line.buf != nil {
-			if !d.keep(&s.line, line) || end == len(p) {
+		if end == len(p) || s.line.InUse() {
+			if !d.reply.Keep(&s.line, line) || end == len(p) {
 				return
 			}
-			line = s.line.bytes()
+			line = s.line.Bytes()
 		}
 		p, s.afterCR = p[end+1:], p[end] == '\r'
 		if s.afterCR && len(p) > 0 && p[0] == '\n' {
 			p, s.afterCR = p[1:], false
 		}
 		d.readLine(line, len(p) > 0 && (p[0] == '\n' || p[0] == '\r'))
-		s.line.release(d.held)
+		d.reply.Release(&s.line)
 	}
 }
 
@@ -85,7 +89,7 @@ func lineEnd(p []byte) int {
 }
 
 // readLine handles one line. If last is set, a blank line is known to follow.
-func (d *decoder) readLine(line []byte, last bool) {
+func (d *Decoder) readLine(line []byte, last bool) {
 	if len(line) == 0 {
 		d.endEvent()
 		return
@@ -95,7 +99,8 @@ func (d *decoder) readLine(line []byte, last bool) {
 		return
 	}
 	field, value, _ := bytes.Cut(line, []byte(":"))
-	switch value = bytes.TrimSpace(value); string(field) {
+	value = bytes.TrimSpace(value)
+	switch string(field) {
 	case "", "id", "retry", "data":
 	case "event":
 		d.events.name = nameOf(value)
@@ -116,107 +121,90 @@ func nameOf(value []byte) eventName {
 	return namedOther
 }
 
-func (d *decoder) readData(value []byte, last bool) {
+func (d *Decoder) readData(value []byte, last bool) {
 	s := &d.events
-	switch first := s.data.buf == nil; {
-	case len(s.data.bytes())+len(value) > maxEvent:
+	switch first := !s.data.InUse(); {
+	case len(s.data.Bytes())+len(value) > wire.MaxEvent:
 		d.failLargeEvent()
 	case first && (last || string(value) == doneData):
 		d.readEvent(value) // the usual case: in place, without a copy
-	case d.keep(&s.data, value):
-		d.keep(&s.data, crlf[1:])
+	case d.reply.Keep(&s.data, value):
+		d.reply.Keep(&s.data, lineFeed)
 	}
 }
 
 // readStray ignores an unknown line, as the standard says, unless it is a bare error object.
-func (d *decoder) readStray(line []byte) {
-	if e := new(event); e.parse(line) && e.failed {
+func (d *Decoder) readStray(line []byte) {
+	var e completion
+	if e.parse(line) && e.failed {
 		d.failWithEvent(line)
 	} else if d.events.stray == "" {
 		d.events.stray = excerpt(line)
 	}
 }
 
-func (d *decoder) endEvent() {
+func (d *Decoder) endEvent() {
 	s := &d.events
-	if s.data.buf != nil || s.name == namedError {
-		d.readEvent(s.data.bytes())
-		s.data.release(d.held)
+	if s.data.InUse() || s.name == namedError {
+		d.readEvent(s.data.Bytes())
+		d.reply.Release(&s.data)
 	}
 	s.name = namedMessage
 }
 
-func (d *decoder) readEvent(data []byte) {
-	switch data = bytes.TrimSpace(data); {
+func (d *Decoder) readEvent(data []byte) {
+	data = bytes.TrimSpace(data)
+	switch {
 	case d.events.name == namedError:
 		d.failWithEvent(data)
-	case d.count == maxTokenEvents:
-		d.fail(KindTooLarge, "the reply has 4 million token events")
-	case d.stencil.fits(data):
-		d.addToken(d.stencil.answer, d.at)
+	case d.pattern.matches(data):
+		d.reply.Token(d.pattern.answer)
 	case len(data) == 0:
 	case string(data) == doneData:
-		d.sawDone, d.doneAt = true, d.at
-		if d.spent {
-			d.conclude() // nothing is gained by reading on to the end
-		}
-	default:
-		d.parseEvent(data)
-	}
-}
-
-func (d *decoder) parseEvent(data []byte) {
-	var e event
-	switch valid := e.parse(data); {
-	case valid && e.failed:
-		d.failWithEvent(data)
-	case valid:
+		d.reply.EndEvent()
+	case d.format.readEvent(d, data):
 		d.events.sawEvent = true
-		d.add(&e, d.at)
-		d.stencil.cut(data, &e)
 	case d.events.name == namedMessage:
-		d.fail(KindMalformed, "an event is not a valid completion chunk: "+excerpt(data))
+		d.reply.Fail(wire.KindMalformed, "an event is not a valid completion chunk: "+excerpt(data))
 	}
 }
 
-func (d *decoder) failWithEvent(data []byte) {
-	d.fail(errorKind(data, KindStreamError), errorText(data))
+func (d *Decoder) failWithEvent(data []byte) {
+	d.reply.Fail(errorKind(data, wire.KindStreamError), errorText(data))
 }
 
-func (d *decoder) failLargeEvent() {
-	d.fail(KindTooLarge, "an event is larger than 16 MiB")
+func (d *Decoder) failLargeEvent() {
+	d.reply.Fail(wire.KindTooLarge, "an event is larger than 16 MiB")
 }
 
 // endStream handles the proper end of the body of an event stream.
-func (d *decoder) endStream() {
+func (d *Decoder) endStream() {
 	s := &d.events
-	whole := d.sawDone || d.flushEvent()
+	whole := d.reply.SawEndEvent() || d.flushEvent()
 	switch {
-	case d.over:
-	case d.sawDone || whole && d.finishReason != "":
-		d.conclude()
+	case d.reply.Over():
 	case !whole:
-		d.fail(KindTruncated, "the stream ended in the middle of an event, "+d.progress())
-	case s.sawEvent:
-		d.fail(KindTruncated, "the stream ended "+d.progress()+", with no finish reason and no [DONE]")
+		d.reply.Fail(wire.KindTruncated, "the stream ended in the middle of an event, "+d.reply.Progress())
+	case s.sawEvent || d.reply.SawEndEvent():
+		d.format.endStream(d)
 	case s.stray != "":
-		d.fail(KindMalformed, "the reply is not an event stream: "+s.stray)
+		d.reply.Fail(wire.KindMalformed, "the reply is not an event stream: "+s.stray)
 	default:
-		d.fail(KindEmpty, "the stream ended with no events")
+		d.reply.Fail(wire.KindEmpty, "the stream ended with no events")
 	}
 }
 
 // flushEvent reads a last event that lacks only its blank line. It reports false if the
 // stream ends with part of an event.
-func (d *decoder) flushEvent() bool {
+func (d *Decoder) flushEvent() bool {
 	s := &d.events
-	if line := s.line.bytes(); len(line) > 0 {
+	if line := s.line.Bytes(); len(line) > 0 {
 		if strings.HasPrefix(dataField, string(line)) {
 			return false
 		}
 		d.readLine(line, false)
 	}
-	data := bytes.TrimSpace(s.data.bytes())
+	data := bytes.TrimSpace(s.data.Bytes())
 	if len(data) > 0 && s.name == namedMessage && string(data) != doneData && !gjson.ValidBytes(data) {
 		return false
 	}

@@ -15,7 +15,7 @@ const (
 	// shows a pause, even one during which nothing was due.
 	tick = 10 * time.Millisecond
 
-	// After [DONE], a server has doneGrace to end the body before its connection is given up.
+	// After the end event, a server has doneGrace to end the body before its connection is given up.
 	doneGrace = 250 * time.Millisecond
 	// The body of an error reply may pause for pageGrace before it is quoted as it is.
 	pageGrace = time.Second
@@ -23,18 +23,18 @@ const (
 
 // A conn is a connection, which carries one request at a time.
 type conn interface {
-	state() *exchange
-	// start sends the exchange's request, and has it finished when it is over. It does not wait.
+	state() *connState
+	// start sends the prepared request, and has it finished when it is over. It does not wait.
 	start()
 	// close closes the connection, and cancels a request on it. It does not wait.
 	close()
 }
 
-// An exchange is the part of a connection that both read paths share. From start until it
+// A connState is the part of a connection that both read paths share. From start until it
 // finishes it belongs to the connection's reader, and otherwise to whoever holds the
 // connection.
-type exchange struct {
-	decoder
+type connState struct {
+	Response
 	upload
 	attempt   *attempt
 	client    *Client
@@ -56,36 +56,36 @@ type exchange struct {
 	idleSince instant      // when it was opened, or its last request ended
 }
 
-func (x *exchange) init(client *Client) {
+func (x *connState) init(client *Client) {
 	x.client, x.idleSince = client, now()
 }
 
-func (x *exchange) state() *exchange { return x }
+func (x *connState) state() *connState { return x }
 
-// prepare readies the exchange for a request, and lends it the reply's buffer.
-func (x *exchange) prepare(a *attempt) {
-	x.reset(a.req.Stream, a.reply.gaps, &x.client.held)
+// prepare readies the connState for a request, and lends it the reply's buffer.
+func (x *connState) prepare(a *attempt) {
+	x.reset(a.req, a.reply.gaps, &x.client.held)
 	x.attempt, x.upload, x.started = a, upload{request: a.req}, 0
 	x.written, x.cancelled, x.died = false, false, false
 }
 
 // receive takes bytes that arrived at the given time, and returns how many token events
 // they completed.
-func (x *exchange) receive(p []byte, at instant) int {
+func (x *connState) receive(p []byte, at instant) int {
 	if x.at == 0 && x.used {
 		x.client.habits.keeps.Store(true)
 	}
 	before := x.count
 	x.push(p, max(at, x.started))
-	if x.sawDone {
+	if x.SawEndEvent() {
 		x.drain()
 	}
 	return x.count - before
 }
 
-// drain decides whether to wait for the end of the body after [DONE]. Waiting saves the
+// drain decides whether to wait for the end of the body after the end event. Waiting saves the
 // connection, but a server that never ends its bodies would delay every next request.
-func (x *exchange) drain() {
+func (x *connState) drain() {
 	switch c := x.client; {
 	case x.over && !x.spent:
 		c.endsBodies.Store(true)
@@ -95,11 +95,11 @@ func (x *exchange) drain() {
 }
 
 // lose handles the end of the connection. A nil error is an orderly close.
-func (x *exchange) lose(err error) {
+func (x *connState) lose(err error) {
 	x.died, x.broke = x.at == 0, err
 	if x.unasked != nil {
 		x.push(x.unasked, now())
-		if x.status == fasthttp.StatusOK {
+		if x.Status == fasthttp.StatusOK {
 			x.kind, x.message = KindMalformed, "the server replied before it was sent a request"
 			x.stop()
 		}
@@ -108,20 +108,20 @@ func (x *exchange) lose(err error) {
 	x.spent = true
 }
 
-func (x *exchange) cancel() {
-	x.cancelled = !x.over && !x.sawDone
+func (x *connState) cancel() {
+	x.cancelled = !x.over && !x.SawEndEvent()
 	x.cut("", "")
 }
 
 // deadline returns when the request runs out of time, if no more bytes come.
-func (x *exchange) deadline() instant {
+func (x *connState) deadline() instant {
 	opts := &x.client.opts
 	whole := after(x.started, opts.Timeout)
 	switch {
 	case x.started == 0:
 		return never
-	case x.sawDone:
-		return min(whole, x.doneAt+doneGrace)
+	case x.SawEndEvent():
+		return min(whole, x.endEvent+doneGrace)
 	case x.settled():
 		return min(whole, x.at+pageGrace)
 	case x.count > 0:
@@ -131,38 +131,40 @@ func (x *exchange) deadline() instant {
 }
 
 // expire ends a request whose deadline has passed.
-func (x *exchange) expire() {
+func (x *connState) expire() {
 	opts := &x.client.opts
-	if x.sawDone {
+	if x.SawEndEvent() {
 		x.client.leavesBodiesOpen.Store(true)
 	}
 	switch {
 	case x.deadline() < after(x.started, opts.Timeout):
-		x.cut(KindTimeout, fmt.Sprintf("the server was silent for %v, the idle timeout, %s", opts.IdleTimeout, x.progress()))
+		silent := fmt.Sprintf("the server was silent for %v, the idle timeout, ", opts.IdleTimeout)
+		x.cut(KindTimeout, silent+x.Progress())
 	case x.at == 0 && !x.written:
 		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, before the server had read it", opts.Timeout))
 	default:
-		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, %s", opts.Timeout, x.progress()))
+		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, %s", opts.Timeout, x.Progress()))
 	}
 }
 
 // markClosed reports whether the connection was open until now.
-func (x *exchange) markClosed() bool {
+func (x *connState) markClosed() bool {
 	x.closedAt.CompareAndSwap(0, int64(now()))
 	return !x.closed.Swap(true)
 }
 
-func (x *exchange) reusable() bool { return x.written && !x.spent }
+func (x *connState) reusable() bool { return x.written && !x.spent }
 
-// finish hands the exchange back to its attempt.
-func (x *exchange) finish(at instant) {
+// finish hands the connState back to its attempt.
+func (x *connState) finish(at instant) {
 	a := x.attempt
-	x.attempt, x.request, x.ended = nil, nil, at
+	x.attempt, x.request, x.decoder = nil, nil, nil
+	x.ended = at
 	go a.conclude()
 }
 
 // report fills in the reply, and gives its buffer back.
-func (x *exchange) report(r *Reply) {
+func (x *connState) report(r *Reply) {
 	end := x.lastEnd
 	if x.kind != "" || x.cancelled {
 		end = max(x.ended, x.at)
@@ -174,21 +176,20 @@ func (x *exchange) report(r *Reply) {
 	r.Start, r.End, r.Closed = timeOf(x.started), timeOf(end), timeOf(x.at)
 	r.FirstToken, r.FirstAnswer = timeOf(x.firstToken), timeOf(x.firstAnswer)
 	r.LastToken = timeOf(max(x.lastToken, x.firstToken)) // the only token may have come with the finish event
-	r.Events, r.FirstEventTokens = x.count, x.firstCount
-	r.Usage, r.AcceptLength, r.FinishReason = x.usage, x.acceptLength, x.finishReason
-	r.Status, r.Kind, r.Message, r.Cancelled = x.status, x.kind, x.message, x.cancelled
+	r.Events, r.Report = x.count, x.Report
+	r.Status, r.Kind, r.Message, r.Cancelled = x.Status, x.kind, x.message, x.cancelled
 	if x.cancelled {
 		r.Kind, r.Message = "", ""
 	}
 	r.gaps, x.gaps = x.gaps, gapList{}
 }
 
-// overhear takes bytes that came before any request, and reports whether they end the
+// receiveUnasked takes bytes that came before any request, and reports whether they end the
 // connection, as anything but a stray line break does.
-func (x *exchange) overhear(p []byte) bool {
+func (x *connState) receiveUnasked(p []byte) bool {
 	if len(bytes.TrimSpace(p)) == 0 {
 		return false
 	}
-	x.unasked = bytes.Clone(p[:min(len(p), 2*maxMessage)])
+	x.unasked = bytes.Clone(p[:min(len(p), 2*MaxMessage)])
 	return true
 }

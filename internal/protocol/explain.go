@@ -1,10 +1,11 @@
-package wire
+package protocol
 
 import (
 	"bytes"
 	"cmp"
 	"fmt"
 	"html"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,12 +13,15 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
+	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
-// Explain words an error reply to a [Call] as one printable line, free of the secrets in opts.
-func Explain(opts Options, status int, body []byte) string {
+// Explain words an error reply as one printable line that has none of the secrets.
+func Explain(status int, body []byte, secrets secret.Set) string {
 	_, message := explainPage(status, "", body[:min(len(body), maxPage)])
-	return clean(message, opts.AllSecrets())
+	return wire.Clean(message, secrets)
 }
 
 // explainPage names a body that is no completion.
@@ -29,13 +33,14 @@ func explainPage(status int, location string, body []byte) (kind, message string
 		text = "an HTML page, perhaps from a proxy: " + pageTitle(body)
 	}
 	switch {
-	case status != fasthttp.StatusOK:
+	case status != http.StatusOK:
 	case isHTML:
-		return KindMalformed, "the reply is " + text
+		return wire.KindMalformed, "the reply is " + text
 	case bytes.HasPrefix(body, []byte("data:")):
-		return KindMalformed, "the server sent an event stream in reply to a request that asked for none: turn streaming on"
+		return wire.KindMalformed, "the server sent an event stream in reply to a request that asked for none: " +
+			"turn streaming on"
 	default:
-		return KindMalformed, "the reply is not JSON: " + text
+		return wire.KindMalformed, "the reply is not JSON: " + text
 	}
 
 	message = fmt.Sprintf("HTTP %d", status)
@@ -48,11 +53,13 @@ func explainPage(status int, location string, body []byte) (kind, message string
 	if len(body) > 0 {
 		message += ": " + text
 	}
-	if status == fasthttp.StatusTooManyRequests {
-		return KindHTTPStatus, message // a quota of tokens can read much like a context limit
+	if status == http.StatusTooManyRequests {
+		return wire.KindHTTPStatus, message // a quota of tokens can read much like a context limit
 	}
-	return errorKind(body, KindHTTPStatus), message
+	return errorKind(body, wire.KindHTTPStatus), message
 }
+
+var messagePaths = []string{"error.message", "error", "message", "detail", "detail.0.msg", "choices.0.error.message"}
 
 // errorText finds the message in any server's error, or else quotes it.
 func errorText(body []byte) string {
@@ -60,7 +67,7 @@ func errorText(body []byte) string {
 		return "the server sent an error with no message"
 	}
 	if body[0] == '{' {
-		for _, path := range []string{"error.message", "error", "message", "detail", "detail.0.msg", "choices.0.error.message"} {
+		for _, path := range messagePaths {
 			if text := gjson.GetBytes(body, path).Str; text != "" {
 				return excerpt([]byte(text))
 			}
@@ -89,7 +96,7 @@ func errorKind(body []byte, otherwise string) string {
 	// The text is there unescaped too, for servers that escape an apostrophe.
 	text := strings.ToLower(string(body[:min(len(body), maxPage)]) + errorText(body))
 	if slices.ContainsFunc(overflowSigns, func(sign string) bool { return strings.Contains(text, sign) }) {
-		return KindContextOverflow
+		return wire.KindContextOverflow
 	}
 	return otherwise
 }
@@ -110,4 +117,4 @@ func pageTitle(body []byte) string {
 }
 
 // excerpt copies enough of a server's text to fill a message.
-func excerpt(text []byte) string { return string(text[:min(len(text), 2*maxMessage)]) }
+func excerpt(text []byte) string { return string(text[:min(len(text), 2*wire.MaxMessage)]) }

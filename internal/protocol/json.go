@@ -1,4 +1,4 @@
-package wire
+package protocol
 
 import (
 	"encoding/binary"
@@ -11,23 +11,23 @@ import (
 
 const maxDepth = 64
 
-// A scanner walks JSON once, validating every byte whether it is read or skipped, and
+// A jsonScanner walks JSON once, validating every byte whether it is read or skipped, and
 // allocates nothing. To validate with gjson and then query would take several passes over
 // each token's event.
 //
 // After the first fault it is bad and sits at the end of its input, so loops over it end and
 // the caller need check only once.
-type scanner struct {
+type jsonScanner struct {
 	in    []byte
 	pos   int
 	depth int
 	bad   bool
 }
 
-func (s *scanner) reject() { s.pos, s.bad = len(s.in), true }
+func (s *jsonScanner) reject() { s.pos, s.bad = len(s.in), true }
 
 // peek returns the next byte that is not white space, or 0 at the end.
-func (s *scanner) peek() byte {
+func (s *jsonScanner) peek() byte {
 	for uint(s.pos) < uint(len(s.in)) {
 		if b := s.in[s.pos]; b > ' ' || !isSpace(b) {
 			return b
@@ -38,30 +38,32 @@ func (s *scanner) peek() byte {
 }
 
 // finish reports whether the input was one valid value.
-func (s *scanner) finish() bool {
+func (s *jsonScanner) finish() bool {
 	s.peek()
 	return !s.bad && s.pos == len(s.in)
 }
 
 // enter steps into the object or array that open and end delimit, and reports whether it has
 // a first item. It takes null for an empty one, and rejects any other value.
-func (s *scanner) enter(open, end byte) bool {
+func (s *jsonScanner) enter(open, end byte) bool {
 	if s.peek() != open {
 		s.literal("null")
 		return false
 	}
-	if s.pos++; s.peek() == end {
+	s.pos++
+	if s.peek() == end {
 		s.pos++
 		return false
 	}
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		s.reject()
 	}
 	return !s.bad
 }
 
 // next follows an item, and reports whether there is another.
-func (s *scanner) next(end byte) bool {
+func (s *jsonScanner) next(end byte) bool {
 	switch s.peek() {
 	case ',':
 		s.pos++
@@ -76,20 +78,20 @@ func (s *scanner) next(end byte) bool {
 }
 
 // members yields an object's keys. The caller must consume each one's value.
-func (s *scanner) members(yield func(key []byte) bool) {
+func (s *jsonScanner) members(yield func(key []byte) bool) {
 	for more := s.enter('{', '}'); more && yield(s.key()); {
 		more = s.next('}')
 	}
 }
 
 // elements yields once for each of an array's values, which the caller must consume.
-func (s *scanner) elements(yield func() bool) {
+func (s *jsonScanner) elements(yield func() bool) {
 	for more := s.enter('[', ']'); more && yield(); {
 		more = s.next(']')
 	}
 }
 
-func (s *scanner) key() []byte {
+func (s *jsonScanner) key() []byte {
 	if rest := s.in[s.pos:]; len(rest) > 0 && rest[0] == '"' { // no spaces and no escapes, as a rule
 		if end := plainEnd(rest, 1); end+1 < len(rest) && rest[end] == '"' && rest[end+1] == ':' {
 			s.pos += end + 2
@@ -109,7 +111,7 @@ func (s *scanner) key() []byte {
 }
 
 // quoted reads a string, and returns what stands between the quotes.
-func (s *scanner) quoted() (raw []byte, escaped bool) {
+func (s *jsonScanner) quoted() (raw []byte, escaped bool) {
 	if s.peek() == '"' {
 		start := s.pos + 1
 		for i := plainEnd(s.in, start); i < len(s.in); i = plainEnd(s.in, i) {
@@ -157,7 +159,7 @@ func escapeLen(p []byte) int {
 		return 2
 	case 'u':
 		for i := 2; i < len(p); i++ {
-			if _, ok := hexDigit(p[i]); !ok {
+			if !isDigit(p[i]) && p[i]|0x20-'a' >= 6 {
 				break
 			}
 			if i == 5 {
@@ -171,7 +173,7 @@ func escapeLen(p []byte) int {
 func unescape(raw []byte) string { return gjson.Parse(`"` + string(raw) + `"`).Str }
 
 // text reads a string or null. It returns the string with its escapes as they are, or nil.
-func (s *scanner) text() []byte {
+func (s *jsonScanner) text() []byte {
 	if s.peek() != '"' {
 		s.literal("null")
 		return nil
@@ -181,7 +183,7 @@ func (s *scanner) text() []byte {
 }
 
 // skip reads any value, and returns its bytes.
-func (s *scanner) skip() []byte {
+func (s *jsonScanner) skip() []byte {
 	first := s.peek()
 	start := s.pos
 	switch first {
@@ -207,7 +209,7 @@ func (s *scanner) skip() []byte {
 	return s.in[start:s.pos]
 }
 
-func (s *scanner) literal(word string) {
+func (s *jsonScanner) literal(word string) {
 	if rest := s.in[s.pos:]; len(rest) >= len(word) && string(rest[:len(word)]) == word {
 		s.pos += len(word)
 	} else {
@@ -215,7 +217,7 @@ func (s *scanner) literal(word string) {
 	}
 }
 
-func (s *scanner) skipNumber() {
+func (s *jsonScanner) skipNumber() {
 	s.take('-')
 	if !s.take('0') {
 		s.digits()
@@ -229,7 +231,7 @@ func (s *scanner) skipNumber() {
 	}
 }
 
-func (s *scanner) take(b byte) bool {
+func (s *jsonScanner) take(b byte) bool {
 	if s.pos < len(s.in) && s.in[s.pos] == b {
 		s.pos++
 		return true
@@ -237,7 +239,7 @@ func (s *scanner) take(b byte) bool {
 	return false
 }
 
-func (s *scanner) digits() {
+func (s *jsonScanner) digits() {
 	i := s.pos
 	for i < len(s.in) && isDigit(s.in[i]) {
 		i++
@@ -250,7 +252,7 @@ func (s *scanner) digits() {
 }
 
 // number reads any value, and reports whether it is a finite number that is not negative.
-func (s *scanner) number() (float64, bool) {
+func (s *jsonScanner) number() (float64, bool) {
 	raw := s.skip()
 	if s.bad || !isDigit(raw[0]) {
 		return 0, false
@@ -273,14 +275,14 @@ func smallInt(raw []byte) (n int, ok bool) {
 }
 
 // count reads any value, and stores it in n if it can be a number of tokens.
-func (s *scanner) count(n *int) {
+func (s *jsonScanner) count(n *int) {
 	if value, ok := s.number(); ok && value <= math.MaxInt32 && value == math.Trunc(value) {
 		*n = int(value)
 	}
 }
 
 // object reports whether an object comes next. If not, it skips the value that does.
-func (s *scanner) object() bool {
+func (s *jsonScanner) object() bool {
 	if s.peek() == '{' {
 		return true
 	}

@@ -1,0 +1,158 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
+)
+
+// Options are what the bodies of many requests have in common.
+type Options struct {
+	Model             string
+	Temperature       float64
+	Stream, IgnoreEOS bool
+	ExtraBody         map[string]any
+}
+
+// A Request is what one body has of its own. Its fields are those of loadgen.Request.
+type Request struct {
+	Prompt, RawPrompt []string
+	TokenIDs          []int
+	IDText            []string // TokenIDs, already spelled as JSON
+	Messages          []Message
+	OutputTokens      int
+	ExtraBody         map[string]any
+}
+
+// A Message is one turn of a chat.
+type Message struct {
+	Role    string
+	Content []string
+}
+
+// A BodyWriter turns requests into pieces of JSON that point into their prompts' memory.
+// It is safe for concurrent use.
+type BodyWriter struct {
+	API *API
+
+	defaults, extra map[string]any
+	// head is the body up to the prompt, for requests with no ExtraBody of their own.
+	// It lacks the length field, unless Options.ExtraBody has decided that.
+	head string
+}
+
+// NewBodyWriter returns a writer of api's requests.
+func NewBodyWriter(api *API, opts Options) (*BodyWriter, error) {
+	for _, owned := range api.ownedFields {
+		if _, ok := opts.ExtraBody[owned]; ok {
+			return nil, fmt.Errorf("the extra body may not set %q: the workload and the streaming option decide that", owned)
+		}
+	}
+	defaults := api.fields(opts)
+	head, err := openObject(patched(defaults, opts.ExtraBody))
+	if err != nil {
+		return nil, err
+	}
+	return &BodyWriter{API: api, defaults: defaults, extra: opts.ExtraBody, head: head}, nil
+}
+
+// Append appends the pieces of req's body.
+func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
+	body, err := w.appendHead(body, &req)
+	if err != nil {
+		return nil, err
+	}
+	if req.RawPrompt != nil {
+		body = append(body, req.RawPrompt...)
+	} else {
+		body, err = w.API.appendPrompt(body, req)
+	}
+	return append(body, "}"), err
+}
+
+func (w *BodyWriter) appendHead(body []string, req *Request) ([]string, error) {
+	length := w.API.lengthField
+	if req.ExtraBody != nil {
+		fields := maps.Clone(w.defaults)
+		if req.OutputTokens > 0 {
+			fields[length] = req.OutputTokens
+		}
+		head, err := openObject(patched(patched(fields, req.ExtraBody), w.extra))
+		return append(body, head), err
+	}
+	if _, decided := w.extra[length]; decided || req.OutputTokens == 0 {
+		return append(body, w.head), nil
+	}
+	return append(body, w.head, `"`, length, `":`, strconv.Itoa(req.OutputTokens), ","), nil
+}
+
+// patched returns base with patch merged in, as RFC 7386 does. Neither is changed.
+func patched(base, patch map[string]any) map[string]any {
+	merged := make(map[string]any, len(base)+len(patch))
+	maps.Copy(merged, base)
+	for key, value := range patch {
+		if inner, ok := value.(map[string]any); ok {
+			old, _ := merged[key].(map[string]any)
+			value = patched(old, inner)
+		}
+		merged[key] = value
+		if value == nil {
+			delete(merged, key)
+		}
+	}
+	return merged
+}
+
+// openObject returns fields as a JSON object that is ready for one more key.
+func openObject(fields map[string]any) (string, error) {
+	if len(fields) == 0 {
+		return "{", nil
+	}
+	encoded, err := json.Marshal(fields)
+	if err != nil {
+		return "", fmt.Errorf("the extra body is not JSON: %w", err)
+	}
+	return string(encoded[:len(encoded)-1]) + ",", nil
+}
+
+// appendText appends text, escaped, between two pieces of JSON that hold its quotes.
+func appendText(body []string, before string, text []string, after string) []string {
+	body = append(body, before)
+	for _, piece := range text {
+		body = append(body, escaped(piece))
+	}
+	return append(body, after)
+}
+
+// escaped returns text as the inside of a JSON string. Most text is that already, and is not copied.
+func escaped(text string) string {
+	if !needsEscape(text) {
+		return text
+	}
+	return jsontext.Escape(text)
+}
+
+// needsEscape looks at eight bytes at a time, because every byte of every prompt passes here.
+func needsEscape(text string) bool {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	var special, all uint64
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := uint64(rest[0]) | uint64(rest[1])<<8 | uint64(rest[2])<<16 | uint64(rest[3])<<24 |
+			uint64(rest[4])<<32 | uint64(rest[5])<<40 | uint64(rest[6])<<48 | uint64(rest[7])<<56
+		// A subtraction sets the high bit of an ASCII byte that is below what is subtracted.
+		special |= ((word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) &^ word
+		all |= word
+	}
+	for _, c := range []byte(rest) {
+		if c < ' ' || c == '"' || c == '\\' {
+			return true
+		}
+		all |= uint64(c)
+	}
+	return special&highs != 0 || all&highs != 0 && !utf8.ValidString(text)
+}

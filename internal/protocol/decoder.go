@@ -1,0 +1,126 @@
+package protocol
+
+import (
+	"bytes"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
+)
+
+// A replyFormat reads an API's replies. It records tokens, counts and failures in d.reply, and a
+// request that it does not fail has succeeded.
+type replyFormat interface {
+	// readEvent takes the data of a server-sent event, and reports whether it is well formed.
+	readEvent(d *Decoder, data []byte) bool
+	// endStream judges a stream that ended between two events.
+	endStream(d *Decoder)
+	// readDocument judges a whole JSON reply, and reports whether it is well formed.
+	readDocument(d *Decoder, body []byte) bool
+}
+
+// A content is what a body holds, unless it is an error page. Proxies mislabel bodies, so the
+// first byte decides.
+type content uint8
+
+const (
+	unsniffed content = iota
+	eventStream
+	document // a whole JSON reply
+)
+
+const (
+	bom     = "\xef\xbb\xbf"
+	maxPage = 64 << 10
+)
+
+// A Decoder is the [wire.Decoder] of every API. It cuts a body into events, or gathers it whole,
+// for the API's format. It gives the same answer wherever a read ends, and can be reused.
+type Decoder struct {
+	format  replyFormat
+	reply   *wire.Response
+	events  splitter
+	pattern tokenPattern
+	whole   wire.Hold // a body that is not an event stream
+	content content
+	bomRead uint8
+	stream  bool // the request asked for events
+	sawText bool
+}
+
+// Expect says what the next request asks for.
+func (d *Decoder) Expect(api *API, stream bool) { d.format, d.stream = api.format, stream }
+
+// Reset implements [wire.Decoder].
+func (d *Decoder) Reset(reply *wire.Response) {
+	*d = Decoder{format: d.format, stream: d.stream, reply: reply, pattern: tokenPattern{frame: d.pattern.frame[:0]}}
+}
+
+// Decode implements [wire.Decoder].
+func (d *Decoder) Decode(p []byte) {
+	if d.content == unsniffed && !d.reply.ErrorPage {
+		p = d.sniff(p)
+	}
+	switch size := len(d.whole.Bytes()); {
+	case len(p) == 0:
+	case d.content == eventStream:
+		d.split(p)
+	case d.reply.ErrorPage:
+		d.reply.Keep(&d.whole, p[:min(len(p), maxPage-size)])
+		if len(d.whole.Bytes()) == maxPage {
+			d.End()
+		}
+	case size+len(p) > wire.MaxEvent:
+		d.reply.Fail(wire.KindTooLarge, "the reply is larger than 16 MiB")
+	default:
+		d.reply.Keep(&d.whole, p)
+	}
+}
+
+// sniff skips a byte order mark and white space, and tells the content from what follows.
+func (d *Decoder) sniff(p []byte) []byte {
+	for len(p) > 0 && int(d.bomRead) < len(bom) && p[0] == bom[d.bomRead] {
+		p = p[1:]
+		d.bomRead++
+	}
+	if len(p) == 0 {
+		return nil
+	}
+	d.bomRead = uint8(len(bom))
+	p = bytes.TrimLeft(p, " \t\r\n")
+	switch {
+	case len(p) == 0:
+	case p[0] == '{' || p[0] == '[':
+		d.content = document
+	case p[0] == '<' || !d.stream:
+		d.reply.ErrorPage = true
+	default:
+		d.content = eventStream
+	}
+	return p
+}
+
+// End implements [wire.Decoder].
+func (d *Decoder) End() {
+	r, body := d.reply, d.whole.Bytes()
+	switch {
+	case r.ErrorPage:
+		r.Fail(explainPage(r.Status, r.Location, body))
+	case d.content == unsniffed:
+		r.Fail(wire.KindEmpty, "the reply has an empty body")
+	case d.content == eventStream:
+		d.endStream()
+	case d.format.readDocument(d, body):
+	case r.EndsByClosing() && !gjson.ValidBytes(body):
+		r.Fail(wire.KindTruncated, "the connection closed in the middle of the reply: "+excerpt(body))
+	default:
+		r.Fail(wire.KindMalformed, "the reply is not a valid completion: "+excerpt(body))
+	}
+}
+
+// Release implements [wire.Decoder].
+func (d *Decoder) Release() {
+	d.reply.Release(&d.whole)
+	d.reply.Release(&d.events.line)
+	d.reply.Release(&d.events.data)
+}

@@ -1,0 +1,43 @@
+package protocol
+
+import "bytes"
+
+const maxPattern = 1024
+
+// A tokenPattern is a token event with its text cut out. A stream's events mostly differ in nothing
+// else, and one that matches needs two comparisons and a check of its text instead of a parse.
+// It is as valid as the event that the pattern was learned from, and means the same.
+type tokenPattern struct {
+	frame  []byte
+	hole   int // where the quoted text goes; 0 if there is no pattern
+	answer bool
+}
+
+// learn makes the pattern from an event that says only that a token came. Its quoted text is
+// data[start:end].
+func (p *tokenPattern) learn(data []byte, start, end int, answer bool) {
+	if len(data) > maxPattern {
+		return
+	}
+	if cap(p.frame) < len(data) {
+		p.frame = make([]byte, 0, len(data))
+	}
+	p.frame = append(p.frame[:0], data[:start]...)
+	p.frame = append(p.frame, data[end:]...)
+	p.hole, p.answer = start, answer
+}
+
+// matches reports whether data is the pattern around a string that is not empty.
+func (p *tokenPattern) matches(data []byte) bool {
+	size := len(data) - len(p.frame)
+	if p.hole == 0 || size <= len(`""`) {
+		return false
+	}
+	end := p.hole + size
+	if !bytes.Equal(data[:p.hole], p.frame[:p.hole]) || !bytes.Equal(data[end:], p.frame[p.hole:]) {
+		return false
+	}
+	text := jsonScanner{in: data, pos: p.hole}
+	raw, _ := text.quoted()
+	return len(raw) > 0 && !text.bad && text.pos == end
+}
