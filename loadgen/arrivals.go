@@ -18,8 +18,8 @@ type schedule func(index int) time.Duration
 
 func (j *job) schedule(warmup bool) schedule {
 	switch {
-	case j.Rate > 0 && warmup:
-		return gammaSchedule(j.Rate, j.Burstiness, j.Warmup, *rand.NewPCG(uint64(j.Seed), 'w'))
+	case j.openingRate() > 0 && warmup:
+		return gammaSchedule(j.openingRate(), j.Burstiness, j.Warmup, *rand.NewPCG(uint64(j.Seed), 'w'))
 	case j.Rate > 0:
 		return gammaSchedule(j.Rate, j.Burstiness, j.sessions(), *rand.NewPCG(uint64(j.Seed), 'm'))
 	case warmup:

@@ -65,6 +65,9 @@ type Config struct {
 	// Burstiness is the shape of the gamma distribution of gaps between arrivals. Zero
 	// means 1, which is Poisson; less is burstier, and +Inf is even.
 	Burstiness float64
+	// Stages vary the load over time, in place of Rate. They follow each other with no drain, and
+	// the run ends with the last, or sooner by Requests or Duration. Concurrency caps them all.
+	Stages []Stage
 	// Seed fixes lengths, text and arrivals.
 	Seed int64
 	// Salt varies only the start of each prompt, so that a rerun misses the server's
@@ -129,8 +132,9 @@ type Config struct {
 	OnStart func()
 	// OnProgress is called a few times a second, from one goroutine.
 	OnProgress func(Progress)
-	// OnRecord is called as each request ends or is dropped, warm-up included, one call at a time.
-	// The session waits for it, so it should be quick.
+	// OnRecord is called as each request ends or is dropped, warm-up included, in order and from one
+	// goroutine. The load never waits for it, but Run does before it returns. If it falls 262,144
+	// records behind, it misses the next ones, and the result has the warning "records_lost".
 	OnRecord func(Record)
 }
 
@@ -147,6 +151,7 @@ func (c Config) withDefaults() Config {
 	c.Burstiness = cmp.Or(c.Burstiness, 1)
 	c.Timeout = cmp.Or(c.Timeout, time.Hour)
 	c.IdleTimeout = cmp.Or(c.IdleTimeout, 5*time.Minute)
+	c = c.withStageDefaults()
 	if c.Percentiles == nil {
 		c.Percentiles = []float64{90, 99, 99.9}
 	}
@@ -190,12 +195,15 @@ func (c Config) validate() error {
 	case c.NoStream && (c.Goodput.TTFT > 0 || c.Goodput.TPOT > 0):
 		return errors.New("without streaming there is no TTFT or TPOT: set a goodput limit on E2EL only")
 	case c.Shard.Count > 1 && c.Salt == "" && c.StartAt.IsZero():
-		return errors.New("shards must share a salt: give them all the same --start-at or the same --salt")
+		return errors.New("shards must share a salt: give them all the same Config.StartAt or the same Config.Salt")
 	}
 	if c.SLO != "" {
 		if _, err := parseObjective(c.SLO); err != nil {
 			return err
 		}
+	}
+	if err := c.validateStages(); err != nil {
+		return err
 	}
 	return c.Shard.validate()
 }

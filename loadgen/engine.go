@@ -27,14 +27,14 @@ type engine struct {
 	recorder *recorder
 	watch    *selfWatch
 	scraper  *scrape.Scraper
+	observer *observer
 
 	// admitting ends when no new request may start, and abort cuts off the open ones too.
 	admitting     context.Context
 	stopAdmitting context.CancelFunc
 	abort         context.CancelCauseFunc
 
-	// slots holds the time at which each unused unit of concurrency became free. Nil is no limit.
-	slots     chan time.Time
+	slots     *limiter
 	playing   sync.WaitGroup
 	warming   sync.WaitGroup // sessions whose own warm-up has not ended
 	oneEnded  chan struct{}  // has a value once any session has ended
@@ -47,7 +47,6 @@ type engine struct {
 	stopWatchingStalls               func() []Stall // nil until measuring starts
 	pause                            backoff
 	warnings                         []Warning // the dispatcher's
-	reporting                        sync.Mutex
 }
 
 func newEngine(j *job) (*engine, error) {
@@ -59,6 +58,7 @@ func newEngine(j *job) (*engine, error) {
 	}
 	e := &engine{
 		job: j, client: client, path: j.endpoint.path(), recorder: newRecorder(j), watch: new(selfWatch),
+		slots:    newLimiter(),
 		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
 	}
 	return e, nil
@@ -68,7 +68,7 @@ func newEngine(j *job) (*engine, error) {
 func (e *engine) connect(ctx context.Context) error {
 	count := e.streams()
 	if count == 0 {
-		count = int(min(math.Ceil(max(e.Rate, 1)/float64(e.Shard.stride())), maxSpareConnections))
+		count = int(min(math.Ceil(max(e.openingRate(), 1)/float64(e.Shard.stride())), maxSpareConnections))
 		if total := e.sessions(); total > 0 {
 			count = min(count, total)
 		}
@@ -91,6 +91,8 @@ func (e *engine) run(parent context.Context) (*Result, error) {
 	defer e.stopAdmitting()
 
 	e.scraper = e.startScraping(parent)
+	e.observer = startObserver(e.OnRecord)
+	defer e.observer.stop()
 	stopProgress := e.startProgress()
 	e.drive(ctx)
 	stopProgress()
@@ -126,7 +128,7 @@ func (e *engine) result(reasons ...string) *Result {
 	}
 	res.InvalidReasons = reasons
 	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings,
-		e.loadWarnings(res), e.recorder.audit.warnings(res), e.verdict(res).warnings())
+		e.loadWarnings(res), e.recorder.audit.warnings(res), e.verdict(res).warnings(), e.observer.warnings())
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
@@ -155,9 +157,7 @@ func (e *engine) leave(s *Session) {
 	if !s.warmup {
 		e.sessionsEnded.Add(1)
 	}
-	if e.slots != nil {
-		e.slots <- s.freedAt()
-	}
+	e.slots.release(s.freedAt())
 	select {
 	case e.oneEnded <- struct{}{}:
 	default:
@@ -202,13 +202,5 @@ func (e *engine) stopping() <-chan struct{} { return e.admitting.Done() }
 func (e *engine) drop(s *Session, at time.Time) {
 	record := Record{Index: s.firstRequest, Session: s.index, Due: s.due, Start: at, End: at, SlotWait: s.slotWait, Dropped: true}
 	e.recorder.ledger.add(&record)
-	e.report(&record)
-}
-
-func (e *engine) report(record *Record) {
-	if e.OnRecord != nil {
-		e.reporting.Lock()
-		defer e.reporting.Unlock()
-		e.OnRecord(*record)
-	}
+	e.observer.offer(&record)
 }

@@ -74,7 +74,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait
-		x.record.Due, x.record.queued = s.firstDue(x.entered), !s.due.IsZero() && e.slots != nil
+		x.record.Due, x.record.queued = s.firstDue(x.entered), !s.due.IsZero() && e.Concurrency > 0
 	} else {
 		x.record.Index = e.nextRequest(x.record.Warmup)
 	}
@@ -102,7 +102,7 @@ func (e *engine) end(x *exchange) {
 	if x.onGaps != nil && x.record.OK() {
 		x.onGaps(x.record.stream.gaps.All)
 	}
-	e.report(&x.record)
+	e.observer.offer(&x.record)
 }
 
 // fillRecord applies the definitions of each figure to the reply.

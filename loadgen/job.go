@@ -90,6 +90,8 @@ func (j *job) checkPlan() error {
 		return errors.New("the workload's settings are not JSON")
 	case j.plan.Arrival != nil && j.Rate > 0:
 		return errors.New("this workload has its own arrival times: give no rate")
+	case len(j.Stages) > 0 && (j.plan.Arrival != nil || j.plan.OwnWarmup):
+		return errors.New("this workload sets its own pace: give no stages")
 	case j.plan.OwnWarmup && (j.Warmup > 0 || j.scheduled()):
 		return errors.New("this workload warms up by itself, at fixed concurrency: give no warm-up count and no rate")
 	case j.Concurrency > 0 && j.Concurrency < j.Shard.Count:
@@ -98,25 +100,4 @@ func (j *job) checkPlan() error {
 		return fmt.Errorf("%d shards cannot share %d requests: use fewer shards or more requests", j.Shard.Count, j.Requests)
 	}
 	return nil
-}
-
-// scheduled reports whether the clock starts sessions, and not the end of other sessions.
-func (j *job) scheduled() bool { return j.Rate > 0 || j.plan.Arrival != nil }
-
-// sessions returns the number of measured sessions over all shards, or 0 if only time limits it.
-func (j *job) sessions() int {
-	if j.Rate > 0 && j.Duration > 0 {
-		due := max(int(min(math.Round(j.Rate*j.Duration.Seconds()), 1<<53)), 1)
-		return min(due, cmp.Or(j.Requests, due))
-	}
-	return j.Requests
-}
-
-// streams returns the most sessions that this shard has open at once, or 0 for no limit.
-func (j *job) streams() int {
-	limit := j.Concurrency
-	if total := j.sessions(); total > 0 {
-		limit = min(limit, total+j.Warmup)
-	}
-	return j.Shard.share(limit)
 }

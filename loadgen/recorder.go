@@ -132,7 +132,7 @@ func (r *recorder) result() *Result {
 	if r.job.scheduled() {
 		cycle = 0
 	}
-	if from, to, ok := r.steady.span(cycle); ok {
+	if from, to, ok := r.steady.span(cycle); ok && len(r.job.Stages) == 0 {
 		res.Timeline.SteadyFrom, res.Timeline.SteadyTo = r.ledger.wall(from), r.ledger.wall(to)
 	}
 	return res

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
@@ -38,6 +39,16 @@ type fileSection struct {
 	Felt           feltSamples              `json:"felt,omitzero"`
 	Server         ServerStats              `json:"server"`
 	Timeline       Timeline                 `json:"timeline"`
+}
+
+// Save writes the result file, whole or not at all, and makes its folder if need be. If that
+// fails, the file goes to the temporary folder, and the error says where.
+func (r *Result) Save(path string) error {
+	data, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return files.WriteOrRescue(path, append(data, '\n'))
 }
 
 // MarshalJSON gives the result file.

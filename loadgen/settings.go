@@ -25,6 +25,7 @@ type Settings struct {
 	DrainWarmup bool          `json:"drain_warmup,omitzero"`
 	Rate        float64       `json:"rate,omitzero"`
 	Burstiness  float64       `json:"burstiness,omitzero"` // zero: even gaps
+	Stages      []Stage       `json:"stages,omitempty"`
 	Seed        int64         `json:"seed"`
 	Salt        string        `json:"salt"`
 	Shard       Shard         `json:"shard,omitzero"`
@@ -51,7 +52,7 @@ func (j *job) settings() Settings {
 	s := Settings{
 		URL: j.endpoint.String(), API: j.API, Model: j.Model, Tokenizer: j.plan.Tokenizer, Workload: j.plan.Settings,
 		Concurrency: j.Concurrency, Requests: j.Requests, Duration: j.Duration, Grace: j.Grace,
-		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, Rate: j.Rate,
+		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, Rate: j.Rate, Stages: j.Stages,
 		Seed: j.Seed, Salt: j.Salt, Shard: j.Shard, StartAt: j.StartAt.UTC(),
 		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature,
 		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,

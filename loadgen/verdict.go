@@ -42,7 +42,7 @@ type verdict struct {
 func (e *engine) verdict(res *Result) verdict {
 	v := verdict{Result: res, scheduled: e.scheduled()}
 	// Warm-up requests that are still open take slots, and are no part of the peak.
-	if !v.scheduled && !e.watch.thinking.Load() && !e.plan.OwnWarmup && res.Completed >= e.streams()+e.Warmup {
+	if !v.scheduled && len(e.Stages) == 0 && !e.watch.thinking.Load() && !e.plan.OwnWarmup && res.Completed >= e.streams()+e.Warmup {
 		v.wanted = e.streams()
 	}
 	return v

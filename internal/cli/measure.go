@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -57,11 +58,11 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if err := console.CheckOutputs(cmd, outputs...); err != nil {
 		return err
 	}
-	records, err := newRecordsFile(recordsPath)
-	if err != nil {
-		return err
-	}
-	if records != nil {
+	records := new(recordsFile)
+	if recordsPath != "" {
+		if records, err = openRecords(recordsPath); err != nil {
+			return err
+		}
 		cfg.OnRecord = records.write
 	}
 	cfg.SLO = o.objective
@@ -120,21 +121,20 @@ func (o *pointOutput) resultPath(cfg loadgen.Config) (string, error) {
 	return path, nil
 }
 
-// present prints a result's summary and warnings, and saves it at path.
-func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
-	data, err := encodeResult(res)
-	if err != nil {
-		return err
-	}
-	summary, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
+// present saves a result at path, and prints its summary and warnings.
+func present(cmd *cobra.Command, res *loadgen.Result, path string) (err error) {
+	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	// Saving comes first: a closed pipe ends the process at the first print.
 	if path == standardOutput {
-		_, err = summary.Write(data)
-		summary = stderr
-	} else if err = files.Write(path, data); err != nil {
-		err = fmt.Errorf("%w; %s", err, console.Rescue(data, stderr))
+		err = printJSON(stdout, res)
+		stdout = stderr
+	} else {
+		err = res.Save(path)
 	}
-	printSummary(summary, res)
+	if errors.Is(err, files.ErrLost) && printJSON(stderr, res) == nil {
+		err = fmt.Errorf("%w; the result is printed above", err)
+	}
+	fmt.Fprint(stdout, res.Summary())
 	fmt.Fprintln(stderr)
 	console.PrintWarnings(stderr, res)
 	if err == nil && path != standardOutput {
@@ -143,9 +143,10 @@ func present(cmd *cobra.Command, res *loadgen.Result, path string) error {
 	return err
 }
 
-func encodeResult(res *loadgen.Result) ([]byte, error) {
-	data, err := json.MarshalIndent(res, "", "  ")
-	return append(data, '\n'), err
+func printJSON(out io.Writer, res *loadgen.Result) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(res)
 }
 
 // addMeasureFlags adds the flags that a command which measures one point has after its workload's.

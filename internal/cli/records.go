@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,16 +12,12 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// A disk may fall this many records behind before it holds requests up.
-const recordsBacklog = 4096
-
-// A recordsFile writes records as they come, off the goroutines that send requests.
+// A recordsFile takes a line for each record. Each is one write, so a killed run leaves whole lines.
 type recordsFile struct {
-	path    string
-	file    *os.File // nil for a pipe or a device, whose opening may block
-	created bool
-	pending chan loadgen.Record
-	done    chan error
+	path             string
+	file             *os.File // at first nil for a pipe or a device, whose opening may block
+	created, started bool
+	err              error
 }
 
 // shardRecordsPath gives each shard a file of its own.
@@ -35,88 +29,47 @@ func shardRecordsPath(path string, shard loadgen.Shard) string {
 	return fmt.Sprintf("%s.shard-%d-of-%d%s", strings.TrimSuffix(path, extension), shard.Index, shard.Count, extension)
 }
 
-// newRecordsFile returns nil for an empty path.
-func newRecordsFile(path string) (*recordsFile, error) {
-	if path == "" {
-		return nil, nil //nolint:nilnil // no file was asked for
-	}
+// openRecords opens the file before the run, whose connections may take every descriptor.
+func openRecords(path string) (*recordsFile, error) {
 	if path == standardOutput {
 		return nil, errors.New("--records needs a file: standard output is for the summary or the result")
 	}
-	f := &recordsFile{path: path, pending: make(chan loadgen.Record, recordsBacklog), done: make(chan error, 1)}
-	if err := f.reserve(); err != nil {
+	if err := files.CheckWritable(path); err != nil {
 		return nil, fmt.Errorf("%w (choose another --records)", err)
 	}
-	go func() {
-		err := f.copy()
-		for range f.pending {
-			continue // a failed disk must not stall the run
-		}
-		f.done <- err
-	}()
-	return f, nil
-}
-
-// reserve opens the file before the run, whose connections may take every descriptor.
-func (f *recordsFile) reserve() error {
-	if err := files.CheckWritable(f.path); err != nil {
-		return err
-	}
-	_, err := os.Lstat(f.path)
-	f.created = err != nil
-	info, err := os.Stat(f.path)
+	_, err := os.Lstat(path)
+	f := &recordsFile{path: path, created: err != nil}
+	info, err := os.Stat(path)
 	if err != nil || info.Mode().IsRegular() {
-		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o666)
+		f.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
 	}
-	return err
+	return f, err
 }
 
-// release undoes reserve.
-func (f *recordsFile) release() error {
-	if f.file == nil {
-		return nil
+// write empties the file at the first record, so a run that cannot start leaves an old one whole.
+func (f *recordsFile) write(record loadgen.Record) {
+	switch {
+	case f.started:
+	case f.file == nil:
+		f.file, f.err = os.Create(f.path)
+	default:
+		f.err = f.file.Truncate(0)
 	}
-	if err := f.file.Close(); err != nil || !f.created {
-		return err
+	f.started = true
+	if f.err == nil {
+		f.err = json.NewEncoder(f.file).Encode(record)
 	}
-	return os.Remove(f.path)
-}
-
-func (f *recordsFile) write(record loadgen.Record) { f.pending <- record }
-
-// copy empties the file at the first record, so a run that cannot start leaves an old one whole.
-func (f *recordsFile) copy() (err error) {
-	record, ok := <-f.pending
-	if !ok {
-		return f.release()
-	}
-	if f.file == nil {
-		f.file, err = os.Create(f.path)
-	} else {
-		err = f.file.Truncate(0)
-	}
-	defer func() { err = cmp.Or(err, f.file.Close()) }()
-	if err != nil {
-		return err
-	}
-	buffer := bufio.NewWriter(f.file)
-	encoder := json.NewEncoder(buffer)
-	for ; ok && err == nil; record, ok = <-f.pending {
-		// Flushing between records keeps every line whole, should the process be killed.
-		if err = encoder.Encode(record); err == nil && (len(f.pending) == 0 || buffer.Available() < buffer.Size()/2) {
-			err = buffer.Flush()
-		}
-	}
-	return cmp.Or(err, buffer.Flush())
 }
 
 func (f *recordsFile) close() error {
-	if f == nil {
-		return nil
+	if f.file != nil {
+		f.err = errors.Join(f.err, f.file.Close())
 	}
-	close(f.pending)
-	if err := <-f.done; err != nil {
-		return fmt.Errorf("the records are not whole: %w", err)
+	if f.err != nil {
+		return fmt.Errorf("the records are not whole: %w", f.err)
+	}
+	if f.created && !f.started {
+		return os.Remove(f.path)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // Write replaces the file at path with data, making its folder if need be. A crash or a
@@ -17,6 +18,23 @@ func Write(path string, data []byte) error {
 		return err
 	})
 }
+
+// WriteOrRescue is Write for data that took long to get. If path cannot be written, the data goes
+// to the temporary folder, and the error says where. If that fails too, the error is [ErrLost].
+func WriteOrRescue(path string, data []byte) error {
+	err := Write(path, data)
+	if err == nil {
+		return nil
+	}
+	spare := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-%d-%d-%s", time.Now().Unix(), os.Getpid(), filepath.Base(path)))
+	if Write(spare, data) != nil {
+		return fmt.Errorf("%w; %w", err, ErrLost)
+	}
+	return fmt.Errorf("%w; the result is in %s", err, spare)
+}
+
+// ErrLost means that data could be written nowhere, so the caller should print it.
+var ErrLost = errors.New("the temporary folder cannot take it either")
 
 // WriteStream is Write for content that is too large to hold.
 func WriteStream(path string, write func(io.Writer) error) error {

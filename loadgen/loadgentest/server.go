@@ -49,15 +49,24 @@ type Server struct {
 // NewServer starts a server that is closed when the test ends. Bad options fail the test.
 func NewServer(t testing.TB, opts Options) *Server {
 	t.Helper()
-	server, err := sim.Start(opts.internal())
+	server, err := Start(opts)
 	if err != nil {
 		t.Fatalf("loadgentest: %v", err)
 	}
 	t.Cleanup(server.Close)
-	return &Server{URL: server.URL, sim: server}
+	return server
 }
 
-// Close ends the server early and abruptly, as a crash would.
+// Start is NewServer for a program that is not a test. The caller must close the server.
+func Start(opts Options) (*Server, error) {
+	server, err := sim.Start(opts.internal())
+	if err != nil {
+		return nil, err
+	}
+	return &Server{URL: server.URL, sim: server}, nil
+}
+
+// Close ends the server abruptly, as a crash would.
 func (s *Server) Close() { s.sim.Close() }
 
 func (o Options) internal() sim.Options {

@@ -14,6 +14,8 @@ var flagNames = strings.NewReplacer(
 	"Config.Duration", "--duration",
 	"Config.StartAt", "--start-at",
 	"Config.Salt", "--salt",
+	"Config.Rate", "--rate",
+	"Config.OnRecord", "--records",
 
 	// Package loadgen: the server and the workloads.
 

@@ -79,3 +79,11 @@ func Duration(d time.Duration) string {
 	}
 	return d.String()
 }
+
+// OnlyIf returns the text, or nothing.
+func OnlyIf(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}

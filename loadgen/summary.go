@@ -1,0 +1,180 @@
+package loadgen
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+)
+
+// Summary returns the result as text for people: what was measured, the verdicts, and a table of
+// latencies. It leaves out the warnings, and any figure that the run lacks. Its layout may change.
+func (r *Result) Summary() string {
+	var text strings.Builder
+	printSummary(&text, r)
+	return text.String()
+}
+
+func printSummary(out io.Writer, res *Result) {
+	fmt.Fprintln(out, headline(res))
+	for _, line := range verdictLines(res) {
+		fmt.Fprintln(out, display.Printable(line))
+	}
+	fmt.Fprintln(out)
+	row := func(label string, parts ...string) {
+		if parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" }); len(parts) > 0 {
+			fmt.Fprintf(out, "%-12s %s\n", label, strings.Join(parts, ", "))
+		}
+	}
+	figure := func(name, format string) string {
+		value, ok := res.Figure(name)
+		if !ok || res.Completed == 0 {
+			return ""
+		}
+		if strings.HasSuffix(name, "_rate") {
+			return fmt.Sprintf(format, fmt.Sprintf("%.1f%%", 100*value))
+		}
+		return fmt.Sprintf(format, display.Number(value))
+	}
+
+	row("Requests", display.Count(res.Completed)+" completed in "+display.Duration(res.Duration), display.Count(res.Failed)+" failed",
+		display.OnlyIf(res.Cancelled > 0, display.Count(res.Cancelled)+" cancelled"),
+		display.OnlyIf(res.Dropped > 0, display.Count(res.Dropped)+" dropped (due, and never sent)"))
+	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
+		row("", display.Printable(fmt.Sprintf("%s × %s: %s", display.Count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
+	}
+	row("Tokens", meanLengths(res), display.OnlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
+		figure("accept_length", "acceptance length %s"))
+	row("Output", figure("output_throughput", "%s tokens/s"), perGPU(res, res.OutputThroughput()),
+		figure("steady_output_throughput", "%s at steady load"))
+	row("Total", figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
+		figure("request_throughput", "%s requests/s"))
+	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
+	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
+		row("Prefix cache", figure("cache_hit_rate", "%s of input hit"), figure("ideal_cache_hit_rate", "%s ideal"))
+	}
+	row("Concurrency", concurrency(res.Client))
+	row("Server", serverLoad(res.Server.Metrics)...)
+	printLatencies(out, res)
+}
+
+func headline(res *Result) string {
+	s := &res.Settings
+	line := display.Printable(s.Model) + ", " + string(s.API) + display.OnlyIf(s.NoStream, " without streaming") +
+		display.OnlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
+		display.OnlyIf(s.Concurrency > 0, ", concurrency "+display.Count(s.Concurrency)) +
+		display.OnlyIf(s.Shard.Count > 0, ", shard "+s.Shard.String())
+	return line + display.OnlyIf(res.Warned("simulated"), "  [SIMULATED]") + display.OnlyIf(!res.Valid(), "  [INVALID]")
+}
+
+// verdictLines say first of all whether the server kept up, and how each clause of the objective fared.
+func verdictLines(res *Result) (lines []string) {
+	for _, warning := range res.Warnings {
+		if warning.Code == "overloaded" || warning.Code == "stalled" {
+			finding := warning.Message[:max(strings.LastIndex(warning.Message, ": "), 0)] // the advice comes with the warnings
+			lines = append(lines, strings.ToUpper(warning.Code)+": "+finding)
+		}
+	}
+	for _, clause := range res.SLO {
+		lines = append(lines, "SLO "+clause.String())
+	}
+	return lines
+}
+
+// feltDiffers reports whether a latency is noticeably longer as the server's user felt it.
+func feltDiffers(res *Result, latency string, statistics []string) bool {
+	return slices.ContainsFunc(statistics, func(statistic string) bool {
+		saved, _ := res.Figure(statistic + "_" + latency)
+		felt, _ := res.Figure(statistic + "_felt_" + latency)
+		return felt > 1.02*saved+1
+	})
+}
+
+func meanLengths(res *Result) string {
+	if res.Completed == 0 {
+		return ""
+	}
+	mean := func(tokens int64) string {
+		return display.Count((tokens + int64(res.Completed)/2) / int64(res.Completed))
+	}
+	return display.OnlyIf(res.InputTokens > 0, mean(res.InputTokens)+" in and ") + mean(res.OutputTokens) + " out per request"
+}
+
+func perGPU(res *Result, total float64) string {
+	if res.Settings.GPUs == 0 || res.Completed == 0 {
+		return ""
+	}
+	return display.Number(total/float64(res.Settings.GPUs)) + " per GPU"
+}
+
+func concurrency(c ClientStats) string {
+	return display.OnlyIf(c.PeakConcurrency > 0, fmt.Sprintf("mean %.1f, peak %s%s",
+		c.MeanConcurrency, display.OnlyIf(c.PeakIsUpperBound, "at most "), display.Count(c.PeakConcurrency)))
+}
+
+func serverLoad(m ServerMetrics) (parts []string) {
+	if m.Queued != nil {
+		parts = append(parts, fmt.Sprintf("queue up to %.0f", m.Queued.Max))
+	}
+	if m.KVUsage != nil {
+		parts = append(parts, fmt.Sprintf("KV cache up to %.0f%% full", 100*m.KVUsage.Max))
+	}
+	if m.Preemptions != nil {
+		parts = append(parts, fmt.Sprintf("%.0f preemptions", *m.Preemptions))
+	}
+	return parts
+}
+
+func printLatencies(out io.Writer, res *Result) {
+	if res.Completed == 0 {
+		return
+	}
+	statistics := []string{"mean", "median"}
+	for _, p := range res.Settings.Percentiles {
+		statistics = append(statistics, "p"+strconv.FormatFloat(p, 'f', -1, 64))
+	}
+	statistics = append(statistics, "max")
+	fmt.Fprintf(out, "\n%-12s", "Latency, ms")
+	for _, statistic := range statistics {
+		fmt.Fprintf(out, " %9s", statistic)
+	}
+	fmt.Fprintln(out)
+
+	printRow := func(label, latency string) {
+		fmt.Fprintf(out, "%-12s", label)
+		for _, statistic := range statistics {
+			value, _ := res.Figure(statistic + "_" + latency)
+			fmt.Fprintf(out, " %9s", display.Number(value))
+		}
+		fmt.Fprintln(out)
+	}
+	anyFelt := false
+	for _, row := range []struct {
+		label, name string
+		shown       bool
+	}{
+		{"Slot wait", "slot_wait", res.SlotWait.Max() > 0},
+		{"TTFT", "ttft", res.TTFT.Count() > 0},
+		{"First answer", "first_answer", res.FirstAnswer.Count() > 0 && res.FirstAnswer.Sum() != res.TTFT.Sum()},
+		{"TPOT", "tpot", res.TPOT.Count() > 0},
+		{"Token time", "token_time", res.TokenTime.Count() > 0 && res.TokenTime.Sum() != res.TPOT.Sum()},
+		{"ITL", "itl", res.ITL.Count() > 0},
+		{"E2EL", "e2el", true},
+	} {
+		if !row.shown {
+			continue
+		}
+		printRow(row.label, row.name)
+		if feltDiffers(res, row.name, statistics) {
+			printRow("  as felt", "felt_"+row.name)
+			anyFelt = true
+		}
+	}
+	if anyFelt {
+		fmt.Fprintln(out, "As felt: from when each request was due, with those that never finished. SLOs judge these.")
+	}
+}
