@@ -56,11 +56,20 @@ func (o *observer) deliver() {
 			continue
 		}
 		record := o.queue[0]
-		o.queue = o.queue[1:]
-		o.changed.Broadcast()
 		o.mu.Unlock()
 		o.onRecord(record)
 		o.mu.Lock()
+		o.queue = o.queue[1:]
+		o.changed.Broadcast()
+	}
+}
+
+// catchUp returns when every record so far has been delivered.
+func (o *observer) catchUp() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.queue) > 0 {
+		o.changed.Wait()
 	}
 }
 

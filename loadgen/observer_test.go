@@ -14,7 +14,7 @@ func TestAnObserverThatFallsTooFarBehindIsToldWhatItMissed(t *testing.T) {
 	}
 	close(stuck)
 	o.stop()
-	if o.lost < 9 || seen+o.lost != offered || o.warnings()[0].Code != "records_lost" {
+	if o.lost != 10 || seen+o.lost != offered || o.warnings()[0].Code != "records_lost" {
 		t.Errorf("%d seen and %d lost, of %d", seen, o.lost, offered)
 	}
 }

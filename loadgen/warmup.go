@@ -56,10 +56,13 @@ func (e *engine) startMeasuring(clock *alarm.Clock) bool {
 	if !e.StartAt.IsZero() && !clock.WaitUntil(e.StartAt.Add(-reconnectLead-e.connectTook)) {
 		return false
 	}
+	flowing := e.Warmup > 0 && !e.drainsWarmup()
 	if e.OnStart != nil {
+		if !flowing {
+			e.observer.catchUp() // so that OnStart comes after the records of warm-up
+		}
 		e.OnStart()
 	}
-	flowing := e.Warmup > 0 && !e.drainsWarmup()
 	if flowing || !e.StartAt.IsZero() { // a slow page must hold up neither
 		e.scraper.Mark()
 	} else {
