@@ -47,7 +47,8 @@ from NEW; 2 the results cannot be compared.`,
 			if err != nil {
 				return err
 			}
-			if err := printComparison(cmd.OutOrStdout(), comparison, format); err != nil || comparison.Passed {
+			err = printComparison(cmd.OutOrStdout(), comparison, format)
+			if err != nil || comparison.Passed {
 				return err
 			}
 			return console.Failuref("%s", comparison.Summary)

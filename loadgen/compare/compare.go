@@ -137,11 +137,15 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	if err := unlikeError(paired.points); err != nil && !opts.AllowUnlike {
 		return nil, err
 	}
+	var leftUnserved, keptWaiting int // points
 	for _, p := range paired.points {
 		p.before, p.after = p.before.valid(), p.after.valid()
 		if len(p.before) > 0 && len(p.after) > 0 {
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
-			p.Shortfalls = p.shortfalls(opts.Threshold)
+			unserved, waited := p.shortfalls(opts.Threshold), p.longerWait(opts.Threshold)
+			p.Shortfalls = slices.Concat(unserved, waited)
+			leftUnserved += min(len(unserved), 1)
+			keptWaiting += len(waited)
 			c.points = append(c.points, p)
 		}
 	}
@@ -150,7 +154,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	}
 	estimate(c.points, c.metrics, opts)
 	c.notes = c.allNotes(invalidRuns(before), opts)
-	c.conclude()
+	c.conclude(leftUnserved, keptWaiting)
 	return c, nil
 }
 
@@ -177,13 +181,16 @@ func invalidRuns(runs []*saved.Run) []invalidRun {
 	return invalid
 }
 
-func (c *Comparison) conclude() {
+func (c *Comparison) conclude(leftUnserved, keptWaiting int) {
 	var faults []string
 	if n := c.countPoints(isRegression); n > 0 {
 		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.points), "point"), share(c.threshold)))
 	}
-	if n := len(c.shortfalls()); n > 0 {
-		faults = append(faults, display.Plural(n, "point")+" left more requests unserved")
+	if leftUnserved > 0 {
+		faults = append(faults, display.Plural(leftUnserved, "point")+" left more requests unserved")
+	}
+	if keptWaiting > 0 {
+		faults = append(faults, display.Plural(keptWaiting, "point")+" kept requests waiting far longer")
 	}
 	if n := len(c.invalid); n > 0 {
 		faults = append(faults, display.Plural(n, "invalid new result"))

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/compare"
+	"github.com/goloadgen/go-loadgen/metrics"
 )
 
 var defaults compare.Options
@@ -236,6 +238,76 @@ func TestEditedTopLevelKeysCount(t *testing.T) {
 		}
 		if err == nil && c.Passed || !strings.Contains(said, tc.want) {
 			t.Errorf("with another %s, want no pass and %q in:\n%s", tc.key, tc.want, said)
+		}
+	}
+}
+
+func inMemory(runs ...any) (all []*loadgen.Result) {
+	for _, r := range runs {
+		result, _ := r.(*loadgen.Result)
+		all = append(all, result)
+	}
+	return all
+}
+
+func TestResultsInMemoryCompareAsTheirFilesDo(t *testing.T) {
+	before, after := []any{run(2, 4, 1), run(2, 4, 1.01), run(8, 4, 1)}, []any{run(8, 4, 1), run(2, 4, 1.3)}
+	got, err := compare.Results(inMemory(before...), inMemory(after...), defaults)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := mustCompare(t, set(t, before...), set(t, after...), defaults)
+	if got.Passed || got.Text() != want.Text() {
+		t.Errorf("got:\n%s\nwant a failure, and:\n%s", got.Text(), want.Text())
+	}
+}
+
+func TestBadArgumentsAreNamed(t *testing.T) {
+	good := inMemory(run(2, 4, 1))
+	for _, tc := range []struct {
+		after []*loadgen.Result
+		opts  compare.Options
+		want  string
+	}{
+		{nil, defaults, "after must have one result"},
+		{[]*loadgen.Result{nil}, defaults, "no nil"},
+		{[]*loadgen.Result{{}}, defaults, ""},
+		{good, compare.Options{Statistic: "mode"}, "Options.Statistic"},
+		{good, compare.Options{Threshold: math.NaN()}, "Options.Threshold"},
+		{good, compare.Options{Noise: -1}, "Options.Noise"},
+	} {
+		c, err := compare.Results(good, tc.after, tc.opts)
+		if err == nil && c.Passed || !strings.Contains(fmt.Sprint(err), tc.want) {
+			t.Errorf("error %v, want no pass and %q", err, tc.want)
+		}
+	}
+}
+
+func TestAFarLongerWaitForASlotFailsTheGate(t *testing.T) {
+	waiting := func(millis ...int) (runs []any) {
+		for i, wait := range millis {
+			runs = append(runs, run(2, 4, 1+float64(i)/1000, func(r *loadgen.Result) {
+				r.Settings.Rate, r.SlotWait = 0.5, new(metrics.Histogram[time.Duration])
+				r.SlotWait.Record(time.Duration(wait) * time.Millisecond)
+			}))
+		}
+		return runs
+	}
+	for _, tc := range []struct {
+		name          string
+		before, after []any
+		passed        bool
+	}{
+		{"a new queue", waiting(0), waiting(500), false},
+		{"a far longer queue", waiting(1000), waiting(3000), false},
+		{"a wait shorter than a TTFT", waiting(0), waiting(30), true},
+		{"a somewhat longer queue", waiting(1000), waiting(1800), true},
+		{"an old repeat waited as long", waiting(10, 2000), waiting(3000, 2000), true},
+		{"a queue that is gone", waiting(3000), waiting(0), true},
+	} {
+		c := mustCompare(t, set(t, tc.before...), set(t, tc.after...), defaults)
+		if c.Passed != tc.passed || strings.Contains(c.Text(), "for a slot") == tc.passed {
+			t.Errorf("%s: want passed=%v:\n%s", tc.name, tc.passed, c.Text())
 		}
 	}
 }

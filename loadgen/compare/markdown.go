@@ -97,7 +97,8 @@ func tableRow(cells ...string) string { return "| " + strings.Join(cells, " | ")
 // writeWithin writes as many lines as the budget allows, then a blank one.
 func writeWithin(out *strings.Builder, budget int, lines []string) {
 	for i, line := range lines {
-		if budget -= len(line) + 1; budget < 0 {
+		budget -= len(line) + 1
+		if budget < 0 {
 			fmt.Fprintf(out, "\n… and %d more, which `--format text` shows.\n", len(lines)-i)
 			break
 		}

@@ -1,11 +1,13 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // shortfalls returns how the new runs fell short in ways that no figure shows, because the
@@ -34,6 +36,28 @@ func (p *point) shortfalls(threshold float64) (found []string) {
 		found = append(found, "the server stopped answering before the run ended")
 	}
 	return found
+}
+
+// longerWait reports requests that waited far longer for a slot, which no compared latency includes.
+// A queue magnifies noise, so the wait must pass twice the worst old one by more than a usual TTFT.
+func (p *point) longerWait(threshold float64) []string {
+	const factor = 2
+	var old, current, usual float64
+	for _, r := range p.before {
+		if r.Source != saved.Native { // it does not record the wait
+			return nil
+		}
+		old = max(old, r.SlotWait)
+		usual = max(usual, cmp.Or(r.Figures["mean_ttft_ms"], r.Figures["mean_e2el_ms"]))
+	}
+	for _, r := range p.after {
+		current += r.SlotWait / float64(len(p.after))
+	}
+	if current <= (factor*old+usual)*max(threshold, 1) {
+		return nil
+	}
+	return []string{fmt.Sprintf("requests waited %s ms for a slot on average, against %s ms before",
+		display.Number(current), display.Number(old))}
 }
 
 // completed returns how many of a group's requests completed, and how many should have.

@@ -29,7 +29,9 @@ func curvesOf(runs []*saved.Run) []*curve {
 	for _, workload := range saved.Workloads(runs) {
 		for _, group := range saved.GroupBy(workload, func(r *saved.Run) string { return saved.Key(traits(r)) }) {
 			slices.SortStableFunc(group, func(a, b *saved.Run) int { return a.Pace.Compare(b.Pace) })
-			curves, firsts, shapes[group[0]] = append(curves, &curve{runs: group}), append(firsts, group[0]), workload[0].Shape()
+			curves = append(curves, &curve{runs: group})
+			firsts = append(firsts, group[0])
+			shapes[group[0]] = workload[0].Shape()
 		}
 	}
 	workloadOf, common := saved.Distinguish(firsts, (*saved.Run).Model, func(r *saved.Run) string { return shapes[r] }, realness)
