@@ -95,7 +95,10 @@ func (b *Benchmark) Check() error {
 	case !strings.HasSuffix(address.Path, "/completions"):
 		return fmt.Errorf("--endpoint %s is not an OpenAI route: it must end in /completions", b.Endpoint)
 	}
-	return cmp.Or(b.Ramp.check(b.Rate), b.checkMetrics())
+	if err := b.Ramp.check(b.Rate); err != nil {
+		return err
+	}
+	return b.checkMetrics()
 }
 
 // Run draws the prompts and measures them with run, which is [loadgen.Run] or wraps it.
@@ -118,7 +121,8 @@ func (b *Benchmark) Run(ctx context.Context, run func(loadgen.Config) (*loadgen.
 
 	report := newReport(b, drawn)
 	cfg := b.config(drawn, b.sender(drawn, report))
-	if cfg.Requests, cfg.Warmup = len(drawn.samples), b.Warmups; cfg.Concurrency == 0 && !b.scheduled() {
+	cfg.Requests, cfg.Warmup = len(drawn.samples), b.Warmups
+	if cfg.Concurrency == 0 && !b.scheduled() {
 		cfg.Concurrency = max(cfg.Requests, cfg.Warmup)
 	}
 	if b.scheduled() {
@@ -127,7 +131,8 @@ func (b *Benchmark) Run(ctx context.Context, run func(loadgen.Config) (*loadgen.
 	}
 	var stop func(*Report)
 	cfg.OnStart = func() { stop = b.watchServer(ctx, drawn) }
-	if report.Result, err = run(cfg); stop != nil {
+	report.Result, err = run(cfg)
+	if stop != nil {
 		stop(report)
 	}
 	if report.Result == nil {

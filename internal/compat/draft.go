@@ -121,7 +121,8 @@ func (d *draft) wrap(render template) error {
 	if err != nil {
 		return err
 	}
-	if texts = strings.Split(rendered, marker); len(texts) != len(d.parts) {
+	texts = strings.Split(rendered, marker)
+	if len(texts) != len(d.parts) {
 		return errors.New("the chat template does not give the user's message exactly once: check that it is the model's own")
 	}
 	for i, text := range texts {

@@ -64,7 +64,8 @@ func newPool(tok codec, ids []int, prompts, length int) *pool {
 	}
 	cuts := make([]int, len(ids)/block)
 	inParallel(len(cuts), func(i int) { cuts[i] = p.findCut(tok, i*block, (i+1)*block) })
-	if p.cuts = slices.DeleteFunc(cuts, func(cut int) bool { return cut < 0 }); len(p.cuts) > 1 {
+	p.cuts = slices.DeleteFunc(cuts, func(cut int) bool { return cut < 0 })
+	if len(p.cuts) > 1 {
 		p.playRounds(tok)
 	}
 	return p

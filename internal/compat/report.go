@@ -94,7 +94,8 @@ func (r *Report) observe(ctx context.Context, s *loadgen.Session, i int, req loa
 	}
 	r.started.Do(func() { r.origin = time.Now() })
 	record, err := s.Do(ctx, req)
-	if r.records[i] = record; r.benchmark.Detailed {
+	r.records[i] = record
+	if r.benchmark.Detailed {
 		r.gaps[i] = gaps
 	}
 	if r.benchmark.Client == VLLM && succeeded(record) {
@@ -122,7 +123,8 @@ func (r *Report) finish() {
 	if !math.IsInf(b.Rate, 1) {
 		settings.Rate = b.Rate
 	}
-	if settings.Burstiness = b.Burstiness; math.IsInf(b.Burstiness, 1) {
+	settings.Burstiness = b.Burstiness
+	if math.IsInf(b.Burstiness, 1) {
 		settings.Burstiness = 0
 	}
 }

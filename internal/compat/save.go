@@ -18,7 +18,8 @@ func Save(path string, data []byte, publish, appending bool) (saved string, err 
 		return path, files.Write(path, data)
 	}
 	saved = path + ".invalid"
-	if err = files.Write(saved, data); !appending {
+	err = files.Write(saved, data)
+	if !appending {
 		err = errors.Join(err, setAside(path))
 	}
 	return saved, err

@@ -61,7 +61,8 @@ func (b *Benchmark) call(ctx context.Context, timeout time.Duration, method, pat
 func (b *Benchmark) FindModel(ctx context.Context) error {
 	list, err := b.call(ctx, lookupTimeout, http.MethodGet, "/v1/models", nil)
 	first := gjson.GetBytes(list, "data.0")
-	if b.ServedModel = first.Get("id").Str; b.ServedModel == "" {
+	b.ServedModel = first.Get("id").Str
+	if b.ServedModel == "" {
 		return fmt.Errorf("no model from /v1/models (%w): check that the server is running, or give --model", cmp.Or(err, errors.New("it lists none")))
 	}
 	b.Model = cmp.Or(first.Get("root").Str, b.ServedModel)

@@ -106,7 +106,8 @@ func (r TRTLLMRandom) conversations(ctx context.Context, l layout, prefix []int,
 		return nil, err
 	}
 	shuffle(random, pairs)
-	if pairs = slices.DeleteFunc(pairs, func(p turnPair) bool { return strings.TrimSpace(p.prompt) == "" }); len(pairs) == 0 {
+	pairs = slices.DeleteFunc(pairs, func(p turnPair) bool { return strings.TrimSpace(p.prompt) == "" })
+	if len(pairs) == 0 {
 		return nil, fmt.Errorf("every conversation in %s starts with an empty turn", r.ShareGPT)
 	}
 	return func(i int) []string {

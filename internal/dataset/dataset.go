@@ -46,7 +46,8 @@ func Entries(path string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		err := Scan(path, func(line int, value gjson.Result) error {
 			entry, err := parse(value)
-			if entry.Line = line; err != nil {
+			entry.Line = line
+			if err != nil {
 				return err
 			}
 			if !yield(entry, nil) {
@@ -96,7 +97,8 @@ func parse(value gjson.Result) (entry Entry, err error) {
 	switch _, prompt := first(fields, "prompt"); {
 	case fields["messages"].Type != gjson.Null:
 		entry.Kind = Messages
-		if entry.Messages, err = messages(fields["messages"]); err == nil && len(entry.Messages) == 0 {
+		entry.Messages, err = messages(fields["messages"])
+		if err == nil && len(entry.Messages) == 0 {
 			err = errors.New(`"messages" is empty`)
 		}
 	case prompt.IsArray():

@@ -122,7 +122,8 @@ func (c *lineCounter) Read(p []byte) (int, error) {
 		c.failure = err
 	}
 	for line := range bytes.Lines(p[:n]) {
-		if c.read += int64(len(line)); line[len(line)-1] == '\n' {
+		c.read += int64(len(line))
+		if line[len(line)-1] == '\n' {
 			c.breaks = append(c.breaks, c.read-1)
 		}
 	}

@@ -45,7 +45,8 @@ func (b Blocks) All() iter.Seq[uint64] {
 						return
 					}
 				}
-				if left -= r.n; left <= 0 {
+				left -= r.n
+				if left <= 0 {
 					break
 				}
 			}
@@ -136,7 +137,8 @@ func match(known, ids []run) (matched int, rest []run) {
 			break
 		}
 		short := ids[0].n < r.n
-		if ids = ids[1:]; short {
+		ids = ids[1:]
+		if short {
 			break
 		}
 	}

@@ -90,7 +90,8 @@ func (s *splitter) place(r *Request) {
 	}
 	if c.tail != nil {
 		var nearest *Request
-		if c, nearest = s.search(r); c == nil {
+		c, nearest = s.search(r)
+		if c == nil {
 			c = new(chain)
 			s.chains = append(s.chains, c)
 			s.forks[nearest] = append(s.forks[nearest], c)

@@ -19,7 +19,8 @@ type idParser struct {
 func (p *idParser) parse(chunk []byte) int {
 	for i := 0; i < len(chunk); i++ {
 		if p.digits == 0 && !p.negative {
-			if i += p.parsePlain(chunk[i:]); i == len(chunk) {
+			i += p.parsePlain(chunk[i:])
+			if i == len(chunk) {
 				break
 			}
 		}

@@ -91,7 +91,8 @@ type promptEnds map[Blocks]bool
 // first returns the first block of b in [from, to) with which a prompt ends, or else to.
 func (e promptEnds) first(b Blocks, from, to int) int {
 	for block := to - 1; block >= from; block-- {
-		if b = b.prefix(block + 1); e[b] {
+		b = b.prefix(block + 1)
+		if e[b] {
 			to = block
 		}
 	}

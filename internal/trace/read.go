@@ -96,7 +96,8 @@ func (r *reader) readFile(ctx context.Context, file string) error {
 			return nil
 		case err == nil:
 			var o object
-			if o, line, err = parse(raw, line, s.lists); err == nil {
+			o, line, err = parse(raw, line, s.lists)
+			if err == nil {
 				err = r.add(o, file, s.tree)
 			}
 		}

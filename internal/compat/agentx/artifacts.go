@@ -2,7 +2,6 @@ package agentx
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -23,7 +22,10 @@ func (p *Point) WriteArtifacts(dir string, res *loadgen.Result) error {
 	write := func(name string, content func(*bufio.Writer) error) error {
 		return files.WriteStream(filepath.Join(dir, name), func(file io.Writer) error {
 			w := bufio.NewWriter(file)
-			return cmp.Or(content(w), w.Flush())
+			if err := content(w); err != nil {
+				return err
+			}
+			return w.Flush()
 		})
 	}
 	return errors.Join(

@@ -73,7 +73,8 @@ func (s timeslices) MarshalJSON() ([]byte, error) {
 			continue
 		case s.count != nil && len(s.count.Values) == len(s.Values):
 			count := s.count.Values[i] - s.count.Values[i-1]
-			if slice["count"], slice["sum"] = count, growth; count > 0 {
+			slice["count"], slice["sum"] = count, growth
+			if count > 0 {
 				slice["avg"] = growth / count
 			}
 		case s.Counter:

@@ -27,7 +27,8 @@ func MetricsPages(server string, others []string) (pages []string) {
 		}
 	}
 	for _, page := range others {
-		if page = strings.TrimSuffix(withScheme(page), "/metrics") + "/metrics"; !slices.Contains(pages, page) {
+		page = strings.TrimSuffix(withScheme(page), "/metrics") + "/metrics"
+		if !slices.Contains(pages, page) {
 			pages = append(pages, page)
 		}
 	}

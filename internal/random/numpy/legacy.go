@@ -40,7 +40,8 @@ func (r *RandomState) Int(low, high int) int {
 		if largest > math.MaxUint32 {
 			v = v<<32 | uint64(r.mt.uint32())
 		}
-		if v &= mask; v <= largest {
+		v &= mask
+		if v <= largest {
 			return low + int(v)
 		}
 	}

@@ -36,7 +36,8 @@ func (c *clock) now() time.Duration {
 func (c *clock) addOpen(n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.open += n; c.open == 0 {
+	c.open += n
+	if c.open == 0 {
 		c.idleSince = time.Now()
 		c.watch()
 	}

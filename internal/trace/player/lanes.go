@@ -225,7 +225,8 @@ func newMeeting(lanes int) *meeting {
 func (m *meeting) least(ctx context.Context, offer time.Duration) time.Duration {
 	m.mu.Lock()
 	m.lowest = min(m.lowest, offer)
-	if m.missing--; m.missing == 0 {
+	m.missing--
+	if m.missing == 0 {
 		close(m.all)
 	}
 	m.mu.Unlock()

@@ -171,7 +171,8 @@ func (p *play) schedule(c *cursor) {
 
 // receive moves a stream on. After an ordinary failure it goes on, as its history is recorded.
 func (p *play) receive(r reply) error {
-	if p.open--; p.open == 0 {
+	p.open--
+	if p.open == 0 {
 		p.idleSince = time.Now()
 	}
 	c := p.cursorOf[r.turn.Stream]
@@ -208,7 +209,9 @@ func (p *play) abandon(stream *cursor) {
 // drain waits for the open requests, and returns the first error.
 func (p *play) drain(err error) error {
 	for p.open > 0 {
-		err = cmp.Or(err, p.receive(<-p.replies))
+		if later := p.receive(<-p.replies); err == nil {
+			err = later
+		}
 	}
 	return err
 }

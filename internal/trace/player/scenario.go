@@ -88,7 +88,8 @@ func (r *replay) judge(res *loadgen.Result) *trace.Submission {
 	rule(r.tally.lastEnd.Sub(res.Start).Seconds() < minCoverage*res.Settings.Duration.Seconds(),
 		"insufficient_profile_metric_coverage", "its requests span under 95% of its duration")
 
-	if verdict.Valid = len(explanations) == 0; !verdict.Valid {
+	verdict.Valid = len(explanations) == 0
+	if !verdict.Valid {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "not_agentx", Message: "this run is not a valid AgentX submission: " + strings.Join(explanations, "; ")})
 	}
 	if overflowed {
