@@ -62,3 +62,20 @@ func TestBodies(t *testing.T) {
 		})
 	}
 }
+
+func TestBodiesAreSpelledAlikeInEveryRelease(t *testing.T) {
+	const head = `{"ignore_eos":true,"model":"m","stream":true,"stream_options":{"include_usage":true},"temperature":0,`
+	for api, want := range map[API]string{
+		Completions: head + `"max_tokens":5,"prompt":"a\n<b>"}`,
+		Chat:        head + `"max_tokens":5,"messages":[{"role":"user","content":"a\n<b>"}]}`,
+	} {
+		writer, err := newBodyWriter(Config{API: api, Model: "m"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		pieces, err := writer.appendBody(nil, &Request{Prompt: Text{"a\n", "<b>"}, OutputTokens: 5})
+		if got := strings.Join(pieces, ""); got != want || err != nil {
+			t.Errorf("got  %s, %v\nwant %s", got, err, want)
+		}
+	}
+}

@@ -128,7 +128,8 @@ func (x *exchange) fillRecord() {
 	r.stream = streamDetails{
 		firstToken: since(reply.FirstToken), firstAnswer: since(reply.FirstAnswer), gaps: reply.CopyGaps(),
 		firstEventTokens: reply.FirstEventTokens, reasoningTokens: max(reply.Usage.Reasoning, 0),
-		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0, countedCached: reply.Usage.Cached >= 0,
+		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0,
+		countedCached: reply.Usage.Cached >= 0,
 	}
 	x.fillCounts()
 	if !r.OK() {

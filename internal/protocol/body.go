@@ -49,7 +49,8 @@ type BodyWriter struct {
 func NewBodyWriter(api *API, opts Options) (*BodyWriter, error) {
 	for _, owned := range api.ownedFields {
 		if _, ok := opts.ExtraBody[owned]; ok {
-			return nil, fmt.Errorf("the extra body may not set %q: the workload and the streaming option decide that", owned)
+			const reason = "the workload and the streaming option decide that"
+			return nil, fmt.Errorf("the extra body may not set %q: %s", owned, reason)
 		}
 	}
 	defaults := api.fields(opts)

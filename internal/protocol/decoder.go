@@ -53,7 +53,8 @@ func (d *Decoder) Expect(api *API, stream bool) { d.format, d.stream = api.forma
 
 // Reset implements [wire.Decoder].
 func (d *Decoder) Reset(reply *wire.Response) {
-	*d = Decoder{format: d.format, stream: d.stream, reply: reply, pattern: tokenPattern{frame: d.pattern.frame[:0]}}
+	pattern := tokenPattern{frame: d.pattern.frame[:0]}
+	*d = Decoder{format: d.format, stream: d.stream, reply: reply, pattern: pattern}
 }
 
 // Decode implements [wire.Decoder].

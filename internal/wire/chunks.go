@@ -1,7 +1,5 @@
 package wire
 
-import "strings"
-
 type chunkState uint8
 
 const (
@@ -57,7 +55,7 @@ func (c *chunkReader) step(b byte) chunkState {
 			c.left = c.left<<4 | int64(digit)
 			return inSize
 		}
-		if c.state == sizeStart || !strings.ContainsRune("; \t\r\n", rune(b)) {
+		if c.state == sizeStart || !endsSize(b) {
 			return chunksBroken
 		}
 		fallthrough
@@ -77,6 +75,8 @@ func (c *chunkReader) step(b byte) chunkState {
 		return lineBreak(b, inTrailer, trailerStart, inTrailer)
 	}
 }
+
+func endsSize(b byte) bool { return b == '\r' || b == '\n' || b == ';' || b == ' ' || b == '\t' }
 
 func lineBreak(b byte, onCR, onLF, otherwise chunkState) chunkState {
 	switch b {

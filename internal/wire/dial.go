@@ -112,7 +112,8 @@ func (r *route) handshake(ctx context.Context, conn net.Conn, peer *url.URL) (ne
 	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return nil, fmt.Errorf("the certificate of %s is not trusted; give its CA, or turn verification off: %w", address(peer), err)
+		const advice = "give its CA, or turn verification off"
+		return nil, fmt.Errorf("the certificate of %s is not trusted; %s: %w", address(peer), advice, err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return nil, fmt.Errorf("%s does not speak TLS; try http:// in its URL: %w", address(peer), err)

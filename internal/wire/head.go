@@ -75,10 +75,12 @@ func appendTolerated(dst, head []byte) []byte {
 	var length []byte
 	for line := range bytes.Lines(head) {
 		name, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimSpace(value); {
+		value = bytes.TrimSpace(value)
+		identity := bytes.EqualFold(value, []byte("identity"))
+		switch {
 		case bytes.EqualFold(name, []byte(fasthttp.HeaderTrailer)):
 			continue
-		case bytes.EqualFold(name, []byte(fasthttp.HeaderTransferEncoding)) && bytes.EqualFold(value, []byte("identity")):
+		case bytes.EqualFold(name, []byte(fasthttp.HeaderTransferEncoding)) && identity:
 			continue
 		case bytes.EqualFold(name, []byte(fasthttp.HeaderContentLength)):
 			if length != nil && bytes.Equal(value, length) {

@@ -55,9 +55,12 @@ func (r *Response) Keep(h *Hold, p []byte) bool {
 
 // Release empties h.
 func (r *Response) Release(h *Hold) {
-	if h.buf == nil {
-		return
+	if h.buf != nil { // this much is inlined, and is all that most events need
+		r.recycle(h)
 	}
+}
+
+func (r *Response) recycle(h *Hold) {
 	if size := cap(*h.buf); size > smallHold {
 		r.held.Add(-charge(size))
 	} else {
