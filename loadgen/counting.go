@@ -1,11 +1,15 @@
 package loadgen
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -23,19 +27,55 @@ type templateSettings struct {
 	OwnTemplate  string         `json:"chat_template_file,omitzero"` // a digest
 }
 
-func newCounting(tok *tokenizer.Tokenizer, server *ServerTokenizer, render bool, options tokenizer.ChatOptions, api API) counting {
-	c := counting{name: "none", options: options}
-	if tok != nil {
-		c.counter, c.name = prompt.Local(tok, options), "local"
-	} else if server != nil {
-		c.counter, c.name = serverCounter{server, options.Args}, "server"
-	}
-	if api == Chat {
+// newCounting returns one with no tokenizer.
+func newCounting(setup Setup, render bool, options tokenizer.ChatOptions) counting {
+	c := counting{name: noTokenizer, options: options}
+	if api := protocol.Find(string(setup.API)); api != nil && api.Templated {
 		c.template = prompt.OnServer
 	} else if render {
 		c.template = prompt.OnClient
 	}
 	return c
+}
+
+// use counts with the local tokenizer, or else with the server's, if there is either.
+func (c *counting) use(tok FoundTokenizer) {
+	if tok.Local != nil {
+		c.counter, c.name = prompt.Local(tok.Local, c.options), cmp.Or(tok.Name, "local")
+	} else if tok.Server != nil {
+		c.counter, c.name = serverCounter{tok.Server, c.options.Args}, serverTokenizer
+	}
+}
+
+// find counts with what finder finds, unless it is nil or there is a tokenizer already.
+func (c *counting) find(ctx context.Context, finder *TokenizerFinder, setup Setup, need tokenizerNeed) error {
+	if finder == nil || c.counter != nil {
+		return nil
+	}
+	if c.template == prompt.OnServer && setup.templateArgs != nil && len(*setup.templateArgs) > 0 {
+		args := map[string]any{}
+		maps.Copy(args, c.options.Args)
+		maps.Copy(args, *setup.templateArgs)
+		c.options.Args = args // the server will use them, so the count must
+	}
+	ownTemplate := c.options.Template != ""
+	if ownTemplate && c.template == prompt.NoTemplate {
+		c.template = prompt.OnClient
+	}
+	need.template = c.template != prompt.NoTemplate && !ownTemplate
+	need.noServer = need.noServer || ownTemplate
+	found, err := finder.find(ctx, setup, need)
+	c.use(found)
+	return err
+}
+
+// explain says what to do about a tokenizer that turned out to have no chat template.
+func (c counting) explain(err error) error {
+	if !errors.Is(err, tokenizer.ErrNoTemplate) {
+		return err
+	}
+	return fmt.Errorf("%s: %w: give one with ChatOptions.Template, or use the server's with TokenizerFinder.Name server",
+		c.name, tokenizer.ErrNoTemplate)
 }
 
 func (c counting) validate() error {
@@ -44,9 +84,9 @@ func (c counting) validate() error {
 	case byServer && (c.options.Template != "" || c.options.Format != ""):
 		return errors.New("the server renders only its own chat template: give a local tokenizer to use another")
 	case c.template == prompt.OnClient && c.counter == nil:
-		return errors.New("rendering the chat template needs a tokenizer: give --tokenizer, or let the server render it with --api chat")
+		return errors.New("rendering the chat template needs a tokenizer: give Synthetic.Tokenizer, or let the server render it with Config.API chat")
 	case c.template == prompt.NoTemplate && len(c.options.Args) > 0:
-		return errors.New("template arguments need a chat template: add --chat-template or --api chat")
+		return errors.New("template arguments need a chat template: add Synthetic.ChatTemplate or Config.API chat")
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ type Dataset struct {
 	Tokenizer *tokenizer.Tokenizer
 	// Server does that when Tokenizer is nil, with a call for each prompt before the run.
 	Server *ServerTokenizer
-	// ChatTemplate and ChatOptions mean what they do in [Synthetic].
+	// Finder, ChatTemplate and ChatOptions mean what they do in [Synthetic].
+	Finder       *TokenizerFinder
 	ChatTemplate bool
 	ChatOptions  tokenizer.ChatOptions
 }
@@ -50,9 +51,15 @@ type datasetSettings struct {
 
 // Prepare reads the whole file, so that a bad line stops the run before it starts.
 func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
-	count := newCounting(d.Tokenizer, d.Server, d.ChatTemplate, d.ChatOptions, setup.API)
 	if d.OSL < 0 {
 		return Plan{}, errors.New("OSL must not be negative")
+	}
+	count := newCounting(setup, d.ChatTemplate, d.ChatOptions)
+	count.use(FoundTokenizer{Local: d.Tokenizer, Server: d.Server})
+	// A call to the server for each prompt is worth its time only to render the template.
+	need := tokenizerNeed{noServer: count.template != prompt.OnClient, quiet: true}
+	if err := count.find(ctx, d.Finder, setup, need); err != nil {
+		return Plan{}, err
 	}
 	if err := count.validate(); err != nil {
 		return Plan{}, err
@@ -77,7 +84,7 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	}
 	requests, err := d.requests(ctx, count, slices.Concat(warmup, entries[:measured]))
 	if err != nil {
-		return Plan{}, err
+		return Plan{}, count.explain(err)
 	}
 	script.warmup, script.measured = requests[:len(warmup)], requests[len(warmup):]
 	plan.Warnings = d.warnings(count, entries[:measured])
@@ -105,7 +112,7 @@ func (d Dataset) read(ctx context.Context, count counting) (entries []datasetEnt
 				continue // the published files have conversations in which the user never speaks
 			}
 		}
-		if err := entry.suit(count.template); err != nil {
+		if err := entry.fitTemplate(count.template); err != nil {
 			return nil, "", d.lineError(entry, err)
 		}
 		entries = append(entries, entry)
@@ -118,8 +125,8 @@ func (d Dataset) lineError(entry datasetEntry, err error) error {
 	return fmt.Errorf("%s: line %d: %w", d.Path, entry.Line, err)
 }
 
-// suit leaves an entry with messages exactly if a template will be applied to it.
-func (e *datasetEntry) suit(template prompt.Template) error {
+// fitTemplate leaves an entry with messages exactly if a template will be applied to it.
+func (e *datasetEntry) fitTemplate(template prompt.Template) error {
 	switch templated := template != prompt.NoTemplate; {
 	case e.Kind == dataset.IDs && templated:
 		return errors.New("token ids can be sent only to the completions API, with no chat template")
@@ -129,7 +136,7 @@ func (e *datasetEntry) suit(template prompt.Template) error {
 	case e.Kind == dataset.ShareGPT || len(e.Messages) == 1 && e.Messages[0].Role == "user":
 		e.Text, e.Messages = e.Messages[len(e.Messages)-1].Content, nil
 	default:
-		return errors.New("a conversation needs the chat template: add --api chat or --chat-template")
+		return errors.New("a conversation needs the chat template: add Config.API chat or Dataset.ChatTemplate")
 	}
 	return nil
 }

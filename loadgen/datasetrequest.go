@@ -54,7 +54,7 @@ func (e datasetEntry) spelled() string {
 // templateTokens returns what the template or the server adds to any prompt, or 0 if that is unknown.
 func (c counting) templateTokens(ctx context.Context) int {
 	entry := datasetEntry{Entry: dataset.Entry{Text: "a"}}
-	if c.counter == nil || entry.suit(c.template) != nil {
+	if c.counter == nil || entry.fitTemplate(c.template) != nil {
 		return 0
 	}
 	req, _ := c.input(ctx, entry) // a real entry will meet the same error

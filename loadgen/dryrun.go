@@ -9,7 +9,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 )
 
-// Requests yields what [Run] would send for cfg, warm-up first, and contacts no server.
+// Requests yields what [Run] would send for cfg, warm-up first. It contacts no server,
+// though the workload may, as a [TokenizerFinder] does.
 // Sessions play one after another, and each request seems to succeed at once. If only a
 // duration would end the run, the sequence has no end. An error is its last element.
 func Requests(ctx context.Context, cfg Config) iter.Seq2[Request, error] {

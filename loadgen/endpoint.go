@@ -14,43 +14,13 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/internal/text/secret"
-	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
-// An endpoint is a server's routes, and the way to reach them.
-type endpoint struct {
-	options wire.Options
-	api     API
-	root    string // the path before /v1, where /tokenize and /metrics are
-	base    string // the path before /completions and /models
-	query   string // with its "?"
-	secrets secret.Set
-}
-
-var routes = map[API]string{Completions: "/completions", Chat: "/chat/completions"}
-
-func newEndpoint(cfg Config) (*endpoint, error) {
-	address, err := parseURL(cfg.URL, cfg.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Header)), secret.IsName))
-	if err != nil {
-		return nil, err
-	}
-	e := new(endpoint)
-	if err := e.route(address, cfg.API); err != nil {
-		return nil, err
-	}
-	header, err := commonHeader(cfg, address.User)
-	if err != nil {
-		return nil, err
-	}
-	e.options = wire.Options{
-		URL: &url.URL{Scheme: address.Scheme, Host: address.Host}, Header: header,
-		TLS: cfg.TLS, Proxy: cfg.Proxy, Dial: cfg.Dial, Timeout: cfg.Timeout, IdleTimeout: cfg.IdleTimeout,
-		Secrets: otherSecrets(cfg).WithURL(address),
-	}
-	e.secrets = e.options.AllSecrets()
-	return e, e.options.Validate()
+func sendsKey(cfg Config) bool {
+	return cfg.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Header)), secret.IsName)
 }
 
 // otherSecrets returns those that are not in a header whose name gives them away.
@@ -101,34 +71,46 @@ func isThisMachine(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && (ip.IsLoopback() || ip.IsUnspecified())
 }
 
-func (e *endpoint) route(address *url.URL, asked API) error {
+func (s *Server) route(address *url.URL, asked API) error {
 	path := strings.TrimRight(address.EscapedPath(), "/")
-	e.api, e.base = cmp.Or(asked, Completions), strings.TrimSuffix(path, "/v1")+"/v1"
-	for _, api := range []API{Chat, Completions} {
-		if base, whole := strings.CutSuffix(path, routes[api]); whole {
-			if asked != "" && asked != api {
-				return fmt.Errorf("the URL ends in %s, but the %s API was asked for: drop one of the two", routes[api], asked)
-			}
-			e.api, e.base = api, base
-			break
+	s.api, s.base = cmp.Or(asked, Completions), strings.TrimSuffix(path, "/v1")+"/v1"
+	for _, api := range protocol.APIs {
+		base, whole := strings.CutSuffix(path, api.Route)
+		if !whole {
+			continue
 		}
+		if asked != "" && asked != API(api.Name) {
+			return fmt.Errorf("the URL ends in %s, but the %s API was asked for: drop one of the two", api.Route, asked)
+		}
+		s.api, s.base = API(api.Name), base
+		break
 	}
-	e.root = strings.TrimSuffix(e.base, "/v1")
+	if protocol.Find(string(s.api)) == nil {
+		return fmt.Errorf("unknown API %q: use %s", s.api, strings.Join(protocol.Names(), " or "))
+	}
+	s.root = strings.TrimSuffix(s.base, "/v1")
 	if address.RawQuery != "" {
-		e.query = "?" + strings.ReplaceAll(address.RawQuery, " ", "%20")
+		s.query = "?" + strings.ReplaceAll(address.RawQuery, " ", "%20")
 	}
 	return nil
 }
 
-// path returns the request target that generates text.
-func (e *endpoint) path() string { return e.base + routes[e.api] + e.query }
-
-// String returns the whole URL that generates text, without credentials.
-func (e *endpoint) String() string {
-	return e.options.URL.String() + e.base + routes[e.api] + e.secrets.Hide(e.query)
+// address returns the URL of a path below the root, without the query.
+func (s *Server) address(path string) string {
+	return s.options.URL.String() + s.root + "/" + strings.TrimPrefix(path, "/")
 }
 
-func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
+func (s *Server) modelsAddress() string { return s.options.URL.String() + s.base + "/models" }
+
+// loadPath returns the request target that generates text.
+func (s *Server) loadPath() string { return s.base + protocol.Find(string(s.api)).Route + s.query }
+
+// String returns the whole URL that generates text, without credentials.
+func (s *Server) String() string {
+	return s.options.URL.String() + s.base + protocol.Find(string(s.api)).Route + s.secrets.Hide(s.query)
+}
+
+func commonHeader(cfg Config, user *url.Userinfo) http.Header {
 	header := http.Header{"User-Agent": {"loadgen/" + version.String()}}
 	if user != nil {
 		header.Set("Authorization", "Basic "+secret.Basic(user))
@@ -138,7 +120,7 @@ func commonHeader(cfg Config, user *url.Userinfo) ([][2]string, error) {
 	for name, values := range cfg.Header {
 		header[http.CanonicalHeaderKey(name)] = values
 	}
-	return appendHeader(nil, header)
+	return header
 }
 
 func appendHeader(lines [][2]string, header http.Header) ([][2]string, error) {

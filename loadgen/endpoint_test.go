@@ -31,7 +31,7 @@ func TestEndpoints(t *testing.T) {
 		{Config{URL: "http://host", APIKey: "hunter2\r\nX: y"}, "line break"},
 	} {
 		var got string
-		if e, err := newEndpoint(test.cfg); err != nil {
+		if e, err := NewServer(test.cfg); err != nil {
 			got = err.Error()
 		} else if got = e.String(); got != test.want {
 			t.Errorf("%s gave %s, want %s", test.cfg.URL, got, test.want)

@@ -50,14 +50,14 @@ type engine struct {
 }
 
 func newEngine(j *job) (*engine, error) {
-	options := j.endpoint.options
+	options := j.server.options
 	options.Punctual = j.scheduled()
 	client, err := wire.NewClient(options)
 	if err != nil {
 		return nil, err
 	}
 	e := &engine{
-		job: j, client: client, path: j.endpoint.path(), recorder: newRecorder(j), watch: new(selfWatch),
+		job: j, client: client, path: j.server.loadPath(), recorder: newRecorder(j), watch: new(selfWatch),
 		slots:    newLimiter(),
 		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
 	}
@@ -121,13 +121,14 @@ func (e *engine) result(reasons ...string) *Result {
 	res := e.recorder.result()
 	res.Version, res.Settings, res.Labels = version.String(), e.settings(), maps.Clone(e.Labels)
 	e.watch.report(&res.Client, e.client.Stats())
-	res.Server = e.server
+	res.Server = e.serverStats
+	res.Server.Owner = e.server.Redact(res.Server.Owner)
 	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
 	if e.stopWatchingStalls != nil {
 		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)
 	}
 	res.InvalidReasons = reasons
-	res.Warnings = slices.Concat(e.server.warnings(), e.plan.Warnings, e.warnings,
+	res.Warnings = slices.Concat(e.serverStats.warnings(), e.plan.Warnings, e.warnings,
 		e.loadWarnings(res), e.recorder.audit.warnings(res), e.verdict(res).warnings(), e.observer.warnings())
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
@@ -165,7 +166,7 @@ func (e *engine) leave(s *Session) {
 }
 
 func (e *engine) failScript(err error) {
-	e.abort(earlyStop(e.endpoint.secrets.Hide(fmt.Sprint("the workload failed: ", err))))
+	e.abort(earlyStop(e.server.secrets.Hide(fmt.Sprint("the workload failed: ", err))))
 }
 
 // freedAt returns when an ended session stopped needing its slot.

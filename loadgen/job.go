@@ -12,10 +12,12 @@ import (
 // A job is a Config with every default filled in and its workload prepared.
 type job struct {
 	Config
-	endpoint *endpoint
-	server   ServerStats
-	plan     Plan
-	body     *bodyWriter
+	server      *Server
+	serverStats ServerStats
+	plan        Plan
+	body        *bodyWriter
+
+	templateArgs map[string]any // those in ExtraBody
 }
 
 // Describe returns the settings that [Run] would save for cfg, without sending load.
@@ -26,13 +28,13 @@ func Describe(ctx context.Context, cfg Config) (Settings, error) {
 		return Settings{}, err
 	}
 	if j.Model == "" {
-		err = j.meetServer(ctx)
+		err = j.checkServer(ctx)
 	}
 	if err == nil {
 		err = j.prepare(ctx)
 	}
 	if err != nil {
-		return Settings{}, j.endpoint.secrets.HideInError(err)
+		return Settings{}, j.server.secrets.HideInError(err)
 	}
 	return j.settings(), nil
 }
@@ -42,12 +44,19 @@ func newJob(cfg Config) (*job, error) {
 		return nil, err
 	}
 	cfg = cfg.withDefaults()
-	endpoint, err := newEndpoint(cfg)
+	server, err := NewServer(cfg)
 	if err != nil {
 		return nil, err
 	}
-	cfg.API = endpoint.api
-	return &job{Config: cfg, endpoint: endpoint}, nil
+	cfg.API = server.api
+	return &job{Config: cfg, server: server}, nil
+}
+
+// checkServer fails if the run could not start, and otherwise fills in the model.
+func (j *job) checkServer(ctx context.Context) error {
+	served, err := j.server.check(ctx, j.Model, j.AnyModel)
+	j.Model, j.serverStats = served.name, served.stats
+	return err
 }
 
 // prepare makes the plan, and fills in the defaults that depend on it.
@@ -55,9 +64,11 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if j.body, err = newBodyWriter(j.Config); err != nil {
 		return err
 	}
+	j.templateArgs, _ = j.ExtraBody[templateArgsKey].(map[string]any)
 	setup := Setup{
-		Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
+		Server: j.server, Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
 		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup,
+		templateArgs: &j.templateArgs,
 	}
 	unbounded := j.Requests == 0 && j.Duration == 0
 	if unbounded {

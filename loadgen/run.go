@@ -21,14 +21,14 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	case ctx.Err() != nil && (res == nil || err != nil):
 		return res, interruption{ctx.Err()}
 	case err != nil:
-		return nil, j.endpoint.secrets.HideInError(err)
+		return nil, j.server.secrets.HideInError(err)
 	}
 	return res, res.invalid()
 }
 
 // run returns an error if it could not start, and a result with an error if ctx cut it short.
 func (j *job) run(ctx context.Context) (*Result, error) {
-	if err := j.meetServer(ctx); err != nil {
+	if err := j.checkServer(ctx); err != nil {
 		return nil, err
 	}
 	if err := j.prepare(ctx); err != nil {

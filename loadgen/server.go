@@ -1,155 +1,152 @@
 package loadgen
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
-	"strconv"
-	"strings"
+	"net/url"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
 const (
-	modelListTimeout = 8 * time.Second
-	simulatorOwner   = "loadgen-sim"
-	llamaOwner       = "llamacpp"
+	dialTimeout   = 10 * time.Second
+	maxReplyHead  = 64 << 10
+	maxReplyBody  = 64 << 20
+	byteOrderMark = "\uFEFF"
 )
 
-// ServerStats are what the server said of itself.
-type ServerStats struct {
-	Owner         string        `json:"owned_by,omitzero"`       // from its model list, such as "vllm"
-	ContextLength int           `json:"context_length,omitzero"` // zero if it did not say
-	Metrics       ServerMetrics `json:"metrics,omitzero"`
+// A Server makes the calls that are no part of the load, such as for the list of models or a
+// metrics page. It is safe for concurrent use. It keeps no connection open, so it needs no closing.
+type Server struct {
+	options   wire.Options // for the load's client
+	header    http.Header
+	transport *http.Transport
+
+	api   API
+	root  string // the path before /v1, where /tokenize and /metrics are
+	base  string // the path before /completions and /models
+	query string // with its "?"
+
+	secrets secret.Set
 }
 
-func (s ServerStats) warnings() []Warning {
-	if s.Owner != simulatorOwner {
-		return nil
-	}
-	return []Warning{{"simulated", "these figures come from loadgen's simulator, not from a real server"}}
-}
-
-// meetServer checks the address, the key and the model, and asks the server to generate nothing.
-func (j *job) meetServer(parent context.Context) error {
-	ctx, cancel := context.WithTimeout(parent, modelListTimeout)
-	defer cancel()
-	e := j.endpoint
-	where := e.options.URL.String() + e.base + "/models"
-	status, body, err := wire.Call(ctx, e.options, http.MethodGet, e.base+"/models"+e.query, nil)
-	switch {
-	case err != nil && j.Model != "" && parent.Err() == nil && j.acceptsConnections(parent, err):
-		return nil // a server need not list its models
-	case err != nil:
-		return unreachable(e.options.URL.String(), err, ctx.Err() != nil)
-	case status == http.StatusUnauthorized, status == http.StatusForbidden && j.Model == "":
-		return j.keyRefused(where, status)
-	}
-
-	var models []gjson.Result
-	if status == http.StatusOK && gjson.ValidBytes(body) {
-		models = gjson.GetBytes(body, "data.#(id)#").Array()
-	}
-	switch {
-	case len(models) > 0:
-		return cmp.Or(j.chooseModel(models), j.checkLlamaKey(ctx))
-	case j.Model != "":
-		return nil
-	case status == http.StatusServiceUnavailable:
-		return fmt.Errorf("%s answered 503 Service Unavailable: the server may still be loading, so try again when it is ready", where)
-	}
-	return fmt.Errorf("%s answered %d %s with no list of models: check the URL, or name the model with --model", where, status, http.StatusText(status))
-}
-
-func (j *job) keyRefused(where string, status int) error {
-	advice := "set OPENAI_API_KEY (Config.APIKey in Go)"
-	if j.APIKey != "" {
-		advice = "check the key in OPENAI_API_KEY (Config.APIKey in Go)"
-	}
-	return fmt.Errorf("%s answered %d %s: %s", where, status, http.StatusText(status), advice)
-}
-
-// checkLlamaKey tries the key on a route that needs it, since llama.cpp lists its models to anyone.
-func (j *job) checkLlamaKey(ctx context.Context) error {
-	if j.server.Owner != llamaOwner {
-		return nil
-	}
-	e := j.endpoint
-	status, body, _ := wire.Call(ctx, e.options, http.MethodGet, e.root+"/props"+e.query, nil)
-	// A gateway's own refusal may be of this route only.
-	if status == http.StatusUnauthorized && gjson.GetBytes(body, "error.type").Str == "authentication_error" {
-		return j.keyRefused(e.options.URL.String()+e.root, status)
-	}
-	return nil
-}
-
-// acceptsConnections reports whether a failed call at least reached the server, and took little time.
-func (j *job) acceptsConnections(ctx context.Context, callErr error) bool {
-	if errors.Is(callErr, context.DeadlineExceeded) {
-		return false
-	}
-	client, err := wire.NewClient(j.endpoint.options)
+// NewServer returns the server that cfg describes, without contacting it. It uses cfg's URL,
+// API and connection settings, and needs no Workload.
+func NewServer(cfg Config) (*Server, error) {
+	cfg = cfg.withDefaults()
+	address, err := parseURL(cfg.URL, sendsKey(cfg))
 	if err != nil {
-		return false
+		return nil, err
 	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	s := &Server{header: commonHeader(cfg, address.User), transport: newTransport(cfg)}
+	if err := s.route(address, cfg.API); err != nil {
+		return nil, err
+	}
+	lines, err := appendHeader(nil, s.header)
+	if err != nil {
+		return nil, err
+	}
+	s.options = wire.Options{
+		URL: &url.URL{Scheme: address.Scheme, Host: address.Host}, Header: lines,
+		TLS: cfg.TLS, Proxy: cfg.Proxy, Dial: cfg.Dial, Timeout: cfg.Timeout, IdleTimeout: cfg.IdleTimeout,
+		Secrets: otherSecrets(cfg).WithURL(address),
+	}
+	s.secrets = s.options.AllSecrets()
+	if err := s.options.Validate(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func newTransport(cfg Config) *http.Transport {
+	transport := &http.Transport{
+		Proxy: http.ProxyURL(cfg.Proxy), OnProxyConnectResponse: checkTunnel,
+		DialContext: cfg.Dial, TLSClientConfig: cmp.Or(cfg.TLS, new(tls.Config)).Clone(),
+		TLSHandshakeTimeout: dialTimeout, MaxResponseHeaderBytes: maxReplyHead,
+		DisableKeepAlives: true, DisableCompression: true,
+	}
+	transport.TLSClientConfig.NextProtos = []string{"http/1.1"} // as the load speaks
+	if cfg.Dial == nil {
+		transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
+	}
+	return transport
+}
+
+func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, reply *http.Response) error {
+	switch reply.StatusCode {
+	case http.StatusOK:
+		return nil
+	case http.StatusProxyAuthRequired:
+		return fmt.Errorf("the proxy %s answered HTTP 407; put the right user and password in its URL", proxy.Host)
+	}
+	return fmt.Errorf("the proxy %s opened no tunnel: HTTP %d", proxy.Host, reply.StatusCode)
+}
+
+// Call sends one request, with the run's credentials, to a path such as "/health". The path is
+// below the server's root, which is what precedes /v1 in its URL. A body is sent as JSON.
+//
+// No status is an error, and no redirect is followed. Call takes at most Config.Timeout and
+// reads at most 64 MiB. Its errors show no secret, but the reply is as the server sent it.
+func (s *Server) Call(ctx context.Context, method, path string, body []byte) (status int, reply []byte, err error) {
+	return s.send(ctx, method, s.address(path)+s.query, s.header, body, maxReplyBody)
+}
+
+// ListModels is a [Server.Call] for the list of models, which lies beside the API's routes.
+func (s *Server) ListModels(ctx context.Context) (status int, reply []byte, err error) {
+	return s.send(ctx, http.MethodGet, s.modelsAddress()+s.query, s.header, nil, maxReplyBody)
+}
+
+// Redact returns text with "[redacted]" in place of each credential, as a result's labels have it.
+func (s *Server) Redact(text string) string { return s.secrets.Hide(text) }
+
+func (s *Server) send(
+	ctx context.Context, method, address string, header http.Header, body []byte, limit int64,
+) (status int, reply []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
 	defer cancel()
-	return client.Connect(ctx, 1) == nil
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, s.secrets.HideInError(err)
+	}
+	request.Header, request.Host = header.Clone(), header.Get("Host")
+	if len(body) > 0 && header.Get("Content-Type") == "" {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	status, reply, err = s.roundTrip(request, limit)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%s did not answer in time: %w", request.URL.Host, ctx.Err())
+	}
+	return status, reply, s.secrets.HideInError(err)
 }
 
-func unreachable(where string, err error, timedOut bool) error {
-	advice := "check that the server is running, and that --url gives its address"
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, plain := errors.AsType[tls.RecordHeaderError](err)
-	switch {
-	case timedOut:
-		return fmt.Errorf("no answer from %s within %v: %s", where, modelListTimeout, advice)
-	case untrusted:
-		advice = "give its authority's certificate with --ca-cert, or skip the check with --insecure"
-	case plain:
-		advice = "the server does not speak TLS, so use http://"
+// roundTrip uses the transport alone, since an http.Client follows redirects and quotes URLs in errors.
+func (s *Server) roundTrip(request *http.Request, limit int64) (status int, body []byte, err error) {
+	defer s.transport.CloseIdleConnections() // this ends a dial, which would outlive a cancelled request
+	reply, err := s.transport.RoundTrip(request)
+	if errors.Is(err, io.EOF) {
+		return 0, nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
 	}
-	return fmt.Errorf("cannot reach %s (%w): %s", where, err, advice)
-}
-
-func (j *job) chooseModel(models []gjson.Result) error {
-	const maxNamed = 8
-	var names []string
-	for _, model := range models {
-		name := model.Get("id").String()
-		if name == j.Model || j.Model == "" && len(models) == 1 {
-			j.Model, j.server = name, j.describeServer(model)
-			return nil
-		}
-		names = append(names, strconv.Quote(name))
+	if err != nil {
+		return 0, nil, err
 	}
-	if len(names) > maxNamed {
-		names = append(names[:maxNamed], "…")
+	defer reply.Body.Close()
+	if reply.ContentLength <= limit {
+		body, err = io.ReadAll(io.LimitReader(reply.Body, limit+1))
 	}
-	switch served := strings.Join(names, ", "); {
-	case j.Model == "":
-		return fmt.Errorf("the server has %d models (%s): choose one with --model", len(models), served)
-	case !j.AnyModel:
-		return fmt.Errorf("the server has no model %q, only %s: correct --model, or send it anyway with --any-model", j.Model, served)
+	if err != nil {
+		return 0, nil, fmt.Errorf("the reply broke off: %w", err)
 	}
-	j.server.Owner = j.describeServer(models[0]).Owner
-	return nil
-}
-
-func (j *job) describeServer(model gjson.Result) ServerStats {
-	owner := model.Get("owned_by").String()
-	if owner != simulatorOwner && owner != llamaOwner { // these must be known even to a key that spells them
-		owner = j.endpoint.secrets.Hide(owner)
+	if max(reply.ContentLength, int64(len(body))) > limit {
+		return 0, nil, fmt.Errorf("the reply is larger than %d MiB", limit>>20)
 	}
-	return ServerStats{
-		Owner:         owner,
-		ContextLength: int(cmp.Or(model.Get("max_model_len").Int(), model.Get("context_window").Int(), model.Get("meta.n_ctx").Int())),
-	}
+	return reply.StatusCode, bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/scrape"
-	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
 // ServerMetrics are what the server's Prometheus pages showed while the run was measured.
@@ -67,30 +65,27 @@ func (j *job) startScraping(ctx context.Context) *scrape.Scraper {
 		pages = nil
 	} else if pages == nil {
 		for _, path := range scrape.Paths() {
-			pages = append(pages, j.endpoint.options.URL.String()+j.endpoint.root+path)
+			pages = append(pages, j.server.address(path))
 		}
 	}
 	if j.KeepMetrics {
-		return scrape.StartKeeping(ctx, pages, j.endpoint.fetchPage, time.Second)
+		return scrape.StartKeeping(ctx, pages, j.server.fetchPage, time.Second)
 	}
-	return scrape.Start(ctx, pages, j.endpoint.fetchPage, time.Second)
+	return scrape.Start(ctx, pages, j.server.fetchPage, time.Second)
 }
 
 // fetchPage sends the server's credentials to no other address.
-func (e *endpoint) fetchPage(ctx context.Context, page string) ([]byte, error) {
+func (s *Server) fetchPage(ctx context.Context, page string) ([]byte, error) {
 	address, err := parseURL(page, false)
 	if err != nil {
 		return nil, err
 	}
-	options := e.options
-	options.MaxCallReply = scrape.MaxPage
-	if address.Scheme != options.URL.Scheme || address.Host != options.URL.Host || address.User != nil {
-		options.URL = &url.URL{Scheme: address.Scheme, Host: address.Host}
-		if options.Header, err = commonHeader(Config{}, address.User); err != nil {
-			return nil, err
-		}
+	header := s.header
+	if address.Scheme != s.options.URL.Scheme || address.Host != s.options.URL.Host || address.User != nil {
+		header = commonHeader(Config{}, address.User)
 	}
-	status, body, err := wire.Call(ctx, options, http.MethodGet, address.RequestURI(), nil)
+	address.User = nil
+	status, body, err := s.send(ctx, http.MethodGet, address.String(), header, nil, scrape.MaxPage)
 	if err == nil && status != http.StatusOK {
 		err = fmt.Errorf("HTTP %d", status)
 	}
@@ -104,7 +99,7 @@ func (j *job) serverMetrics(summary scrape.Summary) ServerMetrics {
 		Preemptions: summary.Preemptions, PrefixHitRate: summary.PrefixHitRate, AcceptLength: summary.AcceptLength,
 	}
 	for _, note := range summary.Notes {
-		m.Notes = append(m.Notes, j.endpoint.secrets.Hide(note))
+		m.Notes = append(m.Notes, j.server.secrets.Hide(note))
 	}
 	for _, sample := range summary.Samples {
 		m.Samples = append(m.Samples, ServerSample(sample))

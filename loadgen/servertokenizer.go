@@ -13,7 +13,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
-	"github.com/goloadgen/go-loadgen/internal/wire"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -27,7 +26,7 @@ const (
 // llama.cpp have. It is safe for concurrent use, and remembers replies, so one serves many
 // runs against the same model.
 type ServerTokenizer struct {
-	endpoint *endpoint
+	server   *Server
 	model    string
 	llamaCpp bool
 
@@ -38,17 +37,22 @@ type ServerTokenizer struct {
 // NewServerTokenizer finds out how the server in cfg tokenizes, and fails if it cannot.
 // It uses cfg's URL, model and connection settings, and asks the server to generate nothing.
 func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, error) {
-	cfg.Workload = Synthetic{}
-	j, err := newJob(cfg)
+	server, err := NewServer(cfg)
 	if err != nil {
 		return nil, err
 	}
-	if j.Model == "" {
-		if err := j.meetServer(ctx); err != nil {
-			return nil, j.endpoint.secrets.HideInError(err)
+	return newServerTokenizer(ctx, server, cfg.Model)
+}
+
+func newServerTokenizer(ctx context.Context, server *Server, model string) (*ServerTokenizer, error) {
+	if model == "" {
+		served, err := server.check(ctx, "", false)
+		if err != nil {
+			return nil, err
 		}
+		model = served.name
 	}
-	t := &ServerTokenizer{endpoint: j.endpoint, model: j.Model, replies: map[string]gjson.Result{}}
+	t := &ServerTokenizer{server: server, model: model, replies: map[string]gjson.Result{}}
 	// llama.cpp answers the other dialect with no tokens, not with an error.
 	var refusal error
 	for _, t.llamaCpp = range []bool{false, true} {
@@ -60,7 +64,7 @@ func NewServerTokenizer(ctx context.Context, cfg Config) (*ServerTokenizer, erro
 			break
 		}
 	}
-	return nil, cmp.Or(refusal, fmt.Errorf("%s gave no tokens", t.address("/tokenize")))
+	return nil, cmp.Or(refusal, fmt.Errorf("%s gave no tokens", t.server.address("/tokenize")))
 }
 
 // Encode returns the ids of a completions prompt, with the special tokens that the server adds.
@@ -87,10 +91,6 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-func (t *ServerTokenizer) address(route string) string {
-	return t.endpoint.options.URL.String() + t.endpoint.root + route
-}
-
 func (t *ServerTokenizer) call(ctx context.Context, route string, fields map[string]any) (gjson.Result, error) {
 	fields["model"] = t.model
 	body, err := json.Marshal(fields)
@@ -111,15 +111,14 @@ func (t *ServerTokenizer) call(ctx context.Context, route string, fields map[str
 func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (gjson.Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, tokenizeTimeout)
 	defer cancel()
-	e := t.endpoint
-	status, reply, err := wire.Call(ctx, e.options, http.MethodPost, e.root+route+e.query, body)
+	status, reply, err := t.server.Call(ctx, http.MethodPost, route, body)
 	switch {
 	case err != nil:
-		return gjson.Result{}, e.secrets.HideInError(fmt.Errorf("no answer from %s: %w", t.address(route), err))
+		return gjson.Result{}, fmt.Errorf("no answer from %s: %w", t.server.address(route), err)
 	case status != http.StatusOK:
-		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.address(route), protocol.Explain(status, reply, e.secrets))}
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.server.address(route), protocol.Explain(status, reply, t.server.secrets))}
 	case !gjson.ValidBytes(reply):
-		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.address(route))
+		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.server.address(route))
 	}
 	return gjson.ParseBytes(reply), nil
 }

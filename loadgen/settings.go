@@ -50,7 +50,7 @@ type Settings struct {
 
 func (j *job) settings() Settings {
 	s := Settings{
-		URL: j.endpoint.String(), API: j.API, Model: j.Model, Tokenizer: j.plan.Tokenizer, Workload: j.plan.Settings,
+		URL: j.server.String(), API: j.API, Model: j.Model, Tokenizer: j.plan.Tokenizer, Workload: j.plan.Settings,
 		Concurrency: j.Concurrency, Requests: j.Requests, Duration: j.Duration, Grace: j.Grace,
 		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, Rate: j.Rate, Stages: j.Stages,
 		Seed: j.Seed, Salt: j.Salt, Shard: j.Shard, StartAt: j.StartAt.UTC(),
@@ -66,7 +66,7 @@ func (j *job) settings() Settings {
 		s.Proxy = j.Proxy.Host
 	}
 	if len(j.ExtraBody) > 0 {
-		s.ExtraBody, _ = json.Marshal(j.endpoint.secrets.HideInFields(j.ExtraBody)) // the body writer has checked it
+		s.ExtraBody, _ = json.Marshal(j.server.secrets.HideInFields(j.ExtraBody)) // the body writer has checked it
 	}
 	return s
 }

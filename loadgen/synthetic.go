@@ -22,11 +22,15 @@ const (
 // A session's request depends only on the seed, the salt, its index and whether it is
 // warm-up. Prompts differ from their first words on, unless PrefixLen says otherwise.
 type Synthetic struct {
-	// Tokenizer is the served model's. With neither it nor Server, each word is taken for one
-	// token and the result has the warning "no_tokenizer".
+	// Tokenizer is the served model's. With none from it, Server or Finder, each word is taken
+	// for one token and the result has the warning "no_tokenizer".
 	Tokenizer *tokenizer.Tokenizer
 	// Server counts tokens when Tokenizer is nil. It is called a few times, before the run.
 	Server *ServerTokenizer
+	// Finder looks for a tokenizer, once the model is known, when both of those are nil. With
+	// one, a template in ChatOptions implies ChatTemplate, and the count follows any
+	// chat_template_kwargs in Config.ExtraBody.
+	Finder *TokenizerFinder
 
 	// ISL is the length of the whole prompt as the model sees it, with the chat template, a BOS
 	// that the server adds and the shared prefix. Zero means 1024.
@@ -66,7 +70,16 @@ type syntheticSettings struct {
 
 // Prepare finds the words to use, and confirms that prompts made of them count exactly.
 func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
-	count := newCounting(s.Tokenizer, s.Server, s.ChatTemplate, s.ChatOptions, setup.API)
+	count := newCounting(setup, s.ChatTemplate, s.ChatOptions)
+	count.use(FoundTokenizer{Local: s.Tokenizer, Server: s.Server})
+	// A server that can tokenize may still be unable to render, or count in a way of its own.
+	need := tokenizerNeed{tryServer: func(server *ServerTokenizer) error {
+		_, err := Synthetic{Server: server, ISL: 8192, ChatTemplate: s.ChatTemplate}.Prepare(ctx, setup)
+		return err
+	}}
+	if err := count.find(ctx, s.Finder, setup, need); err != nil {
+		return Plan{}, err
+	}
 	if err := s.validate(count); err != nil {
 		return Plan{}, err
 	}
@@ -79,7 +92,7 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	}
 	generator, err := prompt.New(ctx, count.counter, spec)
 	if err != nil {
-		return Plan{}, err
+		return Plan{}, count.explain(err)
 	}
 	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
 	plan := Plan{Request: script.request, Tokenizer: count.name}
@@ -105,11 +118,11 @@ func (s Synthetic) validate(count counting) error {
 	case !(s.RangeRatio >= 0 && s.RangeRatio <= 1):
 		return fmt.Errorf("a range ratio of %g is not above 0 and at most 1", s.RangeRatio)
 	case s.Prefixes > 1 && s.PrefixLen == 0:
-		return errors.New("shared prefixes need a length: give --prefix-len (Synthetic.PrefixLen in Go)")
+		return errors.New("shared prefixes need a length: give Synthetic.PrefixLen")
 	case s.TokenIDs && count.template == prompt.OnServer:
-		return errors.New("token ids can be sent only to the completions API: use it with --chat-template")
+		return errors.New("token ids can be sent only to the completions API: use it with Synthetic.ChatTemplate")
 	case s.TokenIDs && count.counter == nil:
-		return errors.New("token ids need a tokenizer: give --tokenizer (Synthetic.Tokenizer in Go)")
+		return errors.New("token ids need a tokenizer: give Synthetic.Tokenizer")
 	}
 	return count.validate()
 }

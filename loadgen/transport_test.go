@@ -41,7 +41,7 @@ func (o outcome) mustNotStart(advice string) {
 func TestOverHTTPS(t *testing.T) {
 	server, plain := simulate(t, sim.Options{TLS: true}), simulate(t, sim.Options{})
 	onBothReadPaths(t, "TLS", trial{config: loadgen.Config{URL: server.URL}}, func(t *testing.T, tr trial) {
-		tr.try(t).mustNotStart("--ca-cert")
+		tr.try(t).mustNotStart("Config.TLS.RootCAs")
 		for _, config := range []*tls.Config{trusting(server), {InsecureSkipVerify: true}} {
 			tr.config.TLS = config
 			o := tr.run(t)

@@ -17,17 +17,19 @@ type Workload interface {
 
 // Setup is what a workload is told about a run. Counts are totals over all shards.
 type Setup struct {
-	Model string // empty in a dry run that names none
-	API   API
-	Seed  int64
-	Salt  string
-	Shard Shard
+	Server *Server // for calls that are no part of the load
+	Model  string  // empty in a dry run that names none
+	API    API
+	Seed   int64
+	Salt   string
+	Shard  Shard
 
 	Concurrency int // as in Config, so zero if none was asked for
 	Requests    int // as in Config, or its default; zero if only time ends the run
 	Warmup      int
 
-	defaultRequests bool // Config gave neither a count nor a duration
+	defaultRequests bool            // Config gave neither a count nor a duration
+	templateArgs    *map[string]any // those in Config.ExtraBody; a pointer keeps Setup comparable
 }
 
 // A Plan is a workload made ready for one run. It needs one of Script and Request.

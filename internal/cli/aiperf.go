@@ -87,10 +87,10 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 
 // optionalTokenizer may go without: the server counts the tokens, and a mismatch draws a warning.
 func optionalTokenizer(cmd *cobra.Command, name string) *tokenizer.Tokenizer {
-	if name == noTokenizer || name == "builtin" {
+	if name == "none" || name == "builtin" {
 		return nil
 	}
-	tok, err := loadTokenizer(cmd, name)
+	tok, err := console.LoadTokenizer(cmd, name)
 	if err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), display.Printable("Found no tokenizer, so prompts are made of common words: "+err.Error()))
 	}

@@ -41,7 +41,7 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 	if err := f.resolve(cmd); err != nil {
 		return err
 	}
-	tok, err := loadTokenizer(cmd, f.Tokenizer)
+	tok, err := console.LoadTokenizer(cmd, f.Tokenizer)
 	if err != nil {
 		return err
 	}

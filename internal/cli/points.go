@@ -76,10 +76,11 @@ func (f *pointFlags) resolve(cmd *cobra.Command) error {
 	if err := console.ReadEnvironment(&f.cfg); err != nil {
 		return err
 	}
-	if _, err := f.workload.workload(cmd, f.cfg); err != nil {
+	if _, err := f.workload.workload(cmd); err != nil {
 		return err
 	}
-	inputs, err := sweep.ReadInputs(f.workload.tokenizer.value, f.workload.tokenizer.given, f.workload.dataset)
+	named, _ := f.workload.tokenizer.Local(cmd.Context(), "", false) // workload has loaded it
+	inputs, err := sweep.ReadInputs(f.workload.tokenizer.Name, named.Local, f.workload.dataset)
 	f.prompts = f.workload.prompts(cmd, inputs)
 	return err
 }
@@ -92,14 +93,12 @@ func (w *workloadFlags) prompts(cmd *cobra.Command, inputs sweep.Inputs) sweep.P
 			own := *w
 			own.isl, own.osl, own.rangeRatio = asked.ISL, asked.OSL, asked.RangeRatio
 			own.chatTemplate, own.chatOptions = asked.ChatTemplate, asked.ChatOptions
-			return flagWorkload{own, &w.tokenizer, cmd, cfg}
+			workload, _ := own.workload(cmd) // resolve has checked the flags
+			return workload
 		},
 		Find: func(ctx context.Context, model string, withTemplate bool) (*tokenizer.Tokenizer, string, error) {
-			if w.tokenizer.value == serverTokenizer {
-				return nil, "", nil
-			}
-			found, err := w.tokenizer.find(ctx, cmd, loadgen.Config{Model: model}, tokenizerNeed{template: withTemplate, noServer: true, quiet: true})
-			return found.local, found.name, err
+			found, err := w.tokenizer.Local(ctx, model, withTemplate)
+			return found.Local, found.Name, err
 		},
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -31,12 +30,12 @@ It needs no server, and asks one about its model and tokenizer only if given --u
   loadgen prompts --tokenizer server --url http://127.0.0.1:8000 --api chat --isl 64`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			workload.tokenizer.noServer = !cmd.Flags().Changed("url")
-			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {
+			workload.tokenizer.NoServer = !cmd.Flags().Changed("url")
+			if cfg.Workload, err = workload.workload(cmd); err != nil {
 				return err
 			}
-			if cfg.Model == "" && cmd.Flags().Changed("url") && workload.tokenizer.value == autoTokenizer {
-				cfg.Model = servedModel(cmd.Context(), cfg)
+			if err := console.ReadEnvironment(&cfg); err != nil {
+				return err
 			}
 			cfg.Workload = announcing{cfg.Workload, cmd}
 			return printPrompts(cmd, cfg)
@@ -51,17 +50,6 @@ It needs no server, and asks one about its model and tokenizer only if given --u
 	addModelFlags(flags, &cfg)
 	addConnectionFlags(flags, &cfg)
 	return cmd
-}
-
-// servedModel returns the server's only model, or "" if it does not say.
-func servedModel(ctx context.Context, cfg loadgen.Config) string {
-	cfg.Workload = loadgen.Synthetic{}
-	envErr := console.ReadEnvironment(&cfg)
-	settings, err := loadgen.Describe(ctx, cfg)
-	if errors.Join(envErr, err) != nil {
-		return "" // the search for a tokenizer will meet the same error, and show it
-	}
-	return settings.Model
 }
 
 // announcing prints a workload's warnings, which a dry run has no result to carry.

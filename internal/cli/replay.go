@@ -17,7 +17,7 @@ func newReplayCommand() *cobra.Command {
 		cfg      loadgen.Config
 		options  replay.Options
 		scenario string
-		tok      tokenizerFlag
+		tok      *loadgen.TokenizerFinder
 		output   pointOutput
 	)
 	cmd := &cobra.Command{
@@ -39,7 +39,7 @@ open-loop at its timestamps.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := tok.check(cmd); err != nil {
+			if _, err := console.StartFinder(cmd, tok); err != nil {
 				return err
 			}
 			recording, err := console.LoadRecording(cmd, args[0])
@@ -49,7 +49,7 @@ open-loop at its timestamps.`,
 			options.AgentX = scenario != ""
 			cfg = console.ConfigureReplay(cmd.Flags(), recording, options, cfg)
 			w := cfg.Workload.(player.Workload)
-			w.Tokenizer = tok.forReplay(cmd, cfg)
+			w.Tokenizer = forReplay(tok, cfg)
 			cfg.Workload = w
 			return output.measure(cmd, cfg)
 		},
@@ -68,7 +68,7 @@ open-loop at its timestamps.`,
 		"cancel what is still open this long after --duration (default 30s with --scenario)")
 	option.Bind(flags, &cfg.Requests, "requests", option.Count, "sessions to play: Weka traces or Mooncake rows")
 	console.AddTraceFlags(flags, &options)
-	tok.addFlag(flags)
+	tok = console.AddTokenizerFlag(flags)
 	addMeasureFlags(flags, &cfg, &output)
 	return cmd
 }

@@ -33,7 +33,7 @@ what was measured so far, marked invalid.`,
 				}
 				defer server.Close()
 			}
-			if cfg.Workload, err = workload.workload(cmd, cfg); err != nil {
+			if cfg.Workload, err = workload.workload(cmd); err != nil {
 				return err
 			}
 			return output.measure(cmd, cfg)

@@ -111,7 +111,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 		return err
 	}
 	if f.tokenizer != "" {
-		tok, err := loadTokenizer(cmd, f.tokenizer)
+		tok, err := console.LoadTokenizer(cmd, f.tokenizer)
 		if err != nil {
 			return err
 		}
@@ -174,14 +174,15 @@ func simulateFor(cmd *cobra.Command, cfg *loadgen.Config, workload *workloadFlag
 	if cmd.Flags().Changed("url") {
 		return nil, errors.New("--sim measures the built-in simulator, and --url a server: give one of the two")
 	}
-	if err := workload.tokenizer.check(cmd); err != nil {
+	tok, err := console.StartFinder(cmd, workload.tokenizer)
+	if err != nil {
 		return nil, err
 	}
 	opts := sim.Options{Model: cfg.Model}
-	if tok := workload.tokenizer.given; tok != nil {
+	if tok != nil {
 		opts.Tokenizer = sim.Counting(tok, workload.chatOptions)
-	} else if workload.tokenizer.value == autoTokenizer {
-		workload.tokenizer.value = serverTokenizer // whatever the model is called, the simulator counts words
+	} else if workload.tokenizer.Name == "auto" {
+		workload.tokenizer.Name = "server" // whatever the model is called, the simulator counts words
 	}
 	server, err := sim.Start(opts)
 	if err != nil {

@@ -42,7 +42,7 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 		job := &jobs[i]
 		if job.Scenario == inferencex.FixedLength {
 			job.ISL, job.OSL = cmp.Or(f.workload.isl, job.ISL), cmp.Or(f.workload.osl, job.OSL)
-			if f.workload.tokenizer.named() && conventions.NeedsTemplate(*job) {
+			if conventions.NeedsTemplate(*job) {
 				err = f.checkTemplate(cmd, *job)
 			}
 		} else if source := f.traceSource(*job); corpora[source] == nil {
@@ -61,7 +61,7 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 		f.replay.AgentX = true
 		cfg := console.ConfigureReplay(cmd.Flags(), corpora[f.traceSource(job)], f.replay, conventions.ConfigFor(job))
 		return conventions.Agentic(job, cfg, cfg.Workload.(player.Workload), func(w *player.Workload, cfg loadgen.Config) {
-			w.Tokenizer = f.workload.tokenizer.forReplay(cmd, cfg)
+			w.Tokenizer = forReplay(f.workload.tokenizer, cfg)
 		})
 	}), nil
 }
@@ -81,9 +81,9 @@ func severalDeployments(jobs []inferencex.Job, deployments [][]inferencex.Job) e
 
 // checkTemplate fails before a server has spent its minutes starting.
 func (f *sweepFlags) checkTemplate(cmd *cobra.Command, job inferencex.Job) error {
-	tok, name, err := f.prompts.Find(cmd.Context(), job.Model, true)
-	if err == nil && !hasTemplate(tok) {
-		err = fmt.Errorf("%s needs the chat template, and %s has none: give one with --chat-template-file, or go without with --chat-template=false", job.Key, name)
+	found, err := f.workload.tokenizer.Local(cmd.Context(), "", true)
+	if err == nil && found.Local != nil && !found.HasTemplate() {
+		err = fmt.Errorf("%s needs the chat template, and %s has none: give one with --chat-template-file, or go without with --chat-template=false", job.Key, found.Name)
 	}
 	return err
 }

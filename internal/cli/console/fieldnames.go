@@ -18,6 +18,19 @@ var flagNames = strings.NewReplacer(
 	"Config.OnRecord", "--records",
 
 	// Package loadgen: the server and the workloads.
+	"Config.URL", "--url",
+	"Config.APIKey", "OPENAI_API_KEY",
+	"Config.API", "--api",
+	"Config.Model", "--model",
+	"Config.AnyModel", "--any-model",
+	"Config.TLS.RootCAs", "--ca-cert",
+	"Config.TLS.InsecureSkipVerify", "--insecure",
+	"TokenizerFinder.Name", "--tokenizer",
+	"Synthetic.Tokenizer", "--tokenizer",
+	"Synthetic.PrefixLen", "--prefix-len",
+	"Synthetic.ChatTemplate", "--chat-template",
+	"Dataset.ChatTemplate", "--chat-template",
+	"ChatOptions.Template", "--chat-template-file",
 
 	// Package replay.
 	"Options.MaxContext", "--max-context-length",
