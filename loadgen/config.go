@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // An API is one of the two OpenAI routes that generate text.
@@ -25,6 +27,9 @@ const (
 	Completions API = "completions" // POST /v1/completions
 	Chat        API = "chat"        // POST /v1/chat/completions
 )
+
+// APIs returns the names that Config.API takes, with the default first.
+func APIs() []string { return protocol.Names() }
 
 // A Config describes one run. Only Workload is required.
 //
@@ -184,8 +189,8 @@ func (c Config) validate() error {
 	switch {
 	case c.Workload == nil:
 		return errors.New("the Config's Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
-	case c.API != "" && c.API != Completions && c.API != Chat:
-		return fmt.Errorf("unknown API %q: use %s or %s", c.API, Completions, Chat)
+	case c.API != "" && protocol.Find(string(c.API)) == nil:
+		return fmt.Errorf("unknown API %q: use %s", c.API, strings.Join(protocol.Names(), " or "))
 	case !(c.Burstiness >= 0):
 		return errors.New("burstiness must be above 0")
 	case c.MaxErrorRate > 1:

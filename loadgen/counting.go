@@ -30,7 +30,7 @@ type templateSettings struct {
 // newCounting returns one with no tokenizer.
 func newCounting(setup Setup, render bool, options tokenizer.ChatOptions) counting {
 	c := counting{name: noTokenizer, options: options}
-	if api := protocol.Find(string(setup.API)); api != nil && api.Templated {
+	if protocol.Templated(string(setup.API)) {
 		c.template = prompt.OnServer
 	} else if render {
 		c.template = prompt.OnClient

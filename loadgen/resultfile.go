@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
@@ -56,7 +57,11 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	s := &r.Settings
 	var file jsontext.Object
 	file.Set("date", r.Start.UTC().Format("20060102-150405"))
-	file.Set("backend", map[API]string{Completions: "openai", Chat: "openai-chat"}[s.API])
+	backend := ""
+	if api := protocol.Find(string(s.API)); api != nil {
+		backend = api.Backend
+	}
+	file.Set("backend", backend)
 	file.Set("model_id", s.Model)
 	file.Set("tokenizer_id", cmp.Or(s.Tokenizer, "none"))
 	file.Set("best_of", 1)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +21,7 @@ import (
 
 func addModelFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	flags.StringVar(&cfg.URL, "url", cmp.Or(cfg.URL, "http://127.0.0.1:8000"), "the server's `URL`, with or without /v1; the key comes from OPENAI_API_KEY")
-	option.Bind(flags, &cfg.API, "api", anAPI, "completions or chat (default completions)")
+	option.Bind(flags, &cfg.API, "api", anAPI, apiChoices+" (default completions)")
 	flags.StringVar(&cfg.Model, "model", cfg.Model, "the `NAME` of the model (default the server's only one)")
 }
 
@@ -82,11 +83,13 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 }
 
 var (
+	apiChoices = strings.Join(loadgen.APIs(), " or ")
+
 	anAPI = option.Kind[loadgen.API]{Name: "API", Parse: func(text string) (loadgen.API, error) {
-		if api := loadgen.API(text); api == loadgen.Completions || api == loadgen.Chat {
-			return api, nil
+		if slices.Contains(loadgen.APIs(), text) {
+			return loadgen.API(text), nil
 		}
-		return "", errors.New("give completions or chat")
+		return "", errors.New("give " + apiChoices)
 	}}
 	aRate = option.Kind[float64]{Name: "X", Parse: func(text string) (float64, error) {
 		if strings.EqualFold(text, "inf") {

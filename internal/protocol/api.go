@@ -6,15 +6,16 @@ import "slices"
 
 // An API is one way to ask a server for work.
 type API struct {
-	Name      string // as in Config.API
-	Route     string // the path after /v1
-	Backend   string // its name in a result file, which is vLLM's
-	Templated bool   // the server renders the model's chat template around the prompt
+	Name    string // as in Config.API
+	Route   string // the path after /v1
+	Backend string // its name in a result file, which is vLLM's
 
-	lengthField  string                                             // limits the output
-	ownedFields  []string                                           // an extra body may not set these
-	fields       func(Options) map[string]any                       // sent with every request
-	appendPrompt func(body []string, req Request) ([]string, error) // appends the body's last members
+	templated   bool     // the server renders the chat template
+	lengthField string   // limits the output
+	ownedFields []string // an extra body may not set these
+	// fields returns the members that every body has, and appendPrompt appends the last ones.
+	fields       func(Options) map[string]any
+	appendPrompt func(body []string, req Request) ([]string, error)
 	format       replyFormat
 }
 
@@ -29,6 +30,12 @@ func Find(name string) *API {
 		}
 	}
 	return nil
+}
+
+// Templated reports whether the server renders the chat template on the API of that name.
+func Templated(name string) bool {
+	api := Find(name)
+	return api != nil && api.templated
 }
 
 // Names returns the names of the APIs, in the order for a message: the default is first.

@@ -3,7 +3,7 @@ package protocol
 import "errors"
 
 var chat = &API{
-	Name: "chat", Route: "/chat/completions", Backend: "openai-chat", Templated: true,
+	Name: "chat", Route: "/chat/completions", Backend: "openai-chat", templated: true,
 	lengthField: "max_tokens", ownedFields: []string{"prompt", "messages", "stream"},
 	fields: samplingFields, appendPrompt: appendChatPrompt, format: choices{},
 }

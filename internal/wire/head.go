@@ -126,8 +126,8 @@ func (r *Response) startBody(header *fasthttp.ResponseHeader) {
 	}
 
 	encoding := header.ContentEncoding()
-	compressed := !r.verbatim && len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
-	if !r.verbatim && r.Status != fasthttp.StatusOK {
+	compressed := len(encoding) > 0 && !bytes.EqualFold(encoding, []byte("identity"))
+	if r.Status != fasthttp.StatusOK {
 		r.ErrorPage, r.Location = true, string(header.Peek(fasthttp.HeaderLocation))
 	}
 	switch {

@@ -31,14 +31,12 @@ type Options struct {
 	Timeout     time.Duration // for a whole request; 0 is none
 	IdleTimeout time.Duration // for silence after the first token; 0 is none
 
-	MaxCallReply int // bytes, a whole number of MiB; 0 is 64 MiB
-
 	// Punctual is for a caller that sends on a schedule. The readers then spend more CPU, so
 	// that the process's timers and dials never wait for them.
 	Punctual bool
 }
 
-// Validate says what [NewClient] and [Call] would refuse.
+// Validate says what [NewClient] would refuse.
 func (o *Options) Validate() error {
 	switch {
 	case o.URL == nil || o.URL.Hostname() == "":

@@ -40,17 +40,15 @@ func withoutZone(host string) string {
 }
 
 // appendHead appends the head of a request whose body has the given size.
-func (b *headBuilder) appendHead(dst []byte, method, path string, extra [][2]string, size int) []byte {
+func (b *headBuilder) appendHead(dst []byte, path string, extra [][2]string, size int) []byte {
 	request := fasthttp.AcquireRequest()
 	defer fasthttp.ReleaseRequest(request)
 	header := &request.Header
-	header.SetMethod(method)
+	header.SetMethod(fasthttp.MethodPost)
 	header.SetRequestURI(b.origin + path)
 	header.SetNoDefaultContentType(true)
-	if size > 0 || method == fasthttp.MethodPost {
-		header.SetContentType("application/json")
-		header.SetContentLength(size)
-	}
+	header.SetContentType("application/json")
+	header.SetContentLength(size)
 	for _, fields := range [...][][2]string{b.header, extra} {
 		for i, field := range fields {
 			if i > 0 && field[0] == fields[i-1][0] {
@@ -83,7 +81,7 @@ func (u *upload) window(buf []byte, heads *headBuilder) (next []byte, last bool)
 		}
 	}
 	if u.head == 0 || u.sent < u.head {
-		head := heads.appendHead(buf[:0], fasthttp.MethodPost, req.Path, req.Header, u.body)
+		head := heads.appendHead(buf[:0], req.Path, req.Header, u.body)
 		u.head, n = len(head), copy(buf, head[u.sent:])
 	}
 	skip := max(u.sent-u.head, 0) - u.pieceStart

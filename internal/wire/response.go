@@ -41,14 +41,13 @@ type Response struct {
 	// other than 200 sets it, and so may the decoder.
 	ErrorPage bool
 
-	decoder  Decoder
-	chunks   chunkReader
-	framing  framing
-	over     bool
-	stream   bool // the request asked for events
-	spent    bool // the connection cannot serve another request
-	llama    bool // the Server header names llama.cpp
-	verbatim bool // the reply to a [Call], whatever it holds
+	decoder Decoder
+	chunks  chunkReader
+	framing framing
+	over    bool
+	stream  bool // the request asked for events
+	spent   bool // the connection cannot serve another request
+	llama   bool // the Server header names llama.cpp
 
 	left     int // bytes to come, with byLength
 	headSize int // counts interim replies too

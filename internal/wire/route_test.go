@@ -65,9 +65,6 @@ func TestProxy(t *testing.T) {
 				_, s.opts.TLS = testTLS()
 				s.opts.Proxy = serveProxy(t, proxyPath, s)
 				wantTwo(t, do(t, s.client(t), smallRequest))
-				if status, _, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil); status != http.StatusOK {
-					t.Errorf("Call got %d, %v", status, err)
-				}
 
 				s.opts.Proxy.User = url.UserPassword("me", "0123456789")
 				kind, says := KindHTTPStatus, "not Basic [redacted]"
@@ -112,11 +109,9 @@ func TestDialFailures(t *testing.T) {
 		if wantError(t, err, c.says); errors.Is(err, ErrLimit) != (c.kind == KindClientLimit) {
 			t.Errorf("%v is taken for a local limit, or not, wrongly", err)
 		}
-		_, _, err = Call(t.Context(), c.server.opts, http.MethodGet, "/", nil)
-		wantError(t, err, c.says)
 	}
 
-	_, _, err := Call(t.Context(), untrusted.opts, http.MethodGet, "/", nil)
+	err := untrusted.client(t).Connect(t.Context(), 1)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); !ok {
 		t.Errorf("%v hides its cause", err)
 	}
@@ -140,40 +135,12 @@ func TestBadOptions(t *testing.T) {
 	}
 }
 
-func TestCallReadsWhatTheLoadDoes(t *testing.T) {
-	for _, c := range protocolCases {
-		if strings.Contains(c.name, "cut") {
-			continue
-		}
-		s := serve(t, defaultPath, func(p *peer) { _ = p.request() && p.send(c.raw) })
-		status, reply, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil)
-		if status != http.StatusOK || err != nil || !strings.Contains(string(reply), `"a"`) || strings.HasPrefix(string(reply), bom) {
-			t.Errorf("%s: got %d, %q and %v", c.name, status, reply, err)
-		}
-	}
-}
-
-func TestCallQuotesNoHeader(t *testing.T) {
+func TestBadHeadersAreNotQuoted(t *testing.T) {
 	s := serve(t, defaultPath, stalling(streamHead+"Set-Cookie: session\r\nContent-Length: x\r\n\r\n"))
-	_, _, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil)
-	if wantError(t, err, "not valid HTTP"); strings.Contains(fmt.Sprint(err), "session") {
-		t.Errorf("%q quotes a header", err)
-	}
-}
-
-func TestCallIsBounded(t *testing.T) {
-	for says, raw := range map[string]string{
-		"did not answer in time": unended("a"),
-		"larger than 64 MiB":     "HTTP/1.1 200 OK\r\nContent-Length: 99999999999\r\n\r\n",
-		"longer than 64 KiB":     streamHead + "X: " + strings.Repeat("x", maxHead),
-		"is not HTTP":            "SSH-2.0-x\r\n",
-	} {
-		s := serve(t, defaultPath, stalling(raw))
-		if says == "did not answer in time" {
-			s.opts.Timeout = 300 * time.Millisecond
-		}
-		_, _, err := Call(t.Context(), s.opts, http.MethodGet, "/", nil)
-		wantError(t, err, says)
+	reply := do(t, s.client(t), smallRequest)
+	wantFailure(t, reply, KindMalformed, "not valid HTTP")
+	if strings.Contains(reply.Message, "session") {
+		t.Errorf("%q quotes a header", reply.Message)
 	}
 }
 
