@@ -3,12 +3,10 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -63,7 +61,7 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' makes the run invalid")
 	option.BindFunc(flags, "goodput", "LIMITS",
 		"count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000; repeatable",
-		func(text string) error { return addLimits(&cfg.Goodput, text) })
+		func(text string) error { return option.AddLimits(&cfg.Goodput, text) })
 	option.BindFunc(flags, "percentiles", "LIST", "the percentiles to report (default 90,99,99.9)", func(text string) (err error) {
 		cfg.Percentiles, err = option.ParseList(text, option.Percentile)
 		return err
@@ -99,26 +97,6 @@ var (
 	}}
 	aTemperature = option.Number("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
 )
-
-// addLimits reads "ttft:500,tpot:50" into limits. A limit with no unit is in milliseconds.
-// Two limits on one latency must both hold, so the stricter is kept.
-func addLimits(limits *loadgen.Limits, text string) error {
-	fields := map[string]*time.Duration{"ttft": &limits.TTFT, "tpot": &limits.TPOT, "e2el": &limits.E2EL}
-	for item := range strings.SplitSeq(text, ",") {
-		name, value, _ := strings.Cut(strings.ToLower(strings.TrimSpace(item)), ":")
-		if _, err := strconv.ParseFloat(value, 64); err == nil {
-			value += "ms"
-		}
-		limit, err := time.ParseDuration(value)
-		if fields[name] == nil || err != nil || limit <= 0 {
-			return fmt.Errorf("%q is not ttft, tpot or e2el with a limit in ms above 0, such as ttft:500", item)
-		}
-		if earlier := *fields[name]; earlier == 0 || limit < earlier {
-			*fields[name] = limit
-		}
-	}
-	return nil
-}
 
 // bindObject adds a flag whose JSON objects add up.
 func bindObject(flags *pflag.FlagSet, target *map[string]any, name, usage string) {

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,11 +14,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
-
-const standardOutput = "-"
 
 // pointOutput says where one point's result goes, and what it must meet.
 type pointOutput struct {
@@ -71,7 +66,7 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if res == nil {
 		return runErr
 	}
-	if err := errors.Join(present(cmd, res, path), recordsErr); err != nil {
+	if err := errors.Join(console.Present(cmd, res, path), recordsErr); err != nil {
 		return console.Failure{Err: errors.Join(runErr, err)}
 	}
 	if runErr != nil {
@@ -96,7 +91,7 @@ func gate(clauses []loadgen.Clause) error {
 
 // outputFile returns nothing for a path that names no file.
 func outputFile(flag, path string) []files.File {
-	if path == "" || path == standardOutput {
+	if path == "" || path == console.StandardOutput {
 		return nil
 	}
 	return files.Named(flag, path)
@@ -106,7 +101,7 @@ func outputFile(flag, path string) []files.File {
 func (o *pointOutput) resultPath(cfg loadgen.Config) (string, error) {
 	path, shard := o.out, cfg.Shard
 	switch {
-	case path == standardOutput:
+	case path == console.StandardOutput:
 		return path, nil
 	case shard.Count > 0 && path == "":
 		return "", errors.New("--shard needs --out: a folder in which each shard writes its own file")
@@ -119,34 +114,6 @@ func (o *pointOutput) resultPath(cfg loadgen.Config) (string, error) {
 		return "", fmt.Errorf("%w (choose another --out)", err)
 	}
 	return path, nil
-}
-
-// present saves a result at path, and prints its summary and warnings.
-func present(cmd *cobra.Command, res *loadgen.Result, path string) (err error) {
-	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
-	// Saving comes first: a closed pipe ends the process at the first print.
-	if path == standardOutput {
-		err = printJSON(stdout, res)
-		stdout = stderr
-	} else {
-		err = res.Save(path)
-	}
-	if errors.Is(err, files.ErrLost) && printJSON(stderr, res) == nil {
-		err = fmt.Errorf("%w; the result is printed above", err)
-	}
-	fmt.Fprint(stdout, res.Summary())
-	fmt.Fprintln(stderr)
-	console.PrintWarnings(stderr, res)
-	if err == nil && path != standardOutput {
-		fmt.Fprintln(stderr, "Saved", display.Printable(path))
-	}
-	return err
-}
-
-func printJSON(out io.Writer, res *loadgen.Result) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(res)
 }
 
 // addMeasureFlags adds the flags that a command which measures one point has after its workload's.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
@@ -27,10 +28,10 @@ shard is an error.`,
 				return invalid
 			}
 			if objective == "" {
-				return errors.Join(present(cmd, merged, out), invalid)
+				return errors.Join(console.Present(cmd, merged, out), invalid)
 			}
 			merged.SLO, _ = merged.Check(objective) // the flag has checked it
-			return errors.Join(present(cmd, merged, out), invalid, gate(merged.SLO))
+			return errors.Join(console.Present(cmd, merged, out), invalid, gate(merged.SLO))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the result to `FILE`, or - for standard output")

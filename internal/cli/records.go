@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -22,7 +23,7 @@ type recordsFile struct {
 
 // shardRecordsPath gives each shard a file of its own.
 func shardRecordsPath(path string, shard loadgen.Shard) string {
-	if shard.Count <= 1 || path == "" || path == standardOutput {
+	if shard.Count <= 1 || path == "" || path == console.StandardOutput {
 		return path
 	}
 	extension := filepath.Ext(path)
@@ -31,7 +32,7 @@ func shardRecordsPath(path string, shard loadgen.Shard) string {
 
 // openRecords opens the file before the run, whose connections may take every descriptor.
 func openRecords(path string) (*recordsFile, error) {
-	if path == standardOutput {
+	if path == console.StandardOutput {
 		return nil, errors.New("--records needs a file: standard output is for the summary or the result")
 	}
 	if err := files.CheckWritable(path); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/compat/compatcmd"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -88,7 +89,7 @@ not start; 130 interrupted.`,
 		newSearchCommand(),
 		newPlanCommand(),
 		newChangelogCommand(),
-		newCompatCommand(),
+		compatcmd.New(),
 	)
 	for _, cmd := range root.Commands() {
 		cmd.Flags().SortFlags = false // commands add them in the order of their importance

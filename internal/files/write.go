@@ -26,6 +26,11 @@ func WriteOrRescue(path string, data []byte) error {
 	if err == nil {
 		return nil
 	}
+	return Rescue(err, path, data)
+}
+
+// Rescue keeps data in the temporary folder after err kept it from path. It returns err, with where the data is.
+func Rescue(err error, path string, data []byte) error {
 	spare := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-%d-%d-%s", time.Now().Unix(), os.Getpid(), filepath.Base(path)))
 	if Write(spare, data) != nil {
 		return fmt.Errorf("%w; %w", err, ErrLost)

@@ -9,13 +9,10 @@ import (
 	"io"
 	"net/url"
 	"os"
-	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpproxy"
 
-	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -68,14 +65,4 @@ func PrintWarnings(out io.Writer, res *loadgen.Result) {
 	for _, warning := range res.Warnings {
 		fmt.Fprintln(out, Message("warning: "+warning.Code+": "+display.Printable(warning.Message)))
 	}
-}
-
-// Rescue keeps a result that could not be saved, and says where.
-func Rescue(data []byte, lastResort io.Writer) string {
-	path := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-result-%d-%d.json", time.Now().Unix(), os.Getpid()))
-	if files.Write(path, data) == nil {
-		return "the result is in " + path
-	}
-	_, _ = lastResort.Write(data)
-	return "the result is printed above"
 }

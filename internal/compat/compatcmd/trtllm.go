@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"errors"
@@ -25,7 +25,7 @@ As in the original, failed requests are printed, and the exit status stays 0.`,
     --no-test-input --percentile-metrics ttft,tpot,itl,e2el`,
 	}
 	var (
-		f                      compatFlags
+		f                      clientFlags
 		random                 compat.TRTLLMRandom
 		randomIDs, noTestInput bool
 	)
@@ -49,11 +49,13 @@ As in the original, failed requests are printed, and the exit status stays 0.`,
 			return err
 		}
 		if f.dataset == "random" && !randomIDs {
-			if random.ShareGPT = f.datasetPath; f.datasetPath == "" {
+			random.ShareGPT = f.datasetPath
+			if f.datasetPath == "" {
 				return errors.New("the random dataset needs --random-ids, or a ShareGPT file in --dataset-path: none is downloaded")
 			}
 		}
-		if f.TestRequest = !noTestInput; f.API() == loadgen.Chat {
+		f.TestRequest = !noTestInput
+		if f.API() == loadgen.Chat {
 			f.Endpoint = "/v1/chat/completions"
 		}
 		return f.run(cmd, func(tok *tokenizer.Tokenizer) compat.Dataset {

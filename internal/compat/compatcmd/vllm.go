@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"cmp"
@@ -20,7 +20,7 @@ import (
 
 // vllmFlags are the flags of "vllm bench serve".
 type vllmFlags struct {
-	compatFlags
+	clientFlags
 	random   compat.VLLMRandom
 	shareGPT compat.VLLMShareGPT
 
@@ -88,14 +88,14 @@ func (f *vllmFlags) addRequestFlags(flags *pflag.FlagSet) {
 		return err
 	})
 	flags.StringVar(&f.RequestID, "request-id-prefix", "", "`TEXT` that each x-request-id starts with (default new each run)")
-	option.Bind(flags, &f.loraAssignment, "lora-assignment", oneOf("random", "round-robin"), "random or round-robin (default random)")
+	option.Bind(flags, &f.loraAssignment, "lora-assignment", option.Choice(choiceKind, "random", "round-robin"), "random or round-robin (default random)")
 	flags.BoolVar(&f.insecure, "insecure", false, "do not check the server's certificate")
 }
 
 func (f *vllmFlags) addOtherFlags(flags *pflag.FlagSet) {
 	option.Bind(flags, &f.Warmups, "num-warmups", option.CountOrZero, "copies of the first request to send and finish first")
 	option.Bind(flags, &f.readySeconds, "ready-check-timeout-sec", option.CountOrZero, "try the first request for this many seconds before the run")
-	option.Bind(flags, &f.Ramp.Strategy, "ramp-up-strategy", oneOf("linear", "exponential"), "raise the rate over the run: linear or exponential")
+	option.Bind(flags, &f.Ramp.Strategy, "ramp-up-strategy", option.Choice(choiceKind, "linear", "exponential"), "raise the rate over the run: linear or exponential")
 	option.Bind(flags, &f.Ramp.Start, "ramp-up-start-rps", option.CountOrZero, "the first rate")
 	option.Bind(flags, &f.Ramp.End, "ramp-up-end-rps", option.CountOrZero, "the last rate")
 	flags.StringVar(&f.Label, "label", "", "`TEXT` that the result's name starts with (default --backend)")

@@ -1,8 +1,9 @@
-package cli
+package compatcmd
 
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -23,11 +24,12 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/sim"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // A compatRun is the outcome of one compat command.
 type compatRun struct {
-	status         int
+	err            error
 	stdout, stderr string
 	posts          []sim.Request
 	dir            string // for results
@@ -61,20 +63,25 @@ func runCompat(ctx context.Context, t *testing.T, options sim.Options, line stri
 
 func (r *compatRun) against(ctx context.Context, t *testing.T, url, line string) {
 	r.dir = t.TempDir()
-	args := slices.Concat([]string{"compat"}, strings.Fields(line), []string{
+	args := slices.Concat(strings.Fields(line), []string{
 		"--base-url", url, "--tokenizer", fixture.Tokenizer(t),
 		"--save-result", "--result-dir", r.dir, "--result-filename", "r.json",
 	})
 	var stdout, stderr strings.Builder
-	r.status = execute(ctx, args, &stdout, &stderr)
+	cmd := New()
+	cmd.SilenceUsage = true
+	cmd.SetArgs(args)
+	cmd.SetOut(&stdout)
+	cmd.SetErr(&stderr)
+	r.err = cmd.ExecuteContext(ctx)
 	r.stdout, r.stderr = stdout.String(), stderr.String()
 }
 
 func mustRunCompat(t *testing.T, options sim.Options, line string) *compatRun {
 	t.Helper()
 	run := runCompat(t.Context(), t, options, line)
-	if run.status != exitOK {
-		t.Fatalf("exit status %d: %s", run.status, run.stderr)
+	if run.err != nil {
+		t.Fatalf("error %v: %s", run.err, run.stderr)
 	}
 	return run
 }
@@ -161,21 +168,23 @@ func TestVLLMSaltsItsWarmUpAndNumbersItsRequests(t *testing.T) {
 
 func TestCompatAfterFailures(t *testing.T) {
 	for _, c := range []struct {
-		line                  string
-		every, status, failed int
-		file, printed         string
+		line          string
+		every         int
+		err           error
+		failed        int
+		file, printed string
 	}{
-		{"inferencex", 25, exitOK, 2, "r.json", ""},
-		{"inferencex", 16, exitFailed, 3, "r.json.invalid", ""},
-		{"trtllm --random-ids --no-test-input", 16, exitOK, 3, "r.json", `Failed requests:\s+3 (?s:.*)!FAILED REQUESTS!(?s:.*)!CHECK LOG FOR ERRORS!`},
-		{"vllm --save-detailed", 16, exitOK, 3, "r.json", `Failed requests:\s+3 `},
+		{"inferencex", 25, nil, 2, "r.json", ""},
+		{"inferencex", 16, loadgen.ErrInvalid, 3, "r.json.invalid", ""},
+		{"trtllm --random-ids --no-test-input", 16, nil, 3, "r.json", `Failed requests:\s+3 (?s:.*)!FAILED REQUESTS!(?s:.*)!CHECK LOG FOR ERRORS!`},
+		{"vllm --save-detailed", 16, nil, 3, "r.json", `Failed requests:\s+3 `},
 	} {
 		t.Run(fmt.Sprint(c.line, c.every), func(t *testing.T) {
 			run := runCompat(t.Context(), t, sim.Options{Fault: sim.EngineError, FaultEvery: c.every}, c.line+" --num-prompts 50"+smallCompat)
 			files, _ := filepath.Glob(filepath.Join(run.dir, "*"))
 			file := run.file(c.file)
-			if run.status != c.status || len(files) != 1 || int(file.Get("failed").Int()) != c.failed {
-				t.Fatalf("exit status %d, files %v, %v failed: %s", run.status, files, file.Get("failed"), run.stderr)
+			if !errors.Is(run.err, c.err) || len(files) != 1 || int(file.Get("failed").Int()) != c.failed {
+				t.Fatalf("error %v, files %v, %v failed: %s", run.err, files, file.Get("failed"), run.stderr)
 			}
 			if lens := file.Get("output_lens"); lens.Exists() && len(lens.Get("#(==0)#").Array()) != c.failed {
 				t.Errorf("output_lens: %v", lens)
@@ -199,8 +208,8 @@ func TestCompatNeverPublishesAnInterruptedRun(t *testing.T) {
 			}
 		}}, client+" --num-prompts 50 --max-concurrency 1"+smallCompat)
 		interrupt()
-		if run.status != exitInterrupted || run.file("r.json").Exists() || run.file("r.json.invalid").Get("loadgen.valid").Raw != "false" {
-			t.Errorf("%s: exit status %d: %s", client, run.status, run.stderr)
+		if !errors.Is(run.err, loadgen.ErrInterrupted) || run.file("r.json").Exists() || run.file("r.json.invalid").Get("loadgen.valid").Raw != "false" {
+			t.Errorf("%s: error %v: %s", client, run.err, run.stderr)
 		}
 	}
 }
@@ -290,7 +299,7 @@ func TestCompatWithAStrictMeteredServer(t *testing.T) {
 
 	var run compatRun
 	run.against(t.Context(), t, server.URL, "vllm --num-prompts 2 --num-warmups 3"+smallCompat)
-	if run.status != exitOK || refused.Load() != 3 || served.Load() != 5 {
+	if run.err != nil || refused.Load() != 3 || served.Load() != 5 {
 		t.Errorf("warm-up should go again unsalted: %d refused, %d served: %s", refused.Load(), served.Load(), run.stderr)
 	}
 	run.against(t.Context(), t, server.URL, "trtllm --random-ids --num-prompts 4"+smallCompat)

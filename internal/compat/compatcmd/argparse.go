@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"errors"
@@ -12,8 +12,11 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 )
 
-// listKind is the type, in the help, of a flag that takes values separated by spaces.
-const listKind = "ITEM..."
+// The types, in the help, of flags that the parser treats in their own way.
+const (
+	listKind   = "ITEM..." // values separated by spaces
+	choiceKind = "NAME"    // one of a few words
+)
 
 // likeArgparse makes cmd read its flags as Python's argparse does, and then call run.
 // Leading words, such as "bench serve", may be left in.
@@ -67,8 +70,11 @@ func parseLikeArgparse(flags *pflag.FlagSet, args []string) error {
 			values, args = args[:1], args[1:]
 		}
 		for _, value := range values {
-			// The error leaves the value out, because a header's may be a secret.
-			if err := flag.Value.Set(value); err != nil {
+			err := flag.Value.Set(value)
+			if err != nil && flag.Value.Type() == choiceKind {
+				return fmt.Errorf("--%s: %q is not supported: %w", flag.Name, value, err)
+			}
+			if err != nil { // the value is left out, because a header's may be a secret
 				return fmt.Errorf("--%s: %w", flag.Name, err)
 			}
 			flag.Changed = true
@@ -96,16 +102,6 @@ func findFlag(flags *pflag.FlagSet, name string) (*pflag.Flag, error) {
 	return nil, fmt.Errorf("--%s is ambiguous: it could be --%s", name, strings.Join(matches, ", --"))
 }
 
-// oneOf is a kind of value that must be one of some words.
-func oneOf(words ...string) option.Kind[string] {
-	return option.Kind[string]{Name: "NAME", Parse: func(text string) (string, error) {
-		if !slices.Contains(words, text) {
-			return "", fmt.Errorf("%q is not supported: use %s", text, strings.Join(words, " or "))
-		}
-		return text, nil
-	}}
-}
-
 // acceptUnused adds hidden flags that change nothing in the original either, with the
 // datasets that are supported. A name that ends in "=" takes a value.
 func acceptUnused(flags *pflag.FlagSet, names string) {
@@ -127,7 +123,8 @@ func refuse(flags *pflag.FlagSet, name, why string, harmless ...string) {
 func addHidden(flags *pflag.FlagSet, name string, set func(string) error) {
 	name, takesValue := strings.CutSuffix(name, "=")
 	flag := flags.VarPF(option.Value{OnSet: set}, name, "", "")
-	if flag.Hidden = true; !takesValue {
+	flag.Hidden = true
+	if !takesValue {
 		flag.NoOptDefVal = "true"
 	}
 }

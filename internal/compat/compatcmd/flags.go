@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"cmp"
@@ -18,9 +18,9 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// compatFlags are the flags that InferenceX's, TensorRT-LLM's and vLLM's clients have from
+// clientFlags are the flags that InferenceX's, TensorRT-LLM's and vLLM's clients have from
 // their common ancestor. A value set before addFlags is the default.
-type compatFlags struct {
+type clientFlags struct {
 	compat.Benchmark
 
 	host string
@@ -39,19 +39,19 @@ type compatFlags struct {
 
 var (
 	aFinite       = option.Number("a number", func(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) })
-	anyTokenizers = oneOf("auto", "hf", "slow", "deepseek_v4", "deepseek_v32")
+	anyTokenizers = option.Choice(choiceKind, "auto", "hf", "slow", "deepseek_v4", "deepseek_v32")
 )
 
-func (f *compatFlags) addFlags(flags *pflag.FlagSet, backends, datasets []string) {
+func (f *clientFlags) addFlags(flags *pflag.FlagSet, backends, datasets []string) {
 	f.addServerFlags(flags, backends)
 	f.addDatasetFlags(flags, datasets)
 	f.addLoadFlags(flags)
 	f.addOutputFlags(flags)
 }
 
-func (f *compatFlags) addServerFlags(flags *pflag.FlagSet, backends []string) {
+func (f *clientFlags) addServerFlags(flags *pflag.FlagSet, backends []string) {
 	f.Backend, f.port = backends[0], 8000
-	option.Bind(flags, &f.Backend, "backend", oneOf(backends...), strings.Join(backends, ", "))
+	option.Bind(flags, &f.Backend, "backend", option.Choice(choiceKind, backends...), strings.Join(backends, ", "))
 	flags.StringVar(&f.BaseURL, "base-url", "", "the server's `URL`, in place of --host and --port")
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the server's `HOST`")
 	option.Bind(flags, &f.port, "port", option.Count, "the server's port")
@@ -63,9 +63,9 @@ func (f *compatFlags) addServerFlags(flags *pflag.FlagSet, backends []string) {
 	flags.Bool("trust-remote-code", false, "accepted; no code from a model is ever run")
 }
 
-func (f *compatFlags) addDatasetFlags(flags *pflag.FlagSet, datasets []string) {
+func (f *clientFlags) addDatasetFlags(flags *pflag.FlagSet, datasets []string) {
 	f.Prompts, f.isl, f.osl = 1000, 1024, 128
-	option.Bind(flags, &f.dataset, "dataset-name", oneOf(datasets...), strings.Join(datasets, " or "))
+	option.Bind(flags, &f.dataset, "dataset-name", option.Choice(choiceKind, datasets...), strings.Join(datasets, " or "))
 	flags.StringVar(&f.datasetPath, "dataset-path", "", "the dataset's `FILE`")
 	option.Bind(flags, &f.Prompts, "num-prompts", option.Count, "requests to measure")
 	option.Bind(flags, &f.isl, "random-input-len", option.CountOrZero, "input tokens")
@@ -75,7 +75,7 @@ func (f *compatFlags) addDatasetFlags(flags *pflag.FlagSet, datasets []string) {
 	acceptUnused(flags, "hf-subset= hf-split= hf-output-len= sonnet-input-len= sonnet-output-len= sonnet-prefix-len=")
 }
 
-func (f *compatFlags) addLoadFlags(flags *pflag.FlagSet) {
+func (f *clientFlags) addLoadFlags(flags *pflag.FlagSet) {
 	f.Rate, f.Burstiness = math.Inf(1), 1
 	option.Bind(flags, &f.Concurrency, "max-concurrency", option.CountOrZero, "requests open at once (default no limit)")
 	option.Bind(flags, &f.Rate, "request-rate", option.PositiveOrInf, "arrivals per second")
@@ -94,7 +94,7 @@ func (f *compatFlags) addLoadFlags(flags *pflag.FlagSet) {
 	refuse(flags, "use-beam-search", "the original accepts it but sends no beam search, so drop it")
 }
 
-func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
+func (f *clientFlags) addOutputFlags(flags *pflag.FlagSet) {
 	option.BindFunc(flags, "percentile-metrics", "LIST", "the latencies to report (default "+strings.Join(f.Metrics, ",")+")", func(text string) error {
 		f.Metrics = strings.Split(strings.ReplaceAll(text, " ", ""), ",")
 		return nil
@@ -109,7 +109,7 @@ func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
 	})
 	option.BindFunc(flags, "goodput", listKind, "count requests within these limits in ms, such as ttft:500 tpot:50", func(text string) error {
 		var limits loadgen.Limits // as in the originals, a later limit replaces an earlier one
-		err := addLimits(&limits, text)
+		err := option.AddLimits(&limits, text)
 		all := &f.Config.Goodput
 		all.TTFT, all.TPOT, all.E2EL = cmp.Or(limits.TTFT, all.TTFT), cmp.Or(limits.TPOT, all.TPOT), cmp.Or(limits.E2EL, all.E2EL)
 		return err
@@ -127,7 +127,7 @@ func (f *compatFlags) addOutputFlags(flags *pflag.FlagSet) {
 }
 
 // addSamplingFlags adds flags that each set the field of the same name in every request.
-func (f *compatFlags) addSamplingFlags(flags *pflag.FlagSet, names ...string) {
+func (f *clientFlags) addSamplingFlags(flags *pflag.FlagSet, names ...string) {
 	f.sampling = map[string]any{}
 	for _, name := range names {
 		field := strings.ReplaceAll(name, "-", "_")
@@ -139,20 +139,20 @@ func (f *compatFlags) addSamplingFlags(flags *pflag.FlagSet, names ...string) {
 }
 
 // acceptWithNote adds a hidden flag that asks for an output which loadgen does not write.
-func (f *compatFlags) acceptWithNote(flags *pflag.FlagSet, name string) {
+func (f *clientFlags) acceptWithNote(flags *pflag.FlagSet, name string) {
 	addHidden(flags, name, func(string) error {
 		f.notes = append(f.notes, "--"+name+" writes nothing here: run loadgen report on the saved result for charts")
 		return nil
 	})
 }
 
-func (f *compatFlags) serverURL() string {
+func (f *clientFlags) serverURL() string {
 	address := net.JoinHostPort(strings.Trim(f.host, "[]"), strconv.Itoa(f.port))
 	return strings.TrimRight(cmp.Or(f.BaseURL, "http://"+address), "/")
 }
 
 // resolveBody gathers the fields that flags add to every request.
-func (f *compatFlags) resolveBody() error {
+func (f *clientFlags) resolveBody() error {
 	fields := map[string]any{}
 	if f.Client == compat.VLLM {
 		fields["temperature"] = nil // it leaves that to the server
@@ -172,7 +172,7 @@ func (f *compatFlags) resolveBody() error {
 }
 
 // needDataset refuses the default of the two clients whose default dataset is not supported.
-func (f *compatFlags) needDataset(datasets ...string) error {
+func (f *clientFlags) needDataset(datasets ...string) error {
 	if !slices.Contains(datasets, f.dataset) {
 		return errors.New("give --dataset-name " + strings.Join(datasets, " or "))
 	}

@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"errors"
@@ -25,7 +25,7 @@ interrupted one, is saved with .invalid after its name.`,
     --random-range-ratio 0.8 --num-prompts 640 --max-concurrency 64 --num-warmups 128 \
     --ignore-eos --save-result --result-filename point.json`,
 	}
-	var f compatFlags
+	var f clientFlags
 	f.Client, f.BestOf = compat.InferenceX, 1
 	f.Metrics, f.Config.Percentiles = []string{"ttft", "tpot", "itl", "e2el"}, []float64{90, 99, 99.9}
 	random := compat.InferenceXRandom{RangeRatio: 1}

@@ -1,6 +1,6 @@
 //go:build integration
 
-package cli
+package compatcmd
 
 import (
 	"testing"
@@ -18,8 +18,8 @@ func TestIntegrationCompatAgainstLlamaCpp(t *testing.T) {
 	} {
 		var run compatRun
 		run.against(t.Context(), t, url, client+" --num-prompts 4 --max-concurrency 2 --ignore-eos"+smallCompat)
-		if tokens := run.file("r.json").Get("total_output_tokens").Int(); run.status != exitOK || tokens != 16 {
-			t.Errorf("%s: exit status %d, %d tokens: %s", client, run.status, tokens, run.stderr)
+		if tokens := run.file("r.json").Get("total_output_tokens").Int(); run.err != nil || tokens != 16 {
+			t.Errorf("%s: error %v, %d tokens: %s", client, run.err, tokens, run.stderr)
 		}
 	}
 }

@@ -1,4 +1,5 @@
-package cli
+// Package compatcmd is "loadgen compat": the commands that take the flags of other benchmark clients.
+package compatcmd
 
 import (
 	"cmp"
@@ -17,7 +18,8 @@ import (
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
-func newCompatCommand() *cobra.Command {
+// New returns the command.
+func New() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compat",
 		Short: "Stand in for another benchmark client",
@@ -37,7 +39,7 @@ has its own command. Time and failure are as loadgen defines them.`,
 }
 
 // run measures what the flags ask for, saves the result and prints the summary.
-func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer) compat.Dataset) error {
+func (f *clientFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer) compat.Dataset) error {
 	if err := f.resolve(cmd); err != nil {
 		return err
 	}
@@ -76,10 +78,16 @@ func (f *compatFlags) run(cmd *cobra.Command, dataset func(*tokenizer.Tokenizer)
 }
 
 // resolve fills in what follows from other flags, and finds every mistake that it can before the slow work.
-func (f *compatFlags) resolve(cmd *cobra.Command) error {
+func (f *clientFlags) resolve(cmd *cobra.Command) error {
 	f.Log, f.BaseURL = cmd.ErrOrStderr(), f.serverURL()
 	f.Config.URL = f.BaseURL
-	if err := cmp.Or(f.Check(), console.ReadEnvironment(&f.Config), f.resolveBody()); err != nil {
+	if err := f.Check(); err != nil {
+		return err
+	}
+	if err := console.ReadEnvironment(&f.Config); err != nil {
+		return err
+	}
+	if err := f.resolveBody(); err != nil {
 		return err
 	}
 	if f.Model == "" && f.Client != compat.VLLM {
@@ -107,9 +115,9 @@ func (f *compatFlags) resolve(cmd *cobra.Command) error {
 	return console.CheckOutputs(cmd, files.Named("--result-filename", path, path+".invalid", path+".previous")...)
 }
 
-func (f *compatFlags) saves() bool { return f.saveResult || f.appendResult }
+func (f *clientFlags) saves() bool { return f.saveResult || f.appendResult }
 
-func (f *compatFlags) resultPath(now time.Time) string {
+func (f *clientFlags) resultPath(now time.Time) string {
 	if filepath.IsAbs(f.resultName) {
 		return f.resultName
 	}
@@ -117,7 +125,7 @@ func (f *compatFlags) resultPath(now time.Time) string {
 }
 
 // save writes the result, if one was asked for, and says where.
-func (f *compatFlags) save(report *compat.Report, publish bool) (path string, err error) {
+func (f *clientFlags) save(report *compat.Report, publish bool) (path string, err error) {
 	if !f.saves() {
 		return "", nil
 	}
@@ -126,8 +134,14 @@ func (f *compatFlags) save(report *compat.Report, publish bool) (path string, er
 	if err != nil {
 		return "", err
 	}
-	if path, err = compat.Save(f.resultPath(now), data, publish, f.appendResult); err != nil {
-		return "", fmt.Errorf("%w; %s", err, console.Rescue(data, f.Log))
+	path, err = compat.Save(f.resultPath(now), data, publish, f.appendResult)
+	if err == nil {
+		return path, nil
 	}
-	return path, nil
+	err = files.Rescue(err, path, data)
+	if errors.Is(err, files.ErrLost) {
+		fmt.Fprintf(f.Log, "%s\n", data)
+		err = fmt.Errorf("%w; the result is printed above", err)
+	}
+	return "", err
 }

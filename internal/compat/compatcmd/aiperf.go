@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"cmp"
@@ -75,7 +75,7 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	if res == nil {
 		return runErr
 	}
-	if err := errors.Join(point.WriteArtifacts(f.dir, res), present(cmd, res, resultPath)); err != nil {
+	if err := errors.Join(point.WriteArtifacts(f.dir, res), console.Present(cmd, res, resultPath)); err != nil {
 		return console.Failure{Err: errors.Join(runErr, err)}
 	}
 	// For overflows, aiperf marks the submission invalid but lets the job pass.

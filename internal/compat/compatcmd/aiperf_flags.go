@@ -1,4 +1,4 @@
-package cli
+package compatcmd
 
 import (
 	"encoding/json"
