@@ -7,7 +7,6 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
-	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
 )
@@ -17,7 +16,6 @@ func newReplayCommand() *cobra.Command {
 		cfg      loadgen.Config
 		options  replay.Options
 		scenario string
-		tok      *loadgen.TokenizerFinder
 		output   pointOutput
 	)
 	cmd := &cobra.Command{
@@ -39,7 +37,7 @@ open-loop at its timestamps.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := console.StartFinder(cmd, tok); err != nil {
+			if _, err := console.StartFinder(cmd, options.Finder); err != nil {
 				return err
 			}
 			recording, err := console.LoadRecording(cmd, args[0])
@@ -48,9 +46,6 @@ open-loop at its timestamps.`,
 			}
 			options.AgentX = scenario != ""
 			cfg = console.ConfigureReplay(cmd.Flags(), recording, options, cfg)
-			w := cfg.Workload.(player.Workload)
-			w.Tokenizer = forReplay(tok, cfg)
-			cfg.Workload = w
 			return output.measure(cmd, cfg)
 		},
 	}
@@ -68,7 +63,7 @@ open-loop at its timestamps.`,
 		"cancel what is still open this long after --duration (default 30s with --scenario)")
 	option.Bind(flags, &cfg.Requests, "requests", option.Count, "sessions to play: Weka traces or Mooncake rows")
 	console.AddTraceFlags(flags, &options)
-	tok = console.AddTokenizerFlag(flags)
+	options.Finder = console.AddTokenizerFlag(flags)
 	addMeasureFlags(flags, &cfg, &output)
 	return cmd
 }

@@ -61,7 +61,7 @@ func (f *sweepFlags) configBatches(cmd *cobra.Command, configs []string) ([]swee
 		f.replay.AgentX = true
 		cfg := console.ConfigureReplay(cmd.Flags(), corpora[f.traceSource(job)], f.replay, conventions.ConfigFor(job))
 		return conventions.Agentic(job, cfg, cfg.Workload.(player.Workload), func(w *player.Workload, cfg loadgen.Config) {
-			w.Tokenizer = forReplay(f.workload.tokenizer, cfg)
+			w.Finder = f.workload.tokenizer
 		})
 	}), nil
 }

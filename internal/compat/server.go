@@ -1,16 +1,13 @@
 package compat
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -25,36 +22,25 @@ const (
 	lookupTimeout = 10 * time.Second
 	// stopTimeout bounds the wait for the profiler after an interrupt.
 	stopTimeout = 2 * time.Second
-	maxReply    = 64 << 20
 )
 
 // call makes a request that is not load, with the run's credentials, and fails unless it gets status 200.
 func (b *Benchmark) call(ctx context.Context, timeout time.Duration, method, path string, body []byte) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, method, b.BaseURL+path, bytes.NewReader(body))
+	cfg := b.Config
+	cfg.URL = b.BaseURL + "/v1/completions" // so that paths follow BaseURL, as the originals' do, even if it ends in /v1
+	cfg.Timeout = timeout
+	server, err := loadgen.NewServer(cfg)
 	if err != nil {
-		return nil, errors.New("the server's address is not a URL")
+		return nil, err
 	}
-	if body != nil {
-		req.Header.Set("Content-Type", "application/json")
+	status, reply, err := server.Call(ctx, method, path, body)
+	if err != nil {
+		return nil, err
 	}
-	if key := strings.TrimSpace(b.Config.APIKey); key != "" {
-		req.Header.Set("Authorization", "Bearer "+key)
+	if status != http.StatusOK {
+		return nil, fmt.Errorf("HTTP %d %s", status, http.StatusText(status))
 	}
-	maps.Copy(req.Header, b.Config.Header)
-	client := http.Client{
-		Transport:     &http.Transport{TLSClientConfig: b.Config.TLS, Proxy: http.ProxyURL(b.Config.Proxy), DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       timeout,
-	}
-	reply, err := client.Do(req)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failed.Err // without the URL, which may hold a secret
-	}
-	defer reply.Body.Close()
-	if reply.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("HTTP %d %s", reply.StatusCode, http.StatusText(reply.StatusCode))
-	}
-	return io.ReadAll(io.LimitReader(reply.Body, maxReply))
+	return reply, nil
 }
 
 // FindModel takes the first model that the server lists, as vLLM's client does when it is given none.
@@ -62,8 +48,11 @@ func (b *Benchmark) FindModel(ctx context.Context) error {
 	list, err := b.call(ctx, lookupTimeout, http.MethodGet, "/v1/models", nil)
 	first := gjson.GetBytes(list, "data.0")
 	b.ServedModel = first.Get("id").Str
-	if b.ServedModel == "" {
-		return fmt.Errorf("no model from /v1/models (%w): check that the server is running, or give --model", cmp.Or(err, errors.New("it lists none")))
+	if err == nil && b.ServedModel == "" {
+		err = errors.New("it lists none")
+	}
+	if err != nil {
+		return fmt.Errorf("no model from /v1/models (%w): check that the server is running, or give --model", err)
 	}
 	b.Model = cmp.Or(first.Get("root").Str, b.ServedModel)
 	return nil

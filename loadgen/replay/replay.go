@@ -43,6 +43,9 @@ func (r *Recording) String() string { return r.corpus.String() }
 
 // Options say how a recording is played. The zero value plays it as it was recorded.
 type Options struct {
+	// Finder finds the tokenizer that picks words of one token each. With none, prompts are
+	// common words and their lengths are approximate.
+	Finder *loadgen.TokenizerFinder
 	// Once plays each trace once, even if there is time for more. So does a Config with
 	// neither Duration nor Requests, unless AgentX is set.
 	Once bool
@@ -65,6 +68,7 @@ type Options struct {
 func (r *Recording) Configure(cfg loadgen.Config, options Options) loadgen.Config {
 	w := player.Workload{
 		Corpus:     r.corpus,
+		Finder:     options.Finder,
 		Once:       options.Once,
 		Speed:      options.Speed,
 		MaxContext: options.MaxContext,

@@ -13,11 +13,9 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
-	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 func newAIPerfCommand() *cobra.Command {
@@ -64,11 +62,8 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "Read", w.Corpus)
 	w.OnTurn = point.Add
-	w.Tokenizer = func(_ context.Context, model string) (prompt.Encoder, string, error) {
-		name := cmp.Or(f.tokenizer, model)
-		return prompt.Local(optionalTokenizer(cmd, name), tokenizer.ChatOptions{}), name, nil
-	}
 	cfg := w.Configure(f.cfg)
+	cfg.Workload = aiperfWorkload{w, f.tokenizer, cmd}
 	cfg.Seed, cfg.Grace, cfg.MaxErrorRate = f.cfg.Seed, f.cfg.Grace, w.Scenario.AbortErrorRate // zeros too
 
 	res, runErr := console.Measure(cmd, cfg)
@@ -85,14 +80,22 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	return runErr
 }
 
-// optionalTokenizer may go without: the server counts the tokens, and a mismatch draws a warning.
-func optionalTokenizer(cmd *cobra.Command, name string) *tokenizer.Tokenizer {
-	if name == "none" || name == "builtin" {
-		return nil
+// An aiperfWorkload loads the named tokenizer, or else the model's. It may go without: the
+// server counts the tokens, and a mismatch draws a warning.
+type aiperfWorkload struct {
+	player.Workload
+	tokenizer string
+	cmd       *cobra.Command
+}
+
+func (w aiperfWorkload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	if w.tokenizer != "builtin" {
+		w.Finder = &loadgen.TokenizerFinder{Name: cmp.Or(w.tokenizer, setup.Model)}
+		if _, err := console.StartFinder(w.cmd, w.Finder); err != nil {
+			reason := display.Printable(console.Message(err.Error()))
+			fmt.Fprintln(w.cmd.ErrOrStderr(), "Found no tokenizer, so prompts are made of common words:", reason)
+			w.Finder = nil
+		}
 	}
-	tok, err := console.LoadTokenizer(cmd, name)
-	if err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), display.Printable("Found no tokenizer, so prompts are made of common words: "+err.Error()))
-	}
-	return tok
+	return w.Workload.Prepare(ctx, setup)
 }

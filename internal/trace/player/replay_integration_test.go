@@ -3,13 +3,11 @@
 package player
 
 import (
-	"context"
 	"path/filepath"
 	"slices"
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
-	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -37,21 +35,20 @@ func TestIntegrationMooncakeTotals(t *testing.T) {
 	}
 }
 
-func loadTokenizer(t *testing.T, name string) (*tokenizer.Tokenizer, func(context.Context, string) (prompt.Encoder, string, error)) {
+func loadTokenizer(t *testing.T, name string) (*tokenizer.Tokenizer, *loadgen.TokenizerFinder) {
 	t.Helper()
-	tok, err := tokenizer.Load(fixture.Shared(t, "data", "tokenizers", name))
+	dir := fixture.Shared(t, "data", "tokenizers", name)
+	tok, err := tokenizer.Load(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return tok, func(context.Context, string) (prompt.Encoder, string, error) {
-		return prompt.Local(tok, tokenizer.ChatOptions{}), name, nil
-	}
+	return tok, &loadgen.TokenizerFinder{Name: dir}
 }
 
 func TestIntegrationTemplatedPromptsAreWithinOnePercent(t *testing.T) {
 	tok, find := loadTokenizer(t, "qwen3")
 	corpus := load(t, fixture.Shared(t, "data", "traces", "trace_0598.json"))
-	for _, w := range []Workload{{Corpus: corpus, Speed: 1e6, Tokenizer: find}, {Corpus: corpus, Speed: 1e6}} {
+	for _, w := range []Workload{{Corpus: corpus, Speed: 1e6, Finder: find}, {Corpus: corpus, Speed: 1e6}} {
 		var server recorder
 		server.mustPlay(t, w, loadgen.Config{})
 		for i, s := range server.seen {
@@ -72,7 +69,7 @@ func TestIntegrationLlamaCachesWhatTheTraceSays(t *testing.T) {
 	corpus := load(t, fixture.Shared(t, "data", "traces", "trace_0504.json"))
 	var records []loadgen.Record
 	cfg := loadgen.Config{URL: fixture.Llama(t), OnRecord: func(r loadgen.Record) { records = append(records, r) }}
-	if _, err := loadgen.Run(t.Context(), Workload{Corpus: corpus, Tokenizer: find, Speed: 1e6}.Configure(cfg)); err != nil {
+	if _, err := loadgen.Run(t.Context(), Workload{Corpus: corpus, Finder: find, Speed: 1e6}.Configure(cfg)); err != nil {
 		t.Fatal(err)
 	}
 	const template = 64 // tokens, at most, that the chat template adds

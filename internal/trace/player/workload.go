@@ -15,14 +15,13 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // A Workload replays a corpus. Pass it through Configure to get a run's Config.
 type Workload struct {
 	Corpus *Corpus
-	// Tokenizer returns the served model's tokenizer, and its name for the result. If it is
-	// nil, or returns nil, prompts are made of words that most tokenizers take for one token each.
-	Tokenizer func(ctx context.Context, model string) (tok prompt.Encoder, name string, err error)
+	Finder *loadgen.TokenizerFinder // nil makes prompts of words that most tokenizers take for one token each
 
 	Once       bool          // play each trace once, even if there is time for more
 	Speed      float64       // divides every delay and idle cap; zero means 1
@@ -128,13 +127,21 @@ type replay struct {
 }
 
 func (r *replay) makePool(ctx context.Context, plan *loadgen.Plan) (err error) {
-	var tok prompt.Encoder
-	if r.Tokenizer != nil {
-		if tok, plan.Tokenizer, err = r.Tokenizer(ctx, r.setup.Model); err != nil {
+	var found loadgen.FoundTokenizer
+	if r.Finder != nil {
+		found, err = r.Finder.Find(ctx, r.setup)
+		if err != nil {
 			return err
 		}
 	}
-	if tok == nil {
+	plan.Tokenizer = found.Name
+	var tok prompt.Encoder
+	switch {
+	case found.Server != nil:
+		tok = found.Server
+	case found.Local != nil:
+		tok = prompt.Local(found.Local, tokenizer.ChatOptions{})
+	default:
 		plan.Tokenizer = "none"
 		plan.Warnings = append(plan.Warnings, loadgen.Warning{Code: "no_tokenizer",
 			Message: "with no tokenizer, each word of a prompt is taken for one token, so its length may differ from the recorded one; the figures use the server's count"})
