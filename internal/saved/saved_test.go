@@ -46,7 +46,7 @@ func folder(t *testing.T, files map[string]any) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, content := range files {
-		resultstest.Save(t, dir, name, content)
+		fixture.Save(t, dir, name, content)
 	}
 	return dir
 }
@@ -147,7 +147,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{encoded(t, shard), "loadgen merge"},
 		{`{"name": "other"}`, "is not a result"},
 	} {
-		path := resultstest.Save(t, t.TempDir(), "bad.json", tc.content)
+		path := fixture.Save(t, t.TempDir(), "bad.json", tc.content)
 		if _, err := saved.Load(path); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("error %v, want the file's name and %q", err, tc.want)
 		}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/compare"
@@ -44,7 +45,7 @@ func set(t *testing.T, files ...any) string {
 	t.Helper()
 	dir := t.TempDir()
 	for i, content := range files {
-		resultstest.Save(t, dir, fmt.Sprintf("%d.json", i), content)
+		fixture.Save(t, dir, fmt.Sprintf("%d.json", i), content)
 	}
 	return dir
 }

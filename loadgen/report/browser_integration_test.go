@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -157,7 +158,7 @@ func checkSweep(b browser) {
 	})
 	steady := resultstest.Point{TP: 1, Concurrency: 16, Waves: resultstest.Steady(1)}.Result()
 	steady.Settings.Model, steady.Warnings = markup, []loadgen.Warning{{Code: "simulated"}}
-	resultstest.Save(b.t, dir, "steady.json", steady)
+	fixture.Save(b.t, dir, "steady.json", steady)
 	b.open(dir)
 	b.wantCounts(map[string]int{
 		"#tradeoff .mark.simulated": 14, "#tradeoff .mark.invalid": 1, "#tradeoff .frontier": 1, "#ttft .mark": 15, "#tpot .mark": 15,
@@ -194,12 +195,12 @@ func checkSweep(b browser) {
 
 func checkSparse(b browser) {
 	dir := b.t.TempDir()
-	resultstest.Save(b.t, dir, "failed.json", &loadgen.Result{Failed: 3, InvalidReasons: []string{"everything failed"}})
+	fixture.Save(b.t, dir, "failed.json", &loadgen.Result{Failed: 3, InvalidReasons: []string{"everything failed"}})
 	b.open(dir)
 	b.wantText("#tradeoff", "No result shown has this figure")
 	b.wantText("#detail", "everything failed")
 
-	resultstest.Save(b.t, dir, "agg_row.json", `{"conc": 4, "tp": 2, "tput_per_gpu": 6, "output_tput_per_gpu": 3, "median_tpot": 0.02}`)
+	fixture.Save(b.t, dir, "agg_row.json", `{"conc": 4, "tp": 2, "tput_per_gpu": 6, "output_tput_per_gpu": 3, "median_tpot": 0.02}`)
 	b.open(dir)
 	b.wantCounts(map[string]int{"#tradeoff .mark": 1, "tbody tr": 2})
 	b.wantText("#undrawn", "Not drawn")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/report"
@@ -28,7 +29,7 @@ func sweep(t testing.TB, topologies []int, loads int, edit func(*loadgen.Result)
 		for i := range loads {
 			r := resultstest.Point{TP: tp, Concurrency: 1 << i, Waves: resultstest.Drifting(random, 10, 1, 0.01, 0)}.Result()
 			edit(r)
-			resultstest.Save(t, dir, fmt.Sprintf("tp%d_%d.json", tp, 1<<i), r)
+			fixture.Save(t, dir, fmt.Sprintf("tp%d_%d.json", tp, 1<<i), r)
 		}
 	}
 	return dir
@@ -106,7 +107,7 @@ func TestPageMarksDoubtsAndEscapesText(t *testing.T) {
 func TestCSV(t *testing.T) {
 	r := resultstest.Point{TP: 2, Concurrency: 32, Waves: resultstest.Steady(1)}.Result()
 	r.Settings.Model, r.InvalidReasons = `=SUM(A1,"x")`, []string{"interrupted"}
-	_, table := write(t, "points.CSV", resultstest.Save(t, t.TempDir(), "a.json", r))
+	_, table := write(t, "points.CSV", fixture.Save(t, t.TempDir(), "a.json", r))
 	rows, err := csv.NewReader(strings.NewReader(table)).ReadAll()
 	if err != nil || len(rows) != 2 {
 		t.Fatalf("%v in:\n%s", err, table)

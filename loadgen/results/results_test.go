@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/results"
@@ -17,7 +18,7 @@ func result() *loadgen.Result {
 
 func TestOnlyLoadgensOwnRunsHaveAResult(t *testing.T) {
 	want := result()
-	runs, err := results.Load(resultstest.Save(t, t.TempDir(), "a.json", want), "testdata/conc4.json")
+	runs, err := results.Load(fixture.Save(t, t.TempDir(), "a.json", want), "testdata/conc4.json")
 	if err != nil || len(runs) != 2 {
 		t.Fatalf("got %d runs and %v, want 2", len(runs), err)
 	}
@@ -34,13 +35,13 @@ func TestMergePassesOverOnlyAnEarlierMergeAtOut(t *testing.T) {
 	for i := range 2 {
 		shard := result()
 		shard.Settings.Shard = loadgen.Shard{Index: i, Count: 2}
-		resultstest.Save(t, dir, fmt.Sprintf("%d.json", i), shard)
+		fixture.Save(t, dir, fmt.Sprintf("%d.json", i), shard)
 	}
 	merged, err := results.Merge("", dir)
 	if err != nil || merged.Completed != 80 {
 		t.Fatalf("got %+v and %v, want 80 requests", merged, err)
 	}
-	out := resultstest.Save(t, dir, "merged.json", merged)
+	out := fixture.Save(t, dir, "merged.json", merged)
 	for _, tc := range []struct {
 		out   string
 		paths []string

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
 // A Trace is a session as a Weka file holds it.
@@ -64,11 +64,7 @@ func Write(t testing.TB, traces ...Trace) string {
 		}
 		lines = append(append(lines, line...), '\n')
 	}
-	path := filepath.Join(t.TempDir(), "traces.jsonl")
-	if err := os.WriteFile(path, lines, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	return fixture.Save(t, t.TempDir(), "traces.jsonl", string(lines))
 }
 
 // A Shape is the size of a generated trace.
