@@ -1,10 +1,5 @@
 package tokenizer
 
-import (
-	"strings"
-	"unicode/utf8"
-)
-
 // A byte-level vocabulary spells each byte as a printable character: itself if it is one
 // in Latin-1, and otherwise the next unused code point from U+0100. Here the vocabulary is
 // turned back into bytes once, so that no text has to be spelled that way.
@@ -34,29 +29,4 @@ func appendBytes(dst []byte, token string) (_ []byte, ok bool) {
 		dst = append(dst, byte(byteOf[r]))
 	}
 	return dst, true
-}
-
-// repairUTF8 replaces invalid bytes as Python and Rust do: one U+FFFD for each stray byte,
-// and one for each character that starts well but is cut short.
-func repairUTF8(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	var repaired strings.Builder
-	repaired.Grow(len(text) + len(text)/8)
-	done := 0
-	for i := 0; i < len(text); {
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if r == utf8.RuneError && size == 1 {
-			for i+size < len(text) && !utf8.FullRuneInString(text[i:i+size+1]) {
-				size++
-			}
-			repaired.WriteString(text[done:i])
-			repaired.WriteRune(utf8.RuneError)
-			done = i + size
-		}
-		i += size
-	}
-	repaired.WriteString(text[done:])
-	return repaired.String()
 }

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // A decoder looks up each id's token and passes the list through its steps.
@@ -97,8 +99,11 @@ func strip(token, char string, leading, trailing int) string {
 	return token
 }
 
+// joinBytes replaces invalid bytes as Python and Rust do: one U+FFFD for each stray byte,
+// and one for each character that starts well but is cut short.
 func joinBytes(tokens []string) []string {
-	return []string{repairUTF8(strings.Join(tokens, ""))}
+	text, _ := unicode.UTF8.NewDecoder().String(strings.Join(tokens, "")) // it replaces, and never fails
+	return []string{text}
 }
 
 // joinFallbackBytes turns each run of <0xNN> tokens into text. If any of a run is invalid,

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -99,11 +100,7 @@ func expandHome(path string) string {
 }
 
 func isTrue(value string) bool {
-	switch strings.ToLower(value) {
-	case "1", "on", "yes", "true":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(value))
 }
 
 // Tokenizer returns a folder that holds the model's tokenizer, for tokenizer.Load. It looks

@@ -63,7 +63,7 @@ func classify(sets []charset) (classOf []uint8, samples []rune, err error) {
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
 
-	classOf = make([]uint8, unicode.MaxRune+1)
+	classOf = make([]uint8, 0, unicode.MaxRune+1)
 	classes := map[string]int{}
 	membership := make([]byte, len(distinct))
 	for i, lo := range edges[:len(edges)-1] {
@@ -81,17 +81,9 @@ func classify(sets []charset) (classOf []uint8, samples []rune, err error) {
 			classes[string(membership)] = class
 			samples = append(samples, lo)
 		}
-		fill(classOf[lo:edges[i+1]], uint8(class))
+		classOf = append(classOf, slices.Repeat([]uint8{uint8(class)}, int(edges[i+1]-lo))...)
 	}
 	return classOf, samples, nil
-}
-
-// fill sets every element of classes, which is not empty, by doubling.
-func fill(classes []uint8, class uint8) {
-	classes[0] = class
-	for done := 1; done < len(classes); done *= 2 {
-		copy(classes[done:], classes[:done])
-	}
 }
 
 // A walker runs a program over one character.

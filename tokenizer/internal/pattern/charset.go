@@ -66,18 +66,7 @@ func (c charset) complement() charset {
 }
 
 func (c charset) intersect(other charset) charset {
-	var common charset
-	for len(c) > 0 && len(other) > 0 {
-		if lo, hi := max(c[0].lo, other[0].lo), min(c[0].hi, other[0].hi); lo <= hi {
-			common = append(common, span{lo, hi})
-		}
-		if c[0].hi < other[0].hi {
-			c = c[1:]
-		} else {
-			other = other[1:]
-		}
-	}
-	return common
+	return union(c.complement(), other.complement()).complement()
 }
 
 func (c charset) contains(r rune) bool {

@@ -92,7 +92,8 @@ func (p *parser) term() *syntax.Regexp {
 	case p.take("$"):
 		return p.assert(lookahead{single('\n'), true})
 	case p.take("("):
-		return p.repeatGroup(p.group())
+		tree, _ := p.quantify(p.group())
+		return tree
 	}
 	return p.repeatSet(p.character())
 }
@@ -140,11 +141,6 @@ func (p *parser) quantify(tree *syntax.Regexp) (*syntax.Regexp, bool) {
 		}
 	}
 	return tree, false
-}
-
-func (p *parser) repeatGroup(group *syntax.Regexp) *syntax.Regexp {
-	tree, _ := p.quantify(group)
-	return tree
 }
 
 func (p *parser) repeatSet(set charset) *syntax.Regexp {
