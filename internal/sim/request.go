@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // naturalLength is where the model stops when a request sets no limit.
@@ -156,13 +158,13 @@ func (s *Server) parseMessages(list gjson.Result) ([]int, *refusal) {
 }
 
 func (s *Server) renderMessages(list gjson.Result) (string, *refusal) {
-	var messages []Message
+	var messages []tokenizer.Message
 	for _, message := range list.ForEach {
 		role := message.Get("role").Str
 		if !list.IsArray() || role == "" {
 			return "", refuse(http.StatusBadRequest, "messages must be a list of objects, each with a role.")
 		}
-		messages = append(messages, Message{Role: role, Content: textOf(message.Get("content"))})
+		messages = append(messages, tokenizer.Message{Role: role, Content: textOf(message.Get("content"))})
 	}
 	text, err := s.opts.Tokenizer.render(messages)
 	if err != nil {

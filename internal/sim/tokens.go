@@ -9,37 +9,24 @@ import (
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
-// A Tokenizer counts prompts as a real model would. Its functions are called concurrently.
+// A Tokenizer counts prompts. The zero value takes each word between white space for one token,
+// has no special ones, and joins the messages of a chat, whose roles cost nothing.
 type Tokenizer struct {
-	// Encode tokenizes text, with or without the model's special tokens. If it is nil, each
-	// word between white space is one token, and there are no special ones.
-	Encode func(text string, special bool) []int
-	// Decode undoes Encode. If it is nil, an id is the word that /tokenize gave it for, or a made-up one.
-	Decode func(ids []int) string
-	// Chat renders a conversation. If it is nil, the contents are joined and roles cost nothing.
-	Chat func(messages []Message) (string, error)
+	model *tokenizer.Tokenizer
+	chat  tokenizer.ChatOptions
 }
-
-// A Message is one turn of a conversation.
-type Message = tokenizer.Message
 
 // Counting returns a Tokenizer that counts as the server of tok's model would.
 func Counting(tok *tokenizer.Tokenizer, opts tokenizer.ChatOptions) Tokenizer {
-	return Tokenizer{
-		Encode: func(text string, special bool) []int {
-			if special {
-				return tok.EncodeSpecial(text)
-			}
-			return tok.Encode(text)
-		},
-		Decode: tok.Decode,
-		Chat:   func(messages []Message) (string, error) { return tok.Chat(messages, opts) },
-	}
+	return Tokenizer{tok, opts}
 }
 
 func (t Tokenizer) encode(text string, special bool) []int {
-	if t.Encode != nil {
-		return t.Encode(text, special)
+	if t.model != nil && special {
+		return t.model.EncodeSpecial(text)
+	}
+	if t.model != nil {
+		return t.model.Encode(text)
 	}
 	ids := make([]int, 0, len(text)/5)
 	for word := range strings.FieldsSeq(text) {
@@ -48,9 +35,9 @@ func (t Tokenizer) encode(text string, special bool) []int {
 	return ids
 }
 
-func (t Tokenizer) render(messages []Message) (string, error) {
-	if t.Chat != nil {
-		return t.Chat(messages)
+func (t Tokenizer) render(messages []tokenizer.Message) (string, error) {
+	if t.model != nil {
+		return t.model.Chat(messages, t.chat)
 	}
 	contents := make([]string, len(messages))
 	for i, message := range messages {
