@@ -100,11 +100,7 @@ func GroupBy[T any, K comparable](items []T, key func(T) K) [][]T {
 
 // Key returns a string that is equal for equal settings.
 func Key(settings map[string]string) string {
-	var key strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		fmt.Fprintf(&key, "%s\t%s\n", name, settings[name]) // neither holds a control character
-	}
-	return key.String()
+	return fmt.Sprintf("%q", settings) // fmt sorts a map's keys
 }
 
 // Distinguish sorts descriptions of runs into those that are the same for all, which it

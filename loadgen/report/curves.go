@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // A curve is one deployment doing one kind of work, at every load.
@@ -51,12 +52,7 @@ func curvesOf(runs []*saved.Run) []*curve {
 	return curves
 }
 
-func realness(r *saved.Run) string {
-	if r.Simulated {
-		return "(simulated)"
-	}
-	return ""
-}
+func realness(r *saved.Run) string { return display.OnlyIf(r.Simulated, "(simulated)") }
 
 // traitsOf returns a function that gives what puts a run on one curve and not another.
 // A point that is in several of the folders named, such as old and new, gets a curve in each.
