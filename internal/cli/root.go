@@ -16,6 +16,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat/compatcmd"
+	"github.com/goloadgen/go-loadgen/internal/compat/configs"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -87,8 +88,8 @@ not start; 130 interrupted.`,
 		newSimCommand(),
 		newSweepCommand(),
 		newSearchCommand(),
-		newPlanCommand(),
-		newChangelogCommand(),
+		configs.NewPlanCommand(),
+		configs.NewChangelogCommand(),
 		compatcmd.New(),
 	)
 	for _, cmd := range root.Commands() {

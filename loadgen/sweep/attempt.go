@@ -1,121 +1,114 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// attempt measures and saves one point. A server that fails to start is noted in serverErr,
-// and is not started again for its batch.
-func (s *Sweep) attempt(ctx context.Context, p Point, batch Batch, serverErr *error) Outcome {
-	outcome := Outcome{Point: p}
-	cfg := p.Config
-	if cfg.Salt != "" {
-		cfg.Salt += "-" + digest(p.Name) // an empty one is new for each run anyway
-	}
-	switch {
-	case *serverErr != nil:
-		outcome.Err = fmt.Errorf("%w: its server did not start", ErrNotRun)
-	case s.server != nil:
-		*serverErr = s.ensureServer(ctx, p, batch, &cfg)
-		outcome.Err = *serverErr
-	}
-	if outcome.Err == nil {
-		outcome.Result, outcome.Err = s.measure(ctx, p, cfg)
-	}
-	if !isFatal(outcome.Err) {
-		s.opts.OnOutcome(outcome)
+type runFunc func(context.Context, loadgen.Config) (*loadgen.Result, error)
+
+// attempt measures one point with run, saves it and logs how it went.
+func (r *runner) attempt(ctx context.Context, p Point, run runFunc) Outcome {
+	res, err := r.measure(ctx, p, run)
+	outcome := Outcome{p, res, err}
+	if !isFatal(err) {
+		r.logOutcome(outcome)
 	}
 	return outcome
 }
 
-// ensureServer starts the batch's server unless it is running well, and points cfg at it.
-func (s *Sweep) ensureServer(ctx context.Context, p Point, batch Batch, cfg *loadgen.Config) (err error) {
-	if !s.server.healthy(ctx) {
-		if s.seen, err = s.server.start(ctx, p, batch.Env); err != nil {
-			return err
-		}
-		for _, old := range s.reused {
-			if differences := s.seen.differences(old); len(differences) > 0 {
-				return fatalError{s.conflict([]mismatch{{old.Name, differences}}, "")}
-			}
-		}
-		if p.Job != nil && p.Job.Scenario == inferencex.FixedLength {
-			cfg.Salt = cmp.Or(cfg.Salt, unsalted)
-		}
-	}
-	cfg.URL = s.server.url
-	return nil
-}
-
-func (s *Sweep) measure(ctx context.Context, p Point, cfg loadgen.Config) (*loadgen.Result, error) {
-	asked, err := s.order(ctx, p)
+func (r *runner) measure(ctx context.Context, p Point, run runFunc) (*loadgen.Result, error) {
+	asked, err := r.pointSettings(ctx, p)
 	if err != nil {
 		return nil, fatalError{err}
 	}
-	var row RowFunc
-	if p.Setup != nil {
-		row = p.Setup(&cfg)
+	cfg := p.Config
+	if cfg.Workload == nil {
+		cfg.Workload = loadgen.Synthetic{}
 	}
-	if p.Job != nil {
-		s.checkModel(ctx, p, &cfg)
+	if cfg.Salt != "" {
+		cfg.Salt += "-" + digest(p.Name) // an empty one is new for each run anyway
 	}
-	run := s.whileServerLives
-	if p.watched {
-		run = s.measureWatched
+	newServer := r.server != nil && !r.server.healthy(ctx)
+	if newServer {
+		if err := r.startServer(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if r.server != nil {
+		cfg.URL = r.server.url
+	}
+	if p.Before != nil {
+		p.Before(&cfg, newServer)
 	}
 	res, err := run(ctx, cfg)
 	if res == nil {
 		return nil, err
 	}
-	if saveErr := s.folder.save(p, res, asked, row); saveErr != nil {
+	if saveErr := r.folder.save(p, res, asked); saveErr != nil {
 		return res, fatalError{errors.Join(err, saveErr)}
 	}
 	return res, err
 }
 
-// checkModel marks a config's point whose server lists another model. Some servers answer
-// to any name, and the point would pass for the config's model.
-func (s *Sweep) checkModel(ctx context.Context, p Point, cfg *loadgen.Config) {
-	if s.server == nil && !s.seen.known {
-		s.seen = identify(ctx, p)
+// startServer also checks that the reused points were measured on a server of the same kind.
+func (r *runner) startServer(ctx context.Context, p Point) (err error) {
+	r.seen, err = r.server.start(ctx, p)
+	if err != nil {
+		return err
 	}
-	if served := s.seen.onlyModel; served != "" && cfg.Model != "" && served != cfg.Model && !s.seen.simulated {
-		message := fmt.Sprintf("the server lists %.200q, not %q: if that is the same model, give its name with --model", served, cfg.Model)
-		cfg.Workload = warned{cfg.Workload, loadgen.Warning{Code: "other_model", Message: message}}
+	for _, old := range r.reused {
+		if differences := r.seen.differences(old); len(differences) > 0 {
+			return fatalError{r.conflict([]mismatch{{old.Name, differences}}, "")}
+		}
 	}
-}
-
-// warned adds its warning through the plan, so that a strict run counts it.
-type warned struct {
-	loadgen.Workload
-	warning loadgen.Warning
-}
-
-func (w warned) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
-	plan, err := w.Workload.Prepare(ctx, setup)
-	plan.Warnings = append(plan.Warnings, w.warning)
-	return plan, err
+	return nil
 }
 
 // whileServerLives ends the run if a server that the sweep started exits under it.
-func (s *Sweep) whileServerLives(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
-	if s.server == nil {
-		return s.opts.Measure(ctx, cfg)
+func (r *runner) whileServerLives(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
+	if r.server == nil {
+		return r.Measure(ctx, cfg)
 	}
-	alive, release := s.server.lifetime(ctx)
+	alive, release := r.server.lifetime(ctx)
 	defer release()
-	res, err := s.opts.Measure(alive, cfg)
-	if ctx.Err() != nil || err == nil && res.Failed == 0 || !s.server.exitsSoon() {
+	res, err := r.Measure(alive, cfg)
+	if ctx.Err() != nil || err == nil && res.Failed == 0 || !r.server.exitsSoon() {
 		return res, err
 	}
+	invalidate(res, "the server exited during the run")
+	return res, r.server.exitError("during the run")
+}
+
+// invalidate marks a result, if the run has one.
+func invalidate(res *loadgen.Result, reason string) {
 	if res != nil {
-		res.InvalidReasons = append(res.InvalidReasons, "the server exited during the run")
+		res.InvalidReasons = append(res.InvalidReasons, reason)
 	}
-	return res, s.server.exitError("during the run")
+}
+
+// logOutcome explains a warning only the first time.
+func (r *runner) logOutcome(o Outcome) {
+	if res := o.Result; res != nil {
+		line := fmt.Sprintf("  %s requests in %s, %s failed",
+			display.Count(res.Completed+res.Failed), display.Duration(res.Duration), display.Count(res.Failed))
+		if o.Err == nil {
+			line += ", " + display.Number(res.OutputThroughput()) + " output tokens/s"
+		}
+		r.Log(line)
+		for _, warning := range res.Warnings {
+			if !r.explained[warning.Code] {
+				r.explained[warning.Code] = true
+				r.Log(display.Printable("  warning: " + warning.Code + ": " + warning.Message))
+			}
+		}
+	}
+	if o.Err != nil && !errors.Is(o.Err, loadgen.ErrInterrupted) {
+		r.Log("  " + strings.ReplaceAll(o.Err.Error(), "\n", "\n  "))
+	}
 }

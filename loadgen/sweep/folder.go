@@ -4,13 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/filelock"
+	"github.com/gofrs/flock"
+
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -19,40 +19,43 @@ import (
 // A folder has no index: a point is finished when its result is there and valid.
 type folder struct {
 	dir  string
-	lock *os.File
+	lock *flock.Flock
 }
 
 func openFolder(dir string) (*folder, error) {
 	path := filepath.Join(dir, ".lock")
 	if err := files.CheckWritable(path); err != nil {
-		return nil, fmt.Errorf("cannot save results in %s (%w): give another --out-dir", dir, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot save results in %s (%w): give another Config.Dir", dir, errors.Unwrap(err))
 	}
-	lock, err := filelock.Try(path)
-	if errors.Is(err, filelock.ErrHeld) {
-		return nil, fmt.Errorf("another sweep is using %s (%s): wait for it, or give another --out-dir", dir, holder(path))
-	} else if err != nil {
-		return nil, err
+	lock, free := tryLock(path)
+	if !free {
+		return nil, fmt.Errorf("another sweep is using %s (%s): wait for it, or give another Config.Dir", dir, holder(path))
 	}
-	if host, _ := os.Hostname(); lock.Truncate(0) == nil {
-		fmt.Fprintf(lock, "process %d on %s\n", os.Getpid(), host)
-	}
+	host, _ := os.Hostname()
+	_ = os.WriteFile(path, fmt.Appendf(nil, "process %d on %s\n", os.Getpid(), host), 0o666) // it only adds to a message
 	return &folder{dir, lock}, nil
 }
 
+// tryLock takes a lock that ends with its process, however that ends. Where the file system has
+// no locks, every caller gets it.
+func tryLock(path string) (lock *flock.Flock, free bool) {
+	lock = flock.New(path, flock.SetFlag(os.O_RDWR|os.O_CREATE), flock.SetPermissions(0o666)) // NFS needs it writable
+	locked, err := lock.TryLock()
+	return lock, locked || err != nil
+}
+
 func holder(lockPath string) string {
-	file, err := os.Open(lockPath)
-	if err != nil {
+	text, err := os.ReadFile(lockPath)
+	if err != nil || len(text) == 0 {
 		return "it is locked"
 	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, 200)) // it only adds to a message
 	return "locked by " + strings.TrimSpace(string(text))
 }
 
 func (f *folder) close() { _ = f.lock.Close() }
 
-func (f *folder) resultPath(p Point) string { return filepath.Join(f.dir, p.Name+".json") }
-func (f *folder) rowPath(p Point) string    { return filepath.Join(f.dir, "agg_"+p.Name+".json") }
+func (f *folder) resultPath(p Point) string    { return filepath.Join(f.dir, p.Name+".json") }
+func (f *folder) aggregatePath(p Point) string { return filepath.Join(f.dir, "agg_"+p.Name+".json") }
 
 func (f *folder) read(p Point) (*loadgen.Result, error) {
 	if _, err := os.Stat(f.resultPath(p)); err != nil {
@@ -61,39 +64,33 @@ func (f *folder) read(p Point) (*loadgen.Result, error) {
 	return saved.ReadResult(f.resultPath(p))
 }
 
-// save keeps what the point had before. A row that was collected goes first, since it
-// cannot be made again; any other follows the result, from which a later sweep can make it.
-func (f *folder) save(p Point, res *loadgen.Result, asked order, collected RowFunc) error {
+// save keeps what the point had before. The aggregate goes first, since it may need more than
+// the result, and then cannot be made again.
+func (f *folder) save(p Point, res *loadgen.Result, asked pointSettings) error {
 	if err := addFinding(res, "sweep", asked); err != nil {
 		return err
 	}
-	err := errors.Join(f.retire(f.rowPath(p)), f.retire(f.resultPath(p)))
-	if err == nil && collected != nil && res.Valid() {
-		err = writeJSON(f.rowPath(p), collected(res))
+	if err := errors.Join(f.retire(f.aggregatePath(p)), f.retire(f.resultPath(p))); err != nil {
+		// The old result must not be overwritten, and the new one must not be lost.
+		beside := fmt.Sprintf("%s.%d", f.resultPath(p), time.Now().Unix())
+		if saveErr := res.Save(beside); saveErr != nil {
+			return errors.Join(err, saveErr)
+		}
+		return fmt.Errorf("%w; the result is in %s", err, beside)
 	}
-	if err == nil {
-		err = writeJSON(f.resultPath(p), res)
-	}
-	if err != nil {
-		return rescue(p, res, err)
-	}
-	return f.restoreRow(p, res)
+	return errors.Join(f.saveAggregate(p, res), res.Save(f.resultPath(p)))
 }
 
-// restoreRow writes the row of a valid fixed-length point, unless it is there.
-func (f *folder) restoreRow(p Point, res *loadgen.Result) error {
-	if p.Job == nil || p.Job.Scenario != inferencex.FixedLength || !res.Valid() || exists(f.rowPath(p)) {
+// saveAggregate writes the aggregate of a valid point, unless it is there.
+func (f *folder) saveAggregate(p Point, res *loadgen.Result) error {
+	if p.Aggregate == nil || !res.Valid() || exists(f.aggregatePath(p)) {
 		return nil
 	}
-	file, err := json.Marshal(res)
-	if err != nil {
+	aggregate, err := p.Aggregate(res)
+	if err != nil || aggregate == nil {
 		return err
 	}
-	row, err := p.Job.Aggregate(file)
-	if err != nil {
-		return err
-	}
-	return writeJSON(f.rowPath(p), row)
+	return writeJSON(f.aggregatePath(p), aggregate)
 }
 
 // retire moves a file, if it is there, to where no reader of the folder will count it.
@@ -112,15 +109,6 @@ func (f *folder) retire(path string) error {
 	}
 }
 
-// rescue keeps a result that its folder would not take.
-func rescue(p Point, res *loadgen.Result, cause error) error {
-	path := filepath.Join(os.TempDir(), fmt.Sprintf("loadgen-%d-%s.json", os.Getpid(), digest(p.Name)))
-	if writeJSON(path, res) != nil {
-		return cause
-	}
-	return fmt.Errorf("%w; the result is in %s", cause, path)
-}
-
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
@@ -133,9 +121,11 @@ func addFinding(res *loadgen.Result, key string, value any) (err error) {
 			return err
 		}
 	}
-	if findings[key], err = json.Marshal(value); err == nil {
-		res.Findings, err = json.Marshal(findings)
+	findings[key], err = json.Marshal(value)
+	if err != nil {
+		return err
 	}
+	res.Findings, err = json.Marshal(findings)
 	return err
 }
 

@@ -18,11 +18,11 @@ var ErrDown = errors.New("the server was down")
 // probeEvery spaces the health checks of a run whose requests keep failing.
 const probeEvery = 100 * time.Millisecond
 
-// measureWatched makes a point invalid, with ErrDown, if the server lost connections or failed
+// watchForOutage makes a point invalid, with ErrDown, if the server lost connections or failed
 // its health check, in warm-up too. It checks as requests fail, since a restart may be over
 // before the run is.
-func (s *Sweep) measureWatched(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
-	health, err := newProbe(ctx, Point{Config: cfg})
+func (r *runner) watchForOutage(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
+	health, err := newProbe(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -36,6 +36,7 @@ func (s *Sweep) measureWatched(ctx context.Context, cfg loadgen.Config) (*loadge
 			down.Store(true)
 		}
 	}
+	onRecord := cfg.OnRecord
 	cfg.OnRecord = func(record loadgen.Record) {
 		switch {
 		case lostConnection(record.Error):
@@ -44,8 +45,11 @@ func (s *Sweep) measureWatched(ctx context.Context, cfg loadgen.Config) (*loadge
 			checked = time.Now()
 			checks.Go(check)
 		}
+		if onRecord != nil {
+			onRecord(record)
+		}
 	}
-	res, err := s.whileServerLives(ctx, cfg)
+	res, err := r.whileServerLives(ctx, cfg)
 	if err != nil || res.Failed > 0 {
 		checks.Go(check)
 	}
@@ -53,9 +57,7 @@ func (s *Sweep) measureWatched(ctx context.Context, cfg loadgen.Config) (*loadge
 	if !down.Load() || ctx.Err() != nil {
 		return res, err
 	}
-	if res != nil {
-		res.InvalidReasons = append(res.InvalidReasons, "the server was down during the run")
-	}
+	invalidate(res, "the server was down during the run")
 	if err == nil {
 		return res, ErrDown
 	}
@@ -78,22 +80,19 @@ func mayHaveBeenDown(res *loadgen.Result) bool {
 }
 
 // awaitReturn waits for a server that is not the sweep's to start again.
-func (s *Sweep) awaitReturn(ctx context.Context, p Point) error {
-	health, err := newProbe(ctx, p)
-	if err != nil || s.server != nil {
+func (r *runner) awaitReturn(ctx context.Context, p Point) error {
+	health, err := newProbe(ctx, p.Config)
+	if err != nil || r.server != nil || !health.down(ctx) {
 		return err
 	}
-	if !health.down(ctx) {
-		return nil
-	}
-	s.opts.Note(fmt.Sprintf("  waiting up to %v for the server to come back", s.opts.ReadyTimeout))
-	back := poll(ctx, s.opts.ReadyTimeout, func() bool { return !health.down(ctx) })
+	r.Log(fmt.Sprintf("  waiting up to %v for the server to come back", r.ReadyTimeout))
+	back := poll(ctx, r.ReadyTimeout, func() bool { return !health.down(ctx) })
 	switch {
 	case ctx.Err() != nil:
 		return loadgen.ErrInterrupted
 	case !back:
-		return fmt.Errorf("%w at concurrency %d, and its /health or /v1/models still failed after %v (--ready-timeout)",
-			ErrDown, p.Config.Concurrency, s.opts.ReadyTimeout)
+		return fmt.Errorf("%w at concurrency %d, and its /health or /v1/models still failed after %v (Config.ReadyTimeout)",
+			ErrDown, p.Config.Concurrency, r.ReadyTimeout)
 	}
 	return nil
 }

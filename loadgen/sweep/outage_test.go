@@ -16,7 +16,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -77,12 +76,8 @@ func (b *bench) serveTroubled(trouble trouble, runs int, recovers bool) {
 
 // search returns the answer in search.json, and how often concurrency 4 was measured.
 func (b *bench) search() (answer string, runsAt4 int, err error) {
-	s := b.open()
-	defer s.Close()
-	_, err = s.Search(b.Context(), Search{
-		Objective: "p99_ttft<=1h", Range: inferencex.Span{First: 3, Last: 5},
-		Shape: short, Point: b.point, DefaultWarmup: true,
-	})
+	b.runs, b.opts.Objective = nil, "p99_ttft<=1h"
+	_, err = Search(b.Context(), b.grid(3, 5))
 	for _, cfg := range b.runs {
 		if cfg.Concurrency == 4 {
 			runsAt4++
@@ -114,6 +109,7 @@ func TestSearchTellsAnOutageFromALimit(t *testing.T) {
 		for _, allowed := range []float64{0, 1} {
 			t.Run(fmt.Sprint(c.name, " at an error rate of ", allowed), func(t *testing.T) {
 				b := newBench(t)
+				b.cfg.DrainWarmup = true // so that the last request to arrive is a measured one
 				b.cfg.MaxErrorRate, b.opts.ReadyTimeout = allowed, time.Minute
 				if c.want == stopped {
 					b.opts.ReadyTimeout = time.Millisecond

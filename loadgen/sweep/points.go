@@ -1,140 +1,151 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// A Layout turns points into batches.
-type Layout struct {
-	Repeat int // how many times to measure each point; 0 means once
-	// Machine stands in a config's result names. Empty means the job's runner.
-	Machine string
-	// ReuseServer starts one server for all the points of a deployment, sized for the largest.
-	ReuseServer bool
+// A Shape is an input and an output length, in tokens.
+type Shape struct{ ISL, OSL int }
+
+// Label returns the shape as the names of points have it, such as "8k1k" or "512x128".
+func (s Shape) Label() string {
+	if s.ISL%1024 == 0 && s.OSL%1024 == 0 {
+		return fmt.Sprintf("%dk%dk", s.ISL/1024, s.OSL/1024)
+	}
+	return fmt.Sprintf("%dx%d", s.ISL, s.OSL)
 }
 
-// A Maker returns the Config and the Work of a point that has no config.
-type Maker func(shape inferencex.Shape, concurrency int) Point
+// A Point is one run of a sweep. Only Name and Config are required.
+type Point struct {
+	// Name is that of its file, without ".json". Of points with one name, only the first counts.
+	Name string
+	// Curve names what it shares with the points that differ only in their load.
+	Curve  string
+	Config loadgen.Config
+	// Env is given to Config.Serve, as NAME=value. Neighbours with the same Env share a server.
+	Env []string
 
-// plain names the point of a shape at a concurrency. The zero shape is a dataset's.
-func plain(newPoint Maker, shape inferencex.Shape, concurrency int) Point {
-	p := newPoint(shape, concurrency)
-	if p.Curve = shape.Label(); shape.ISL == 0 {
+	// Identity, if set, is compared on resuming in place of the workload's settings. It is for
+	// a workload that cannot be prepared without its server.
+	Identity map[string]any
+	// FreeLabels are the keys of Config.Labels that may differ in a saved result.
+	FreeLabels []string
+	// Before, if set, may change the Config just before each run, when its URL is final.
+	// newServer says that Config.Serve was started for this run, so its caches are empty.
+	Before func(cfg *loadgen.Config, newServer bool)
+	// Aggregate, if set, returns what to save beside a valid result as "agg_<Name>.json", or nil.
+	// It is called after the run, and on resuming if that file is missing.
+	Aggregate func(*loadgen.Result) (any, error)
+
+	repeat int // 0 for the first
+}
+
+const (
+	defaultLength = 1024
+	contextMargin = 256 // what MAX_MODEL_LEN allows beyond a prompt and its reply
+)
+
+// synthetic returns the workload as a Synthetic, if it is one.
+func synthetic(workload loadgen.Workload) (loadgen.Synthetic, bool) {
+	switch w := workload.(type) {
+	case loadgen.Synthetic:
+		return w, true
+	case *loadgen.Synthetic:
+		return *w, true
+	}
+	return loadgen.Synthetic{}, workload == nil
+}
+
+// shapes returns the lengths to measure. The zero shape is that of a workload with its own.
+func (c Config) shapes() []Shape {
+	w, hasLengths := synthetic(c.Base.Workload)
+	if !hasLengths {
+		return []Shape{{}}
+	}
+	shapes := slices.Clone(c.Shapes)
+	if len(shapes) == 0 {
+		shapes = []Shape{{}}
+	}
+	for i, shape := range shapes {
+		shapes[i] = Shape{cmp.Or(shape.ISL, w.ISL, defaultLength), cmp.Or(shape.OSL, w.OSL, defaultLength)}
+	}
+	return shapes
+}
+
+// point returns the point of one shape at one concurrency.
+func (c Config) point(shape Shape, concurrency int) Point {
+	p := Point{Curve: "workload", Config: c.Base, Env: c.serverEnv(shape, concurrency)}
+	p.Config.Concurrency = concurrency
+	if _, ok := c.Base.Workload.(loadgen.Dataset); ok {
 		p.Curve = "dataset"
+	}
+	if w, ok := synthetic(c.Base.Workload); ok {
+		w.ISL, w.OSL = shape.ISL, shape.OSL
+		p.Curve, p.Config.Workload = shape.Label(), w
 	}
 	p.Name = fmt.Sprintf("%s_conc%d", p.Curve, concurrency)
 	return p
 }
 
-// plainEnv returns the variables for the server of points that have no config.
-func plainEnv(model string, shape inferencex.Shape, concurrency int) []string {
-	env := []string{"CONC=" + strconv.Itoa(concurrency)}
+// serverEnv returns the variables for a server that must take this shape and concurrency.
+func (c Config) serverEnv(shape Shape, concurrency int) []string {
+	env := []string{fmt.Sprint("CONC=", concurrency)}
 	if shape.ISL > 0 {
-		length := inferencex.Job{Shape: shape}.MaxModelLen()
-		env = append(env, "ISL="+strconv.Itoa(shape.ISL), "OSL="+strconv.Itoa(shape.OSL), "MAX_MODEL_LEN="+strconv.Itoa(length))
+		length := shape.ISL + shape.OSL + contextMargin
+		env = append(env, fmt.Sprint("ISL=", shape.ISL), fmt.Sprint("OSL=", shape.OSL), fmt.Sprint("MAX_MODEL_LEN=", length))
 	}
-	if model != "" {
-		env = append(env, "MODEL="+model)
+	if c.Base.Model != "" {
+		env = append(env, "MODEL="+c.Base.Model)
 	}
 	return env
 }
 
-// Grid returns the batches for every shape at every concurrency.
-func (l Layout) Grid(shapes []inferencex.Shape, concurrencies []int, newPoint Maker) []Batch {
-	var batches []Batch
-	var largest inferencex.Shape
-	for _, shape := range shapes {
-		largest = cover(largest, shape)
-		for _, conc := range concurrencies {
-			p := plain(newPoint, shape, conc)
-			batches = append(batches, Batch{plainEnv(p.Config.Model, shape, conc), []Point{p}})
+// grid returns every shape at every concurrency.
+func (c Config) grid() []Point {
+	var points []Point
+	var largest Shape
+	for _, shape := range c.shapes() {
+		largest = Shape{max(largest.ISL, shape.ISL), max(largest.OSL, shape.OSL)}
+		for _, concurrency := range c.Concurrency {
+			points = append(points, c.point(shape, concurrency))
 		}
 	}
-	if l.ReuseServer {
-		all := Batch{Env: plainEnv(batches[0].Points[0].Config.Model, largest, slices.Max(concurrencies))}
-		for _, batch := range batches {
-			all.Points = append(all.Points, batch.Points...)
-		}
-		batches = []Batch{all}
-	}
-	return l.finish(batches)
-}
-
-func cover(a, b inferencex.Shape) inferencex.Shape {
-	return inferencex.Shape{ISL: max(a.ISL, b.ISL), OSL: max(a.OSL, b.OSL)}
-}
-
-// Jobs returns the batches for InferenceX jobs. newPoint is given a job with one
-// concurrency, and returns its Config and Work; Jobs adds its name and its labels.
-func (l Layout) Jobs(jobs []inferencex.Job, newPoint func(inferencex.Job) Point) []Batch {
-	groups := slices.Collect(slices.Chunk(jobs, 1))
-	if l.ReuseServer {
-		groups = inferencex.Deployments(jobs)
-	}
-	batches := make([]Batch, len(groups))
-	for i, group := range groups {
-		server := group[0].At()
-		for _, job := range group {
-			server.Shape, server.Conc = cover(server.Shape, job.Shape), append(server.Conc, job.Conc...)
-			for _, conc := range job.Conc {
-				batches[i].Points = append(batches[i].Points, l.dress(newPoint(job.At(conc)), job.At(conc)))
-			}
-		}
-		if !server.Multinode() {
-			server = server.At(slices.Max(server.Conc))
-		}
-		cfg := batches[i].Points[0].Config
-		batches[i].Env = append(server.Env(l.machine(server)), "MODEL="+cfg.Model)
-		if server.Scenario == inferencex.Agentic {
-			batches[i].Env = append(batches[i].Env, fmt.Sprintf("DURATION=%.0f", cfg.Duration.Seconds()))
+	if c.ReuseServer {
+		for i := range points {
+			points[i].Env = c.serverEnv(largest, slices.Max(c.Concurrency))
 		}
 	}
-	return l.finish(batches)
+	return points
 }
 
-func (l Layout) machine(job inferencex.Job) string {
-	if l.Machine != "" {
-		return l.Machine
-	}
-	return strings.TrimPrefix(job.Runner, "cluster:")
-}
-
-func (l Layout) dress(p Point, job inferencex.Job) Point {
-	p.Job, p.Name = &job, job.ResultName(job.Conc[0], l.machine(job))
-	p.Curve = job.Key + " " + job.Work() + " " + job.Topology()
-	labels := map[string]string{
-		"config": job.Key, "topology": job.Topology(), "hardware": job.Runner, "framework": job.Framework,
-		"precision": job.Precision, "image": job.Image, "machine": l.machine(job), "fingerprint": job.Fingerprint(),
-	}
-	if job.Variant > 0 {
-		labels["variant"] = strconv.Itoa(job.Variant + 1)
-		p.Curve += " variant " + labels["variant"]
-	}
-	maps.Copy(labels, p.Config.Labels)
-	p.Config.Labels, p.Config.GPUs = labels, job.GPUs()
-	return p
-}
-
-// finish drops points that are there twice, and adds the repeats. A batch runs all of its
+// batches groups the points that share a server, and adds the repeats. A batch runs all of its
 // points before it repeats any, so that a slow spell does not fall on one point's repeats.
-func (l Layout) finish(batches []Batch) []Batch {
+func (c Config) batches() [][]Point {
+	points := c.Points
+	if len(points) == 0 {
+		points = c.grid()
+	}
+	var batches [][]Point
 	seen := map[string]bool{}
-	for i, batch := range batches {
-		firsts := slices.DeleteFunc(batch.Points, func(p Point) bool {
-			again := seen[p.Name]
+	for i, p := range points {
+		if i == 0 || c.Serve != "" && !slices.Equal(p.Env, points[i-1].Env) {
+			batches = append(batches, nil)
+		}
+		if !seen[p.Name] {
 			seen[p.Name] = true
-			return again
-		})
-		batches[i].Points = slices.Clone(firsts)
-		for repeat := 2; repeat <= l.Repeat; repeat++ {
+			batches[len(batches)-1] = append(batches[len(batches)-1], p)
+		}
+	}
+	for i, firsts := range batches {
+		for repeat := 2; repeat <= c.Repeat; repeat++ {
 			for _, p := range firsts {
-				batches[i].Points = append(batches[i].Points, p.repeated(repeat))
+				batches[i] = append(batches[i], p.repeated(repeat))
 			}
 		}
 	}
@@ -144,6 +155,14 @@ func (l Layout) finish(batches []Batch) []Batch {
 func (p Point) repeated(repeat int) Point {
 	labels := map[string]string{"repeat": strconv.Itoa(repeat)}
 	maps.Copy(labels, p.Config.Labels)
-	p.Name, p.Repeat, p.Config.Labels = fmt.Sprintf("%s_rep%d", p.Name, repeat), repeat, labels
+	p.Name, p.repeat, p.Config.Labels = fmt.Sprintf("%s_rep%d", p.Name, repeat), repeat, labels
 	return p
+}
+
+func (p Point) title() string {
+	title := fmt.Sprintf("%s, concurrency %d", cmp.Or(p.Curve, p.Name), p.Config.Concurrency)
+	if p.repeat > 0 {
+		title += fmt.Sprintf(", repeat %d", p.repeat)
+	}
+	return title
 }

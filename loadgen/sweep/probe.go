@@ -3,10 +3,8 @@ package sweep
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -15,122 +13,107 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-const (
-	probeTimeout = 5 * time.Second
-	maxModelList = 1 << 20
-)
+const probeTimeout = 5 * time.Second
 
 // A probe asks a server about itself, and never to generate.
 type probe struct {
-	cfg  loadgen.Config
-	base url.URL // ends in /v1
+	*loadgen.Server
+	url url.URL // for its host and port
 }
 
-func newProbe(ctx context.Context, p Point) (*probe, error) {
-	settings, err := describe(ctx, p)
+func newProbe(ctx context.Context, cfg loadgen.Config) (*probe, error) {
+	settings, err := describe(ctx, cfg, nil)
 	if err != nil {
 		return nil, err
 	}
-	base, err := url.Parse(settings.URL)
+	address, err := url.Parse(settings.URL)
 	if err != nil {
 		return nil, err
 	}
-	base.Path, base.RawQuery = strings.TrimSuffix(strings.TrimSuffix(base.Path, "/completions"), "/chat"), ""
-	return &probe{p.Config, *base}, nil
+	server, err := loadgen.NewServer(cfg)
+	return &probe{server, *address}, err
 }
 
-// get returns the status 0 if there was no answer.
-func (p *probe) get(ctx context.Context, path string) (status int, body []byte) {
+// health returns the status of /health, or 0 if there was no answer.
+func (p *probe) health(ctx context.Context) int {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	target := p.base
-	target.Path = path
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
-	if err != nil {
-		return 0, nil
-	}
-	if p.cfg.Header != nil {
-		request.Header = p.cfg.Header.Clone()
-	}
-	if key := strings.TrimSpace(p.cfg.APIKey); key != "" && request.Header.Get("Authorization") == "" {
-		request.Header.Set("Authorization", "Bearer "+key)
-	}
-	transport := http.Transport{TLSClientConfig: p.cfg.TLS.Clone(), Proxy: http.ProxyURL(p.cfg.Proxy), DialContext: p.cfg.Dial, DisableKeepAlives: true}
-	reply, err := transport.RoundTrip(request)
-	if err != nil {
-		return 0, nil
-	}
-	defer reply.Body.Close()
-	body, _ = io.ReadAll(io.LimitReader(reply.Body, maxModelList)) // a cut list names no model
-	return reply.StatusCode, body
+	status, _, _ := p.Call(ctx, http.MethodGet, "/health", nil)
+	return status
 }
 
-func (p *probe) healthPath() string { return strings.TrimSuffix(p.base.Path, "/v1") + "/health" }
+// models returns the status of /v1/models in the same way, and the list in its reply.
+func (p *probe) models(ctx context.Context) (int, gjson.Result) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	status, reply, _ := p.ListModels(ctx)
+	return status, gjson.GetBytes(reply, "data")
+}
 
 // ready reports whether the server can take requests. A router may be healthy before it has
 // a model, and some servers have no /health, so it looks at the list of models too.
-func (p *probe) ready(ctx context.Context) (identity, bool) {
-	starting := func(status int) bool { return status == 0 || status >= http.StatusInternalServerError }
-	health, _ := p.get(ctx, p.healthPath())
-	if starting(health) {
-		return identity{}, false
+func (p *probe) ready(ctx context.Context) (serverInfo, bool) {
+	health := p.health(ctx)
+	if health == 0 || health >= http.StatusInternalServerError {
+		return serverInfo{}, false
 	}
-	status, body := p.get(ctx, p.base.Path+"/models")
-	models := gjson.GetBytes(body, "data")
+	status, models := p.models(ctx)
 	switch {
 	case status == http.StatusOK && models.IsArray():
-		return identityOf(models.Array()), len(models.Array()) > 0
+		return serverInfoOf(models.Array()), len(models.Array()) > 0
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		return identity{}, true // the run will say what to do about the key
+		return serverInfo{}, true // the run will say what to do about the key
 	}
-	return identity{}, health == http.StatusOK && status != 0 && status != http.StatusServiceUnavailable
+	return serverInfo{}, health == http.StatusOK && status != 0 && status != http.StatusServiceUnavailable
 }
 
 // down reports whether the server, or a gateway on its behalf, says that it cannot serve.
 // Unlike ready, it lets a server lack both routes.
 func (p *probe) down(ctx context.Context) bool {
-	for _, path := range []string{p.healthPath(), p.base.Path + "/models"} {
-		status, _ := p.get(ctx, path)
-		if status == 0 || status >= http.StatusInternalServerError && status != http.StatusNotImplemented {
-			return true
-		}
+	failed := func(status int) bool {
+		return status == 0 || status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 	}
-	return false
+	if failed(p.health(ctx)) {
+		return true
+	}
+	status, _ := p.models(ctx)
+	return failed(status)
 }
 
-// An identity is what a server's list of models shows. The zero value is unknown.
-type identity struct {
+// A serverInfo is what a server's list of models shows. The zero value is unknown.
+type serverInfo struct {
 	known, simulated bool
 	onlyModel        string
 }
 
-func identityOf(models []gjson.Result) identity {
+func serverInfoOf(models []gjson.Result) serverInfo {
 	if len(models) == 0 {
-		return identity{}
+		return serverInfo{}
 	}
-	id := identity{known: true, simulated: models[0].Get("owned_by").String() == sim.Owner}
+	id := serverInfo{known: true, simulated: models[0].Get("owned_by").String() == sim.Owner}
 	if len(models) == 1 {
 		id.onlyModel = models[0].Get("id").String()
 	}
 	return id
 }
 
-// identify asks a server that may well be gone, since a finished sweep needs none.
-func identify(ctx context.Context, p Point) identity {
-	probe, err := newProbe(ctx, p)
+// askServer asks a server that may well be gone, since a finished sweep needs none.
+func askServer(ctx context.Context, cfg loadgen.Config) serverInfo {
+	probe, err := newProbe(ctx, cfg)
 	if err != nil {
-		return identity{}
+		return serverInfo{}
 	}
-	_, body := probe.get(ctx, probe.base.Path+"/models")
-	return identityOf(gjson.GetBytes(body, "data").Array())
+	_, models := probe.models(ctx)
+	return serverInfoOf(models.Array())
 }
 
 // differences names the signs that a saved point was measured on another kind of server.
-func (id identity) differences(saved Outcome) (differences []string) {
+func (id serverInfo) differences(saved Outcome) (differences []string) {
 	if was := saved.Result.Warned("simulated"); id.known && was != id.simulated {
 		differences = append(differences, fmt.Sprintf("simulated: %t, not %t", was, id.simulated))
 	}
-	if was := saved.Result.Settings.Model; saved.Config.Model == "" && id.onlyModel != "" && was != id.onlyModel {
+	was := saved.Result.Settings.Model
+	if saved.Config.Model == "" && id.onlyModel != "" && was != id.onlyModel {
 		differences = append(differences, fmt.Sprintf("model: %q, not %q", was, id.onlyModel))
 	}
 	return differences

@@ -1,14 +1,12 @@
 package sweep
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,59 +16,44 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// An order is what was asked of a point. It is saved in the result, which cannot stand in
-// for it: a result's settings are known only once there is a server and a prepared workload.
-type order struct {
+// pointSettings are what was asked of a point. They are saved in its result, whose own settings
+// are known only once there is a server and a prepared workload.
+type pointSettings struct {
 	Asked json.RawMessage `json:"asked"`
 	Serve string          `json:"serve,omitzero"` // a digest: the command may hold a secret
 }
 
-// freeSettings may differ between a saved point and the command that reuses it.
+// freeSettings may differ between a saved point and the sweep that reuses it.
 var freeSettings = []string{
 	"url", "salt", "proxy", "header_names", "timeout_ns", "idle_timeout_ns", "max_error_rate", "strict", "model",
 }
 
-func (s *Sweep) order(ctx context.Context, p Point) (order, error) {
-	settings, err := describe(ctx, p)
+func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, error) {
+	identity, err := r.digests.identity(ctx, p)
 	if err != nil {
-		return order{}, err
+		return pointSettings{}, err
+	}
+	settings, err := describe(ctx, p.Config, identity)
+	if err != nil {
+		return pointSettings{}, err
+	}
+	encoded, err := json.Marshal(settings)
+	if err != nil {
+		return pointSettings{}, err
 	}
 	var asked map[string]json.RawMessage
-	if err := convert(settings, &asked); err != nil {
-		return order{}, err
+	if err := json.Unmarshal(encoded, &asked); err != nil {
+		return pointSettings{}, err
 	}
 	for _, name := range freeSettings {
 		delete(asked, name)
 	}
-	var o order
-	if s.opts.Serve != "" {
-		o.Serve = digest(s.opts.Serve)
+	var saved pointSettings
+	if r.Serve != "" {
+		saved.Serve = digest(r.Serve)
 	}
-	o.Asked, err = json.Marshal(asked)
-	return o, err
-}
-
-// describe checks a point's Config and fills in its defaults, without a server or a workload.
-func describe(ctx context.Context, p Point) (loadgen.Settings, error) {
-	cfg := p.Config
-	cfg.Model, cfg.Workload = cmp.Or(cfg.Model, "unknown"), standIn(p.Work)
-	return loadgen.Describe(ctx, cfg)
-}
-
-// A standIn is a workload that has settings and sends nothing.
-type standIn map[string]any
-
-func (w standIn) Prepare(context.Context, loadgen.Setup) (loadgen.Plan, error) {
-	settings, err := json.Marshal(w)
-	return loadgen.Plan{Settings: settings, Script: func(context.Context, *loadgen.Session) error { return nil }}, err
-}
-
-func convert(from, to any) error {
-	encoded, err := json.Marshal(from)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(encoded, to)
+	saved.Asked, err = json.Marshal(asked)
+	return saved, err
 }
 
 func digest(text string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(text))) }
@@ -82,57 +65,65 @@ type mismatch struct {
 }
 
 // resume returns the outcomes that the folder already has, by name.
-func (s *Sweep) resume(ctx context.Context, points []Point) (map[string]Outcome, error) {
+func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome, error) {
 	saved := map[string]Outcome{}
 	var mismatches []mismatch
 	otherCommand := 0
 	for _, p := range points {
-		want, err := s.order(ctx, p)
+		want, err := r.pointSettings(ctx, p)
 		if err != nil {
 			return nil, err
 		}
-		res, err := s.usable(p)
+		res, err := r.usable(p)
 		if err != nil {
 			return nil, err
 		}
 		if res == nil {
 			continue
 		}
-		if s.server == nil && len(s.reused)+len(mismatches) == 0 {
-			s.seen = identify(ctx, p)
+		if r.server == nil && len(r.reused)+len(mismatches) == 0 {
+			r.seen = askServer(ctx, p.Config)
 		}
 		outcome := Outcome{Point: p, Result: res}
-		if differences := append(want.differences(outcome), s.seen.differences(outcome)...); len(differences) > 0 {
+		differences := append(want.differences(outcome), r.seen.differences(outcome)...)
+		if len(differences) == 0 && !gjson.GetBytes(want.Asked, "workload").Exists() {
+			differences, err = workloadDifferences(ctx, outcome)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(differences) > 0 {
 			mismatches = append(mismatches, mismatch{p.Name, differences})
 			continue
 		}
 		if gjson.GetBytes(res.Findings, "sweep.serve").String() != want.Serve {
 			otherCommand++
 		}
-		if err := s.folder.restoreRow(p, res); err != nil {
+		if err := r.folder.saveAggregate(p, res); err != nil {
 			return nil, err
 		}
-		saved[p.Name], s.reused = outcome, append(s.reused, outcome)
+		saved[p.Name], r.reused = outcome, append(r.reused, outcome)
 	}
-	if len(mismatches) > 0 && !s.opts.Overwrite {
-		return nil, s.conflict(mismatches, ", or measure those points again with --overwrite")
+	if len(mismatches) > 0 && !r.Overwrite {
+		return nil, r.conflict(mismatches, ", or measure those points again with Config.Overwrite")
 	}
 	if otherCommand > 0 {
-		s.opts.Note(fmt.Sprintf("warning: --serve was different for %d of the saved points, which are kept; if the server differs, use another --out-dir", otherCommand))
+		r.Log(fmt.Sprintf("warning: Config.Serve was different for %d of the saved points, which are kept; "+
+			"if the server differs, use another Config.Dir", otherCommand))
 	}
 	return saved, nil
 }
 
 // usable returns the point's saved result if it is valid, also by today's standard.
-func (s *Sweep) usable(p Point) (*loadgen.Result, error) {
-	res, err := s.folder.read(p)
+func (r *runner) usable(p Point) (*loadgen.Result, error) {
+	res, err := r.folder.read(p)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case errors.Is(err, errors.ErrUnsupported):
 		return nil, err // a newer loadgen's, which may well be valid
 	case err != nil:
-		s.opts.Note(fmt.Sprintf("warning: %v; the point will be measured again", err))
+		r.Log(fmt.Sprintf("warning: %v; the point will be measured again", err))
 		return nil, nil
 	}
 	errorRate, _ := res.Figure("error_rate")
@@ -145,29 +136,29 @@ func (s *Sweep) usable(p Point) (*loadgen.Result, error) {
 }
 
 // differences names what was asked of a saved point and is not asked now.
-func (o order) differences(saved Outcome) []string {
+func (s pointSettings) differences(saved Outcome) []string {
 	asked := gjson.GetBytes(saved.Result.Findings, "sweep.asked")
 	if !asked.IsObject() {
 		return []string{"it was not written by a sweep"}
 	}
-	differences := jsontext.Diff(json.RawMessage(asked.Raw), o.Asked)
+	differences := jsontext.Diff(json.RawMessage(asked.Raw), s.Asked)
 	if model := saved.Config.Model; model != "" && model != saved.Result.Settings.Model {
 		differences = append(differences, fmt.Sprintf("model: %q, not %q", saved.Result.Settings.Model, model))
 	}
-	// Two configs may share a recipe, and an edit elsewhere in one may renumber its variants.
+	server, _ := loadgen.NewServer(saved.Config) // the Config has been checked
 	labels := func(all map[string]string) map[string]any {
 		own := map[string]string{}
-		maps.Copy(own, all)
-		if saved.Job != nil {
-			delete(own, "config")
-			delete(own, "variant")
+		for key, value := range all {
+			if !slices.Contains(saved.FreeLabels, key) {
+				own[key] = server.Redact(value)
+			}
 		}
 		return map[string]any{"labels": own}
 	}
 	return append(differences, jsontext.Diff(labels(saved.Result.Labels), labels(saved.Config.Labels))...)
 }
 
-func (s *Sweep) conflict(mismatches []mismatch, otherWayOut string) error {
+func (r *runner) conflict(mismatches []mismatch, otherWayOut string) error {
 	const most = 3
 	var text strings.Builder
 	for _, m := range mismatches[:min(len(mismatches), most)] {
@@ -176,5 +167,6 @@ func (s *Sweep) conflict(mismatches []mismatch, otherWayOut string) error {
 	if len(mismatches) > most {
 		fmt.Fprintf(&text, "\n  and %d more", len(mismatches)-most)
 	}
-	return fmt.Errorf("%s has points that were saved with other settings:%s\nGive another --out-dir%s", s.opts.Dir, &text, otherWayOut)
+	return fmt.Errorf("%s has points that were saved with other settings:%s\nGive another Config.Dir%s",
+		r.Dir, &text, otherWayOut)
 }

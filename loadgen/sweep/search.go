@@ -3,27 +3,13 @@ package sweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
-
-// A Search looks for the highest concurrency that meets an objective. It assumes that
-// whatever fails at one concurrency also fails above it.
-type Search struct {
-	Objective string // as for loadgen.Result.Meets
-	Range     inferencex.Span
-	// Tolerance is how far above the answer the true limit may be, as a share of it.
-	Tolerance float64
-	Shape     inferencex.Shape
-	Point     Maker
-	// DefaultWarmup gives each point a warm-up that suits its concurrency, in place of its own,
-	// so that it is judged in its steady state. A search that was begun without one goes on so.
-	DefaultWarmup bool
-}
 
 // An Answer is what a search found. Its JSON is search.json.
 type Answer struct {
@@ -49,27 +35,65 @@ type Trial struct {
 	File        string `json:"file"`
 }
 
-// Search measures points, or reuses saved ones, until it knows the limit. It rewrites
-// search.json after each. With an error, the answer holds what was found until then.
-func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
-	answer := &Answer{Format: 1, Objective: search.Objective, Range: [2]int{search.Range.First, search.Range.Last}, Tolerance: search.Tolerance}
-	answer.Trials = []Trial{}
-	path := filepath.Join(s.opts.Dir, "search.json")
-	if search.DefaultWarmup && !s.opts.Overwrite && s.beganCold(search) {
-		search.DefaultWarmup = false
+// Search looks for the highest concurrency that meets cfg.Objective with no failed request. It
+// assumes that whatever fails at one concurrency also fails above it. Points are saved and reused
+// as by [Run], and search.json is rewritten after each.
+//
+// It is no error if nothing meets the objective: Best is then nil. The answer is never nil, and
+// with an error it holds what was found until then.
+func Search(ctx context.Context, cfg Config) (*Answer, error) {
+	answer := &Answer{Format: 1, Objective: cfg.Objective, Tolerance: cfg.Tolerance, Trials: []Trial{}}
+	if err := cfg.validateSearch(); err != nil {
+		return answer, err
 	}
-	known := bracket{span: search.Range, tolerance: search.Tolerance}
+	r, err := newRunner(cfg)
+	if err != nil {
+		return answer, err
+	}
+	defer r.close()
+	s := searcher{r, slices.Min(cfg.Concurrency), slices.Max(cfg.Concurrency), cfg.Base.Warmup == 0 && !cfg.NoWarmup}
+	answer.Range = [2]int{s.lowest, s.highest}
+	cold := s.defaultWarmup && !cfg.Overwrite && s.beganCold()
+	if cold {
+		s.defaultWarmup = false
+	}
+	err = s.bisect(ctx, answer)
+	if cold && len(answer.Trials) > 0 && !cfg.Base.DrainWarmup {
+		s.Log("warning: the folder's points had no warm-up, so the search went on without one. " +
+			"The opening burst counts, and the limit may be far higher: Config.Overwrite searches in the steady state")
+	}
+	s.logDoubts(answer)
+	return answer, err
+}
+
+func (c Config) validateSearch() error {
+	switch {
+	case c.Objective == "":
+		return errors.New("give Config.Objective: what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	case !(c.Tolerance >= 0 && c.Tolerance <= 1):
+		return errors.New("Config.Tolerance must be a share from 0 to 1, such as 0.02")
+	case len(c.Points) > 0 || len(c.Shapes) > 1 || c.Repeat > 1:
+		return errors.New("a search takes no Config.Points, no Config.Repeat and one of Config.Shapes at most")
+	}
+	_, err := new(loadgen.Result).Meets(c.Objective)
+	return err
+}
+
+// bisect adds points to the answer until the limit is known.
+func (s searcher) bisect(ctx context.Context, answer *Answer) error {
+	path := filepath.Join(s.Dir, "search.json")
+	known := bracket{lowest: s.lowest, highest: s.highest, tolerance: s.Tolerance}
 	for conc, more := known.next(); more; {
-		outcome, err := s.try(ctx, search, search.point(conc), len(answer.Trials)+1)
+		outcome, err := s.try(ctx, s.pointAt(conc), len(answer.Trials)+1)
 		if errors.Is(err, ErrDown) {
-			return answer, errors.Join(err, writeJSON(path, answer))
+			return errors.Join(err, writeJSON(path, answer))
 		}
 		if err != nil {
-			return answer, err
+			return err
 		}
-		met, err := outcome.Result.Meets(search.Objective)
+		met, err := outcome.Result.Meets(s.Objective)
 		if err != nil {
-			return answer, err
+			return err
 		}
 		met = met && outcome.Result.Failed == 0
 		known.record(conc, met)
@@ -77,26 +101,35 @@ func (s *Sweep) Search(ctx context.Context, search Search) (*Answer, error) {
 		conc, more = known.next()
 		answer.Complete = !more
 		if err := writeJSON(path, answer); err != nil {
-			return answer, err
+			return err
 		}
 	}
-	return answer, nil
+	return nil
 }
 
-// Limiting returns the lowest point that did not meet the objective, if there is one.
-func (a *Answer) Limiting() (Trial, bool) {
+// logDoubts warns if something other than the load may have set the limit.
+func (s searcher) logDoubts(answer *Answer) {
+	t, found := answer.limiting()
+	if !found {
+		return
+	}
+	if errors.Is(t.Err, ErrDown) {
+		s.Log(fmt.Sprintf("warning: the server went down twice at concurrency %d, which counts as a miss; "+
+			"if the load was not the cause, run the same search again", t.Concurrency))
+	}
+	if t.Result.Warned("client_bound") || t.Result.Errors[loadgen.KindClientLimit].Count > 0 {
+		s.Log(fmt.Sprintf("warning: the client was a limit at concurrency %d, so the server's may be higher", t.Concurrency))
+	}
+}
+
+// limiting returns the lowest point that did not meet the objective, if there is one.
+func (a *Answer) limiting() (Trial, bool) {
 	for _, t := range slices.Backward(a.Trials) {
 		if !t.Met {
 			return t, true
 		}
 	}
 	return Trial{}, false
-}
-
-// ClientLimited reports whether the client may be why the lowest failing point failed.
-func (a *Answer) ClientLimited() bool {
-	t, found := a.Limiting()
-	return found && (t.Result.Warned("client_bound") || t.Result.Errors[loadgen.KindClientLimit].Count > 0)
 }
 
 func (a *Answer) add(t Trial) {
@@ -114,9 +147,9 @@ func (a *Answer) add(t Trial) {
 // ratio. The range's ends are tried only if the search arrives there: the top may overload
 // the server for a long time, and the bottom has too few requests for a percentile.
 type bracket struct {
-	span         inferencex.Span
-	tolerance    float64
-	meets, fails int // the highest and the lowest seen; 0 until there is one
+	lowest, highest int
+	tolerance       float64
+	meets, fails    int // the highest and the lowest seen; 0 until there is one
 }
 
 func (b *bracket) record(conc int, met bool) {
@@ -129,7 +162,7 @@ func (b *bracket) record(conc int, met bool) {
 
 // next returns the concurrency to try, or false if the limit is known.
 func (b *bracket) next() (int, bool) {
-	low, high := max(b.meets, b.span.First), b.span.Last
+	low, high := max(b.meets, b.lowest), b.highest
 	if b.fails > 0 {
 		high = b.fails
 	}

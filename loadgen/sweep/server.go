@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/filelock"
+	"github.com/gofrs/flock"
+
 	"github.com/goloadgen/go-loadgen/internal/system/launch"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -20,70 +20,83 @@ const mostTimeouts = 2
 
 // A server is started by the sweep, once for each batch.
 type server struct {
-	opts Options
+	opts Config
 
 	// These are set up at the first start.
 	url       string
 	probe     *probe
-	lock      *os.File // held for as long as any server of this folder lives
-	portClaim *os.File
+	portClaim *flock.Flock
 
 	process  *launch.Process // nil when stopped
+	failed   bool            // the last start failed, so there is no other until stop is called
 	log      string
 	timeouts map[string]int // by curve
 }
 
 // start replaces the running server, if any, and waits until the new one is ready.
-func (s *server) start(ctx context.Context, p Point, env []string) (_ identity, err error) {
+func (s *server) start(ctx context.Context, p Point) (serverInfo, error) {
+	if s.failed {
+		return serverInfo{}, fmt.Errorf("%w: its server did not start", ErrNotRun)
+	}
 	s.stop()
 	if s.timeouts[p.Curve] >= mostTimeouts {
-		return identity{}, fmt.Errorf("%w: the last %d servers of this curve did not become healthy", ErrNotRun, mostTimeouts)
+		s.failed = true
+		return serverInfo{}, fmt.Errorf("%w: the last %d servers of this curve did not become healthy",
+			ErrNotRun, mostTimeouts)
 	}
+	if err := s.launch(ctx, p); err != nil {
+		return serverInfo{}, fatalError{err}
+	}
+	info, err := s.awaitReady(ctx, p.Curve)
+	if err != nil {
+		s.stop()
+		s.failed = true
+	}
+	return info, err
+}
+
+func (s *server) launch(ctx context.Context, p Point) (err error) {
 	if s.probe == nil {
 		err = s.setUp(ctx, p)
 	} else {
 		err = s.awaitFreePort(ctx)
 	}
 	if err != nil {
-		return identity{}, fatalError{err}
+		return err
 	}
-	s.log = filepath.Join(s.opts.Dir, "logs", p.Name+".log")
-	env = slices.Concat(env, []string{"PORT=" + s.probe.port()})
-	if s.process, err = launch.Start(launch.Command{Line: s.opts.Serve, Env: env, Log: s.log, Hold: s.lock}); err != nil {
-		return identity{}, fatalError{err}
-	}
-	id, err := s.awaitReady(ctx, p.Curve)
-	if err != nil {
-		s.stop()
-	}
-	return id, err
+	s.log = s.inLogs(p.Name + ".log")
+	env := slices.Concat(p.Env, []string{"PORT=" + s.probe.port()})
+	s.process, err = launch.Start(launch.Command{Line: s.opts.Serve, Env: env, Log: s.log, Lock: s.inLogs(".lock")})
+	return err
 }
 
+func (s *server) inLogs(name string) string { return filepath.Join(s.opts.Dir, "logs", name) }
+
 func (s *server) setUp(ctx context.Context, p Point) (err error) {
-	logs := filepath.Join(s.opts.Dir, "logs")
-	if err := os.MkdirAll(logs, 0o755); err != nil {
+	if err := os.MkdirAll(s.inLogs(""), 0o755); err != nil {
 		return err
 	}
 	// The server of a sweep that was killed may still be giving up its port and its GPUs.
 	ended := func() bool {
-		s.lock, err = filelock.Try(filepath.Join(logs, ".lock"))
-		return !errors.Is(err, filelock.ErrHeld)
+		lock, free := tryLock(s.inLogs(".lock"))
+		_ = lock.Close()
+		return free
 	}
 	if !ended() {
-		s.opts.Note("  waiting for the last sweep's server to end")
-		poll(ctx, 2*launch.Grace, ended)
+		s.opts.Log("  waiting for the last sweep's server to end")
+		if !poll(ctx, 2*launch.Grace, ended) {
+			return fmt.Errorf("cannot tell that the last server started for %s has ended: the lock is held", s.opts.Dir)
+		}
 	}
+	s.probe, err = newProbe(ctx, p.Config)
 	if err != nil {
-		return fmt.Errorf("cannot tell that the last server started for %s has ended: %w", s.opts.Dir, err)
-	}
-	if s.probe, err = newProbe(ctx, p); err != nil {
 		return err
 	}
 	s.url, s.timeouts = p.Config.URL, map[string]int{}
-	return s.choosePort()
+	return s.choosePort(ctx, p.Config)
 }
 
-func (s *server) awaitReady(ctx context.Context, curve string) (id identity, err error) {
+func (s *server) awaitReady(ctx context.Context, curve string) (id serverInfo, err error) {
 	alive, release := s.lifetime(ctx)
 	defer release()
 	waiting, cancel := context.WithTimeout(alive, s.opts.ReadyTimeout)
@@ -92,7 +105,7 @@ func (s *server) awaitReady(ctx context.Context, curve string) (id identity, err
 	ready := poll(waiting, s.opts.ReadyTimeout, func() (ready bool) {
 		if time.Since(began) > 2*time.Second && time.Since(noted) > time.Minute {
 			noted = time.Now()
-			s.opts.Note(fmt.Sprintf("  waiting for the server on port %s; its log is %s", s.probe.port(), s.log))
+			s.opts.Log(fmt.Sprintf("  waiting for the server on port %s; its log is %s", s.probe.port(), s.log))
 		}
 		id, ready = s.probe.ready(waiting)
 		return ready
@@ -104,8 +117,9 @@ func (s *server) awaitReady(ctx context.Context, curve string) (id identity, err
 		return id, s.exitError("before it was ready")
 	case !ready:
 		s.timeouts[curve]++
-		return id, fmt.Errorf("the server was not ready at %s://%s%s after %v: check that it listens on $PORT, or raise --ready-timeout%s",
-			s.probe.base.Scheme, s.probe.base.Host, s.probe.healthPath(), s.opts.ReadyTimeout, s.tail())
+		return id, fmt.Errorf("the server was not ready at %s://%s after %v: "+
+			"check that it listens on $PORT, or raise Config.ReadyTimeout%s",
+			s.probe.url.Scheme, s.probe.url.Host, s.opts.ReadyTimeout, s.tail())
 	}
 	delete(s.timeouts, curve)
 	return id, nil
@@ -162,7 +176,7 @@ func (s *server) exitsSoon() bool {
 func (s *server) exitError(when string) error {
 	advice := ""
 	if s.process.State().Success() {
-		advice = ": --serve must stay in the foreground"
+		advice = ": Config.Serve must stay in the foreground"
 	}
 	return fmt.Errorf("the server exited %s (%v)%s%s", when, s.process.State(), advice, s.tail())
 }
@@ -172,14 +186,12 @@ func (s *server) tail() string {
 	if len(lines) == 0 {
 		return "\nIt wrote nothing."
 	}
-	text := strings.Join(lines, "\n  | ")
-	if key := strings.TrimSpace(s.probe.cfg.APIKey); key != "" {
-		text = strings.ReplaceAll(text, key, "***") // servers log their arguments
-	}
+	text := s.probe.Redact(strings.Join(lines, "\n  | ")) // servers log their arguments
 	return fmt.Sprintf("\nThe end of %s:\n  | %s", s.log, text)
 }
 
 func (s *server) stop() {
+	s.failed = false
 	if s.process != nil {
 		s.process.Stop()
 		s.process = nil
@@ -188,5 +200,7 @@ func (s *server) stop() {
 
 func (s *server) close() {
 	s.stop()
-	_, _ = s.lock.Close(), s.portClaim.Close() // either may be nil
+	if s.portClaim != nil {
+		_ = s.portClaim.Close()
+	}
 }

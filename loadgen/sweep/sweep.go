@@ -1,49 +1,16 @@
-// Package sweep measures many points into one folder. It saves each as it ends, resumes
-// where an earlier sweep stopped, starts and stops servers, and searches for a limit.
 package sweep
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
-
-// unsalted is the salt of a config's first point on a server that the sweep has started.
-// Nothing is in that server's cache, so InferenceX's prompts can be sent byte for byte.
-const unsalted = "none"
-
-// A Point is one run.
-type Point struct {
-	Name   string // of its file, without ".json"
-	Curve  string // what it shares with the points that differ only in concurrency
-	Repeat int    // 0 or 1 for the first
-	Config loadgen.Config
-	// Work holds what was asked of the workload. With Config it decides whether a saved
-	// result will do, so it must be known without a server.
-	Work map[string]any
-
-	// Job, if set, gives the point a per-GPU row.
-	Job *inferencex.Job
-	// Setup, if set, completes the Config just before the run, when its URL is final.
-	// It returns a RowFunc if the row needs more than the result, as an agentic one does.
-	Setup func(*loadgen.Config) RowFunc
-
-	watched bool // an outage of the server makes the point invalid
-}
-
-// A RowFunc makes a per-GPU row from a result and from what was collected during its run.
-type RowFunc func(*loadgen.Result) map[string]any
-
-// A Batch is the points that share one start of the server.
-type Batch struct {
-	Env    []string // NAME=value, for the server
-	Points []Point
-}
 
 // An Outcome is what became of a point.
 type Outcome struct {
@@ -52,108 +19,113 @@ type Outcome struct {
 	Err    error           // nil if Result is valid and saved
 }
 
-// Options say where a sweep saves its points, and how it gets a server for them.
-type Options struct {
-	Dir string
-	// Overwrite measures again the points that were saved with other settings.
-	Overwrite bool
-	// Serve is a shell command that starts the server. Empty means that it is running.
-	Serve string
-	// ReadyTimeout is how long a started server has to become healthy, and how long a
-	// search waits for any other that is down.
-	ReadyTimeout time.Duration
-	// AnyPort lets a started server have another port than the URL's, if that one is taken.
-	AnyPort bool
+// ErrNotRun is the outcome of a point that the sweep gave up before.
+var ErrNotRun = errors.New("not run")
 
-	// Measure runs one point. Nil means loadgen.Run.
-	Measure func(context.Context, loadgen.Config) (*loadgen.Result, error)
-	// Note, if set, is told what the sweep is doing.
-	Note func(text string)
-	// OnOutcome, if set, is called as each point ends, unless its error ends the sweep.
-	OnOutcome func(Outcome)
-}
-
-// A Sweep holds a folder until it is closed.
-type Sweep struct {
-	opts   Options
-	folder *folder
-	server *server // nil unless the sweep starts it
-	// seen is what the server said of itself last, and reused are the results that it must match.
-	seen   identity
-	reused []Outcome
-}
-
-// Open makes the folder if need be, and takes it. It fails if another sweep has it.
-func Open(opts Options) (*Sweep, error) {
-	if opts.Measure == nil {
-		opts.Measure = loadgen.Run
+// Run measures each point that the folder has no valid result for, and returns the outcomes of
+// all in order. A point or a server that fails does not stop the others.
+//
+// A nil error means that every point is valid and saved. If only some have a result, the error
+// matches [loadgen.ErrInvalid]. If saved points have other settings, nothing is sent.
+func Run(ctx context.Context, cfg Config) ([]Outcome, error) {
+	if cfg.Objective != "" {
+		return nil, errors.New("Config.Objective is for Search: to judge each point of a sweep, give Config.Base an SLO")
 	}
-	if opts.Note == nil {
-		opts.Note = func(string) {}
-	}
-	if opts.OnOutcome == nil {
-		opts.OnOutcome = func(Outcome) {}
-	}
-	folder, err := openFolder(opts.Dir)
+	r, err := newRunner(cfg)
 	if err != nil {
 		return nil, err
 	}
-	s := &Sweep{opts: opts, folder: folder}
-	if opts.Serve != "" {
-		s.server = &server{opts: opts}
+	defer r.close()
+	outcomes, err := r.run(ctx, cfg.batches())
+	if !slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Result != nil }) {
+		if err == nil {
+			err = errors.New("no point could be measured: " + outcomes[0].cause())
+		}
+		return outcomes, err
 	}
-	return s, nil
+	failed := slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool { return o.Err == nil })
+	if len(failed) == 0 {
+		return outcomes, nil
+	}
+	return outcomes, errors.Join(err, invalidError{len(failed), len(outcomes)})
 }
 
-// Close stops the server, if the sweep started one, and releases the folder.
-func (s *Sweep) Close() {
-	if s.server != nil {
-		s.server.close()
-	}
-	s.folder.close()
+type invalidError struct{ invalid, points int }
+
+func (e invalidError) Error() string {
+	return fmt.Sprintf("%d of %s did not end valid", e.invalid, display.Plural(e.points, "point"))
 }
 
-// Run measures each point that the folder has no valid result for, and returns the outcomes
-// in order. A point or a server that fails does not stop the others. An error means that
-// the sweep stopped early, or that saved results have other settings and nothing was sent.
-func (s *Sweep) Run(ctx context.Context, batches []Batch) ([]Outcome, error) {
-	var points []Point
-	for _, batch := range batches {
-		points = append(points, batch.Points...)
+func (invalidError) Unwrap() error { return loadgen.ErrInvalid }
+
+// A runner holds the folder and the server for one call of Run or Search.
+type runner struct {
+	Config
+	folder *folder
+	server *server // nil unless the sweep starts it
+	// seen is what the server said of itself last, and reused are the results that it must match.
+	seen   serverInfo
+	reused []Outcome
+
+	digests   digests
+	explained map[string]bool // the codes of the warnings that have been logged
+}
+
+func newRunner(cfg Config) (*runner, error) {
+	if err := cfg.validate(); err != nil {
+		return nil, err
 	}
-	saved, err := s.resume(ctx, points)
+	folder, err := openFolder(cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{Config: cfg.withDefaults(), folder: folder, explained: map[string]bool{}}
+	r.digests = digests{map[*tokenizer.Tokenizer]map[string]any{}, map[string]string{}}
+	if cfg.Serve != "" {
+		r.server = &server{opts: r.Config}
+	}
+	return r, nil
+}
+
+func (r *runner) close() {
+	if r.server != nil {
+		r.server.close()
+	}
+	r.folder.close()
+}
+
+// run returns an error if the sweep stopped early.
+func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) {
+	points := slices.Concat(batches...)
+	saved, err := r.resume(ctx, points)
 	if err != nil {
 		return nil, err
 	}
 	if len(saved) > 0 {
-		s.opts.Note(fmt.Sprintf("%s already has %d of the %d points.", s.opts.Dir, len(saved), len(points)))
+		r.Log(fmt.Sprintf("%s already has %d of the %d points.", r.Dir, len(saved), len(points)))
 	}
 
 	var outcomes []Outcome
-	number := 0
 	for _, batch := range batches {
-		var serverErr error
-		for _, p := range batch.Points {
-			number++
+		for _, p := range batch {
 			outcome, done := saved[p.Name]
-			if !done && err == nil {
-				s.opts.Note(fmt.Sprintf("[%d/%d] %s", number, len(points), p.title()))
-				outcome = s.attempt(ctx, p, batch, &serverErr)
-				err = s.reasonToStop(ctx, outcome, outcomes)
-			} else if !done {
+			switch {
+			case done:
+			case err != nil:
 				outcome = Outcome{Point: p, Err: ErrNotRun}
+			default:
+				r.Log(fmt.Sprintf("[%d/%d] %s", len(outcomes)+1, len(points), p.title()))
+				outcome = r.attempt(ctx, p, r.whileServerLives)
+				err = r.reasonToStop(ctx, outcome, outcomes)
 			}
 			outcomes = append(outcomes, outcome)
 		}
-		if s.server != nil {
-			s.server.stop()
+		if r.server != nil {
+			r.server.stop()
 		}
 	}
 	return outcomes, err
 }
-
-// ErrNotRun is the outcome of a point that the sweep gave up before.
-var ErrNotRun = errors.New("not run")
 
 // A fatalError would meet every later point too.
 type fatalError struct{ error }
@@ -162,13 +134,13 @@ func (e fatalError) Unwrap() error { return e.error }
 
 func isFatal(err error) bool { return errors.As(err, new(fatalError)) }
 
-// Cause returns the first line of the outcome's error, without the server's log.
-func (o Outcome) Cause() string {
+// cause returns the first line of the outcome's error, without the server's log.
+func (o Outcome) cause() string {
 	cause, _, _ := strings.Cut(o.Err.Error(), "\n")
 	return cause
 }
 
-func (s *Sweep) reasonToStop(ctx context.Context, last Outcome, before []Outcome) error {
+func (r *runner) reasonToStop(ctx context.Context, last Outcome, before []Outcome) error {
 	if ctx.Err() != nil {
 		return loadgen.ErrInterrupted
 	}
@@ -176,18 +148,11 @@ func (s *Sweep) reasonToStop(ctx context.Context, last Outcome, before []Outcome
 		return last.Err
 	}
 	// A server that is not ours to restart, and refuses two points alike, will refuse the rest.
-	if s.server == nil && last.Result == nil && len(before) > 0 {
-		if previous := before[len(before)-1]; previous.Result == nil && previous.Err.Error() == last.Err.Error() {
+	if r.server == nil && last.Result == nil && len(before) > 0 {
+		previous := before[len(before)-1]
+		if previous.Result == nil && previous.Err.Error() == last.Err.Error() {
 			return last.Err
 		}
 	}
 	return nil
-}
-
-func (p Point) title() string {
-	title := fmt.Sprintf("%s, concurrency %d", p.Curve, p.Config.Concurrency)
-	if p.Repeat > 1 {
-		title += fmt.Sprintf(", repeat %d", p.Repeat)
-	}
-	return title
 }

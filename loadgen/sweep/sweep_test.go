@@ -13,8 +13,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
-	"github.com/goloadgen/go-loadgen/internal/filelock"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -22,10 +20,11 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // salted sends its salt as the prompt.
-type salted struct{}
+type salted struct{ version int }
 
-func (salted) Prepare(_ context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
-	return loadgen.Plan{Script: func(ctx context.Context, s *loadgen.Session) error {
+func (w salted) Prepare(_ context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	settings := fmt.Appendf(nil, `{"version":%d}`, w.version)
+	return loadgen.Plan{Settings: settings, Script: func(ctx context.Context, s *loadgen.Session) error {
 		_, err := s.Do(ctx, loadgen.Request{Prompt: loadgen.Text{setup.Salt}, OutputTokens: 3})
 		return err
 	}}, nil
@@ -35,14 +34,15 @@ func (salted) Prepare(_ context.Context, setup loadgen.Setup) (loadgen.Plan, err
 type bench struct {
 	*testing.T
 	cfg  loadgen.Config
-	opts Options
+	opts Config
 	runs []loadgen.Config
 	// tamper, if set, sees each run's result and may replace its error.
 	tamper func(*loadgen.Result) error
 }
 
 func newBench(t *testing.T) *bench {
-	b := &bench{T: t, cfg: loadgen.Config{Workload: salted{}, Requests: 4, NoMetrics: true}, opts: Options{Dir: t.TempDir()}}
+	b := &bench{T: t, cfg: loadgen.Config{Workload: salted{}, Requests: 4, NoMetrics: true}}
+	b.opts.Dir = t.TempDir()
 	b.serve(sim.Options{})
 	b.opts.Measure = func(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
 		b.runs = append(b.runs, cfg)
@@ -66,44 +66,27 @@ func (b *bench) serve(opts sim.Options) *sim.Server {
 	return server
 }
 
-func (b *bench) point(shape inferencex.Shape, concurrency int) Point {
-	cfg := b.cfg
-	cfg.Concurrency = concurrency
-	return Point{Config: cfg, Work: map[string]any{"isl": shape.ISL}}
+func (b *bench) grid(concurrencies ...int) Config {
+	cfg := b.opts
+	cfg.Base, cfg.Concurrency = b.cfg, concurrencies
+	return cfg
 }
 
-var short = inferencex.Shape{ISL: 8, OSL: 3}
-
-func (b *bench) grid(concurrencies ...int) []Batch {
-	return Layout{}.Grid([]inferencex.Shape{short}, concurrencies, b.point)
-}
-
-func (b *bench) open() *Sweep {
-	b.Helper()
-	s, err := Open(b.opts)
-	if err != nil {
-		b.Fatal(err)
-	}
+func (b *bench) run(cfg Config) ([]Outcome, error) {
 	b.runs = nil
-	return s
-}
-
-func (b *bench) run(batches []Batch) ([]Outcome, error) {
-	b.Helper()
-	s := b.open()
-	defer s.Close()
-	return s.Run(b.Context(), batches)
+	return Run(b.Context(), cfg)
 }
 
 // mustRun checks which concurrencies were measured.
-func (b *bench) mustRun(batches []Batch, measured ...int) []Outcome {
+func (b *bench) mustRun(cfg Config, measured ...int) []Outcome {
 	b.Helper()
-	outcomes, err := b.run(batches)
+	outcomes, err := b.run(cfg)
 	var got []int
 	for _, cfg := range b.runs {
 		got = append(got, cfg.Concurrency)
 	}
-	if err != nil || !slices.Equal(got, measured) {
+	invalid := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Err != nil })
+	if invalid != errors.Is(err, loadgen.ErrInvalid) || !invalid && err != nil || !slices.Equal(got, measured) {
 		b.Fatalf("measured %v, want %v; error: %v", got, measured, err)
 	}
 	return outcomes
@@ -124,12 +107,12 @@ func TestResumeMeasuresOnlyWhatIsMissing(t *testing.T) {
 	b.serve(sim.Options{})
 	b.mustRun(b.grid(1, 2, 3), 3)
 
-	if err := os.Truncate(filepath.Join(b.opts.Dir, "8x3_conc2.json"), 100); err != nil {
+	if err := os.Truncate(filepath.Join(b.opts.Dir, "workload_conc2.json"), 100); err != nil {
 		t.Fatal(err)
 	}
 	b.mustRun(b.grid(1, 2, 3), 2)
 	b.wantFiles("*.json", 3)
-	b.wantFiles("replaced/8x3_conc2.json.1", 1)
+	b.wantFiles("replaced/workload_conc2.json.1", 1)
 }
 
 func TestInvalidPointsAreSavedAndMeasuredAgain(t *testing.T) {
@@ -158,6 +141,7 @@ func TestAStricterErrorRateIsNotMetByAnOldPoint(t *testing.T) {
 
 func TestOtherSettingsAreRefusedBeforeAnyLoad(t *testing.T) {
 	for want, change := range map[string]func(*bench){
+		"workload.version: 0, not 1":   func(b *bench) { b.cfg.Workload = salted{1} },
 		"seed: 0, not 1":               func(b *bench) { b.cfg.Seed = 1 },
 		`labels.image: unset, not "2"`: func(b *bench) { b.cfg.Labels = map[string]string{"image": "2"} },
 		`model: "sim", not "asked"`:    func(b *bench) { b.cfg.Model, b.cfg.AnyModel = "asked", true },
@@ -191,14 +175,16 @@ func TestPointsAndRepeatsHaveTheirOwnSalts(t *testing.T) {
 	for _, salt := range []string{"", "given"} {
 		b := newBench(t)
 		b.cfg.Salt = salt
+		b.opts.Repeat = 2
 		salts := map[string]bool{}
-		for _, o := range b.mustRun(Layout{Repeat: 2}.Grid([]inferencex.Shape{short}, []int{1, 2}, b.point), 1, 1, 2, 2) {
+		for _, o := range b.mustRun(b.grid(1, 2), 1, 2, 1, 2) {
 			salts[o.Result.Settings.Salt] = true
 		}
 		if len(salts) != 4 {
 			t.Errorf("the salts are %v", salts)
 		}
-		b.mustRun(Layout{Repeat: 3}.Grid([]inferencex.Shape{short}, []int{1, 2}, b.point), 1, 2)
+		b.opts.Repeat = 3
+		b.mustRun(b.grid(1, 2), 1, 2)
 	}
 }
 
@@ -213,34 +199,57 @@ func TestAnUnreachableServerEndsTheSweep(t *testing.T) {
 
 func TestAFolderHasOneSweep(t *testing.T) {
 	b := newBench(t)
-	first := b.open()
-	if _, err := Open(b.opts); err == nil || !strings.Contains(err.Error(), fmt.Sprint("process ", os.Getpid())) {
-		t.Errorf("got %v", err)
+	b.tamper = func(*loadgen.Result) error {
+		_, err := Run(t.Context(), b.grid(2))
+		if err == nil || !strings.Contains(err.Error(), "another sweep is using") {
+			t.Errorf("got %v", err)
+		}
+		return nil
 	}
-	first.Close()
-	b.open().Close()
+	b.mustRun(b.grid(1), 1)
+	b.tamper = nil
+	b.mustRun(b.grid(2), 2)
 }
 
-func TestRowsAreForValidPointsAndAreRestored(t *testing.T) {
+func TestAggregatesAreForValidPointsAndAreRestored(t *testing.T) {
 	b := newBench(t)
-	job := inferencex.Job{
-		Key: "k", Scenario: inferencex.FixedLength, ModelPrefix: "m", SpecDecoding: "none", Shape: short,
-		Parallelism: inferencex.Parallelism{TP: 4, PP: 1, DCP: 1, PCP: 1, EP: 1},
-	}
-	batches := func() []Batch {
-		return Layout{}.Jobs([]inferencex.Job{job.At(1), job.At(2)}, func(j inferencex.Job) Point { return b.point(j.Shape, j.Conc[0]) })
+	points := func(label string) Config {
+		cfg := b.opts
+		for i, name := range []string{"a", "b"} {
+			p := Point{Name: name, Config: b.cfg, FreeLabels: []string{"free"}}
+			p.Config.Concurrency, p.Config.Labels = i+1, map[string]string{"free": label}
+			p.Aggregate = func(res *loadgen.Result) (any, error) { return res.Completed, nil }
+			cfg.Points = append(cfg.Points, p)
+		}
+		return cfg
 	}
 	b.serve(sim.Options{Fault: "503", FaultEvery: 8})
-	first := b.mustRun(batches(), 1, 2)[0]
-	if first.Result.Settings.GPUs != 4 || first.Result.Labels["topology"] != "tp4" {
-		t.Errorf("the point has %d GPUs and the labels %v", first.Result.Settings.GPUs, first.Result.Labels)
-	}
+	b.mustRun(points("first"), 1, 2)
 	b.wantFiles("agg_*", 1)
-	if err := os.Remove(filepath.Join(b.opts.Dir, "agg_"+first.Name+".json")); err != nil {
+	if err := os.Remove(filepath.Join(b.opts.Dir, "agg_a.json")); err != nil {
 		t.Fatal(err)
 	}
-	b.mustRun(batches(), 2)
+	b.mustRun(points("second"), 2)
 	b.wantFiles("agg_*", 2)
+}
+
+func TestABadConfigNamesItsField(t *testing.T) {
+	b := newBench(t)
+	for field, change := range map[string]func(*Config){
+		"Config.Dir":         func(c *Config) { c.Dir = "" },
+		"Config.Concurrency": func(c *Config) { c.Concurrency = []int{4, 0} },
+		"Config.Shapes":      func(c *Config) { c.Shapes = []Shape{{8, 8}} },
+		"Config.Repeat":      func(c *Config) { c.Repeat = 1001 },
+		"Config.Objective":   func(c *Config) { c.Objective = "p99_ttft<=1s" },
+		"Config.Points":      func(c *Config) { c.Points = []Point{{Name: "a"}} },
+		"Point.Name":         func(c *Config) { c.Concurrency, c.Points = nil, []Point{{Name: "sub/a", Config: c.Base}} },
+	} {
+		cfg := b.grid(1)
+		change(&cfg)
+		if _, err := b.run(cfg); err == nil || !strings.Contains(err.Error(), field) || len(b.runs) > 0 {
+			t.Errorf("%s: got %v after %d runs", field, err, len(b.runs))
+		}
+	}
 }
 
 func TestATakenPortIsReplacedOnlyIfAnyWillDo(t *testing.T) {
@@ -251,11 +260,11 @@ func TestATakenPortIsReplacedOnlyIfAnyWillDo(t *testing.T) {
 	}
 
 	b.opts.AnyPort = true
-	s := b.open()
-	defer s.Close()
-	outcomes, err := s.Run(t.Context(), b.grid(1))
-	if err != nil || !strings.Contains(outcomes[0].Err.Error(), "exit status 3") || strings.HasPrefix(s.server.url, b.cfg.URL+"/") {
-		t.Errorf("the server was to be at %s: %v, %v", s.server.url, err, outcomes)
+	b.opts.Serve = "echo port $PORT; exit 3"
+	outcomes, _ := b.run(b.grid(1))
+	taken := b.cfg.URL[strings.LastIndex(b.cfg.URL, ":")+1:]
+	if got := outcomes[0].Err.Error(); !strings.Contains(got, "exit status 3") || strings.Contains(got, "port "+taken) {
+		t.Errorf("port %s was taken: %s", taken, got)
 	}
 }
 
@@ -265,17 +274,14 @@ func TestASweepSaysThatItWaitsForTheLastServer(t *testing.T) {
 	if err := os.Mkdir(logs, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	held, err := filelock.Try(filepath.Join(logs, ".lock"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	held, _ := tryLock(filepath.Join(logs, ".lock"))
 	b.opts.Serve, b.opts.ReadyTimeout, b.opts.AnyPort = "exit 3", time.Minute, true
-	b.opts.Note = func(text string) {
+	b.opts.Log = func(text string) {
 		if strings.Contains(text, "server to end") {
 			_ = held.Close()
 		}
 	}
-	if outcomes, err := b.run(b.grid(1)); err != nil || !strings.Contains(outcomes[0].Cause(), "exit status 3") {
+	if outcomes, err := b.run(b.grid(1)); err == nil || !strings.Contains(err.Error(), "exit status 3") {
 		t.Errorf("the server was not started: %v, %v", err, outcomes)
 	}
 }

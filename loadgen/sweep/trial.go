@@ -15,13 +15,21 @@ import (
 // opening burst, and the second still arrives in the burst's rhythm.
 const warmupRounds = 2
 
-func (s Search) point(concurrency int) Point {
-	p := plain(s.Point, s.Shape, concurrency)
-	p.watched = true
+// A searcher measures the points of one search.
+type searcher struct {
+	*runner
+	lowest, highest int
+	defaultWarmup   bool
+}
+
+func (s searcher) pointAt(concurrency int) Point {
+	shape := s.shapes()[0]
+	p := s.point(shape, concurrency)
+	p.Env = s.serverEnv(shape, s.highest) // one server takes every point
 	if p.Config.Requests > 0 {
 		p.Config.Requests = max(p.Config.Requests, concurrency) // with fewer, any concurrency could pass
 	}
-	if s.DefaultWarmup {
+	if s.defaultWarmup {
 		p.Config.Warmup = warmupRounds * concurrency
 	}
 	return p
@@ -29,16 +37,16 @@ func (s Search) point(concurrency int) Point {
 
 // beganCold reports whether the folder has points in the search's range that had no warm-up,
 // as in the first release, and none that had one.
-func (s *Sweep) beganCold(search Search) bool {
-	prefix := search.point(search.Range.First).Curve + "_conc"
-	files, _ := os.ReadDir(s.opts.Dir) // reading a point reports what is wrong with the folder
+func (s searcher) beganCold() bool {
+	prefix := s.pointAt(s.lowest).Curve + "_conc"
+	files, _ := os.ReadDir(s.Dir) // reading a point reports what is wrong with the folder
 	cold := false
 	for _, file := range files {
 		conc, err := strconv.Atoi(strings.TrimSuffix(strings.TrimPrefix(file.Name(), prefix), ".json"))
-		if err != nil || conc < search.Range.First || conc > search.Range.Last {
+		if err != nil || conc < s.lowest || conc > s.highest {
 			continue
 		}
-		res, err := s.folder.read(search.point(conc))
+		res, err := s.folder.read(s.pointAt(conc))
 		if err != nil {
 			continue
 		}
@@ -51,9 +59,9 @@ func (s *Sweep) beganCold(search Search) bool {
 }
 
 // savedTrial returns a point's saved outcome, if the folder has one that is evidence.
-func (s *Sweep) savedTrial(ctx context.Context, search Search, p Point) (Outcome, bool, error) {
+func (s searcher) savedTrial(ctx context.Context, p Point) (Outcome, bool, error) {
 	res, err := s.folder.read(p)
-	cold := err == nil && search.DefaultWarmup && res.Settings.Warmup == 0
+	cold := err == nil && s.defaultWarmup && res.Settings.Warmup == 0
 	if cold {
 		p.Config.Warmup = 0 // it will be measured again, unless another setting conflicts
 	}
@@ -63,18 +71,17 @@ func (s *Sweep) savedTrial(ctx context.Context, search Search, p Point) (Outcome
 }
 
 // try returns an error if the point says nothing of the server's limit. A point at which the
-// server was down is measured again, and a second fall under the same load is put down to that load.
-func (s *Sweep) try(ctx context.Context, search Search, p Point, number int) (Outcome, error) {
-	outcome, found, err := s.savedTrial(ctx, search, p)
+// server was down is measured again, and a second outage under the same load is put down to that load.
+func (s searcher) try(ctx context.Context, p Point, number int) (Outcome, error) {
+	outcome, found, err := s.savedTrial(ctx, p)
 	if found || err != nil {
 		return outcome, err
 	}
-	const mostFalls, mostAttempts = 2, 3
-	batch := Batch{Env: plainEnv(p.Config.Model, search.Shape, search.Range.Last)} // one server takes every point
-	falls := 0
+	const mostOutages, mostAttempts = 2, 3
+	outages := 0
 	for attempt := 1; ; attempt++ {
-		s.opts.Note(fmt.Sprintf("[%d] %s", number, p.title()))
-		outcome = s.attempt(ctx, p, batch, new(error))
+		s.Log(fmt.Sprintf("[%d] %s", number, p.title()))
+		outcome = s.attempt(ctx, p, s.watchForOutage)
 		down := errors.Is(outcome.Err, ErrDown)
 		neverReached := number == 1 && attempt == 1 // the URL may be wrong, so waiting would not help
 		switch {
@@ -83,22 +90,20 @@ func (s *Sweep) try(ctx context.Context, search Search, p Point, number int) (Ou
 		case isFatal(outcome.Err):
 			return outcome, outcome.Err
 		case outcome.Result == nil && (!down || neverReached):
-			return outcome, fmt.Errorf("concurrency %d could not start: %s", p.Config.Concurrency, outcome.Cause())
+			return outcome, fmt.Errorf("concurrency %d could not start: %s", p.Config.Concurrency, outcome.cause())
 		case !down:
 			return outcome, nil
 		case outcome.Result != nil:
-			falls++
+			outages++
 		}
-		if err := s.awaitReturn(ctx, p); err != nil {
+		err := s.awaitReturn(ctx, p)
+		if err != nil || outages == mostOutages {
 			return outcome, err
-		}
-		if falls == mostFalls {
-			return outcome, nil
 		}
 		if attempt == mostAttempts {
 			return outcome, fmt.Errorf("%w in %d attempts at concurrency %d", ErrDown, attempt, p.Config.Concurrency)
 		}
-		s.opts.Note("  that says nothing of the limit, so the point is measured again")
+		s.Log("  that says nothing of the limit, so the point is measured again")
 		if p.Config.Salt != "" {
 			p.Config.Salt += "-again" // the server's prefix cache may have survived
 		}

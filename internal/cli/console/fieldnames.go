@@ -41,6 +41,12 @@ var flagNames = strings.NewReplacer(
 	"the output path would overwrite", "--out would overwrite",
 
 	// Package sweep.
+	"Config.Dir", "--out-dir",
+	"Config.Overwrite", "--overwrite",
+	"Config.Serve", "--serve",
+	"Config.ReadyTimeout", "--ready-timeout",
+	"Config.Repeat", "--repeat",
+	"Config.Objective", "--slo",
 )
 
 // Message returns the library's words as the command shows them.

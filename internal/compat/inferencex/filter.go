@@ -6,18 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
 // A Shape is an input and an output length, in tokens.
-type Shape struct{ ISL, OSL int }
-
-// Label returns "8k1k" or "512x128", say.
-func (s Shape) Label() string {
-	if s.ISL%1024 == 0 && s.OSL%1024 == 0 {
-		return fmt.Sprintf("%dk%dk", s.ISL/1024, s.OSL/1024)
-	}
-	return fmt.Sprintf("%dx%d", s.ISL, s.OSL)
-}
+type Shape = sweep.Shape
 
 // A Span is the concurrencies from First to Last, both included.
 type Span struct{ First, Last int }

@@ -74,7 +74,7 @@ func TestFilter(t *testing.T) {
 	if got := summarize(kept); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	_, err = Filter{Keys: []string{"s*"}, Shapes: []Shape{{8192, 1024}}}.Apply(jobs)
+	_, err = Filter{Keys: []string{"s*"}, Shapes: []Shape{{ISL: 8192, OSL: 1024}}}.Apply(jobs)
 	wantError(t, err, "no selected job has that shape; they have 1k1k, agentic")
 }
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // watchdogScript reads a process group's id and then waits for the end of its input, which
@@ -45,11 +47,18 @@ func shell(line string) *exec.Cmd {
 	return exec.Command("/bin/sh", "-c", line)
 }
 
-func startGroup(cmd *exec.Cmd, hold *os.File) (_ *group, err error) {
+func startGroup(cmd *exec.Cmd, lockPath string) (_ *group, err error) {
 	g := &group{watchdog: exec.Command("/bin/sh", "-c", watchdogScript, "loadgen-watchdog", strconv.Itoa(int(10*Grace.Seconds())))}
 	g.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of Ctrl-C
-	if hold != nil {
-		g.watchdog.ExtraFiles = []*os.File{hold}
+	if lockPath != "" {
+		// The watchdog must inherit the locked descriptor, which gofrs/flock does not give out.
+		lock, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE, 0o666)
+		if err != nil {
+			return nil, err
+		}
+		defer lock.Close()
+		_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) // some file systems have no locks
+		g.watchdog.ExtraFiles = []*os.File{lock}
 	}
 	if g.lifeline, err = g.watchdog.StdinPipe(); err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"errors"
-	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -23,7 +22,8 @@ func shell(line string) *exec.Cmd {
 	return cmd
 }
 
-func startGroup(cmd *exec.Cmd, _ *os.File) (*group, error) {
+// startGroup needs no lock, since the command ends at once with this process.
+func startGroup(cmd *exec.Cmd, _ string) (*group, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err

@@ -18,9 +18,9 @@ type Command struct {
 	Line string   // for the shell
 	Env  []string // added to this process's environment
 	Log  string   // the file that its output is appended to
-	// Hold, if set, is kept open until the command has ended, even if this process dies
-	// first. A lock on it tells a later process that the command is still there.
-	Hold *os.File
+	// Lock, if set, names a file that stays locked until the command has ended, even if this
+	// process dies first. That tells a later process that the command is still there.
+	Lock string
 }
 
 // A Process is a running command and everything that it has started.
@@ -46,7 +46,7 @@ func Start(c Command) (*Process, error) {
 
 	cmd := shell(c.Line)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), c.Env...), log, log
-	if p.group, err = startGroup(cmd, c.Hold); err != nil {
+	if p.group, err = startGroup(cmd, c.Lock); err != nil {
 		return nil, fmt.Errorf("cannot start the command: %w", err)
 	}
 	go func() {

@@ -3,7 +3,6 @@
 package launch
 
 import (
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,23 +11,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gofrs/flock"
 	"go.uber.org/goleak"
-
-	"github.com/goloadgen/go-loadgen/internal/filelock"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // startFamily starts a shell with a child. Both hold a pipe open, so the returned function
 // returns only when both have ended.
-func startFamily(t *testing.T, prelude string, hold *os.File) (p *Process, awaitEnd func()) {
+func startFamily(t *testing.T, prelude, lock string) (p *Process, awaitEnd func()) {
 	t.Helper()
 	dir := t.TempDir()
 	pipe := filepath.Join(dir, "pipe")
 	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	p, err := Start(Command{Line: prelude + `exec 3>"$PIPE"; sleep 60 & echo >&3; wait`, Env: []string{"PIPE=" + pipe}, Log: filepath.Join(dir, "log"), Hold: hold})
+	p, err := Start(Command{Line: prelude + `exec 3>"$PIPE"; sleep 60 & echo >&3; wait`, Env: []string{"PIPE=" + pipe}, Log: filepath.Join(dir, "log"), Lock: lock})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,31 +48,26 @@ func startFamily(t *testing.T, prelude string, hold *os.File) (p *Process, await
 }
 
 func TestStopEndsChildren(t *testing.T) {
-	p, awaitEnd := startFamily(t, "", nil)
+	p, awaitEnd := startFamily(t, "", "")
 	p.Stop()
 	awaitEnd()
 }
 
 func TestStopKillsWhatIgnoresTheRequest(t *testing.T) {
-	p, awaitEnd := startFamily(t, `trap "" TERM; `, nil)
+	p, awaitEnd := startFamily(t, `trap "" TERM; `, "")
 	p.group.stop(100 * time.Millisecond)
 	awaitEnd()
 }
 
 func TestWatchdogEndsTheGroupAndHoldsTheLock(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	lock, err := filelock.Try(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, awaitEnd := startFamily(t, "", lock)
+	p, awaitEnd := startFamily(t, "", path)
 	defer p.Stop()
-
-	// These two are what the death of this process would do.
-	_ = lock.Close()
-	if _, err := filelock.Try(path); !errors.Is(err, filelock.ErrHeld) {
+	if free, err := flock.New(path).TryLock(); free || err != nil {
 		t.Errorf("the lock was free while the command ran: %v", err)
 	}
+
+	// This is what the death of this process would do.
 	_ = p.group.lifeline.Close()
 	awaitEnd()
 }

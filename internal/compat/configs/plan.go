@@ -1,4 +1,4 @@
-package cli
+package configs
 
 import (
 	"encoding/csv"
@@ -17,9 +17,10 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-func newPlanCommand() *cobra.Command {
+// NewPlanCommand returns "loadgen plan".
+func NewPlanCommand() *cobra.Command {
 	var (
-		selection jobFlags
+		selection selection
 		format    = "table"
 	)
 	cmd := &cobra.Command{
@@ -42,7 +43,8 @@ recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 				return err
 			}
 			if len(jobs) == 0 && selection.since != "" {
-				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable("No entry added to "+selection.changelog+" since "+selection.since+" selects a throughput job."))
+				note := fmt.Sprintf("No entry added to %s since %s selects a throughput job.", selection.changelog, selection.since)
+				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable(note))
 			}
 			switch out := cmd.OutOrStdout(); format {
 			case "json":
@@ -55,7 +57,8 @@ recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 		},
 	}
 	selection.addFlags(cmd.Flags())
-	option.Bind(cmd.Flags(), &format, "format", option.Choice("FORMAT", "table", "json", "csv"), "table, json (one object a job) or csv (one row a point)")
+	option.Bind(cmd.Flags(), &format, "format", option.Choice("FORMAT", "table", "json", "csv"),
+		"table, json (one object a job) or csv (one row a point)")
 	return cmd
 }
 
@@ -73,13 +76,16 @@ func printJobsJSON(out io.Writer, jobs []inferencex.Job, fingerprints bool) erro
 }
 
 func printJobsCSV(out io.Writer, jobs []inferencex.Job) error {
-	rows := [][]string{{"config_key", "scenario", "multinode", "isl", "osl", "conc", "gpus", "exp_name", "recipe_fingerprint"}}
-	length := func(tokens int) string { return onlyIf(tokens > 0, strconv.Itoa(tokens)) }
+	rows := [][]string{{
+		"config_key", "scenario", "multinode", "isl", "osl", "conc", "gpus", "exp_name", "recipe_fingerprint",
+	}}
+	length := func(tokens int) string { return display.OnlyIf(tokens > 0, strconv.Itoa(tokens)) }
 	for _, job := range jobs {
 		for _, conc := range job.Conc {
 			rows = append(rows, []string{
-				display.Cell(display.Printable(job.Key)), job.Scenario, strconv.FormatBool(job.Multinode()), length(job.ISL), length(job.OSL),
-				strconv.Itoa(conc), strconv.Itoa(job.GPUs()), display.Cell(display.Printable(job.ExpName())), job.Fingerprint(),
+				display.Cell(display.Printable(job.Key)), job.Scenario, strconv.FormatBool(job.Multinode()),
+				length(job.ISL), length(job.OSL), strconv.Itoa(conc), strconv.Itoa(job.GPUs()),
+				display.Cell(display.Printable(job.ExpName())), job.Fingerprint(),
 			})
 		}
 	}
@@ -91,9 +97,11 @@ func printJobsTable(out io.Writer, jobs []inferencex.Job) error {
 	keys, points := map[string]bool{}, 0
 	for i, job := range jobs {
 		if i == 0 || job.Key != jobs[i-1].Key {
-			fmt.Fprintf(table, "%s\n  Name\tTopology\tGPUs\tConcurrency\tFingerprint\n", onlyIf(i > 0, "\n")+display.Printable(job.Key+": "+job.Model+", "+job.Image))
+			fmt.Fprintf(table, "%s\n  Name\tTopology\tGPUs\tConcurrency\tFingerprint\n",
+				display.OnlyIf(i > 0, "\n")+display.Printable(job.Key+": "+job.Model+", "+job.Image))
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", display.Printable(job.ExpName()), display.Printable(job.Topology()), job.GPUs(), commaList(job.Conc), job.Fingerprint())
+		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", display.Printable(job.ExpName()), display.Printable(job.Topology()),
+			job.GPUs(), commaList(job.Conc), job.Fingerprint())
 		keys[job.Key], points = true, points+len(job.Conc)
 	}
 	fmt.Fprintf(table, "\n%s, %s, %s\n", counted(len(keys), "config"), counted(len(jobs), "job"), counted(points, "point"))
@@ -104,4 +112,7 @@ func commaList(values []int) string {
 	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
 }
 
-func counted(n int, noun string) string { return display.Count(n) + " " + noun + onlyIf(n != 1, "s") }
+// counted is display.Plural with thousands set apart.
+func counted(n int, noun string) string {
+	return display.Count(n) + " " + noun + display.OnlyIf(n != 1, "s")
+}

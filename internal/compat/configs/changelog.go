@@ -1,4 +1,4 @@
-package cli
+package configs
 
 import (
 	"context"
@@ -14,7 +14,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-func newChangelogCommand() *cobra.Command {
+// NewChangelogCommand returns "loadgen changelog".
+func NewChangelogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "changelog",
 		Short: "Check InferenceX's perf-changelog.yaml",
@@ -57,14 +58,17 @@ entries, each with its line. Exits 1 if there is any; a warning does not count.`
 					return err
 				}
 				findings = cmd.ErrOrStderr()
-				fmt.Fprintln(findings, "warning: InferenceX's gate rejects a reordering, because it deletes lines: do not commit the sorted file there")
+				fmt.Fprintln(findings, "warning: InferenceX's gate rejects a reordering, because it deletes lines: "+
+					"do not commit the sorted file there")
 			}
 			return printFindings(findings, args[0], log.Lint(base, pull))
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&since, "since", "", "check only the entries added after the git revision `REV`, and that the old ones are intact")
-	option.Bind(flags, &pull, "pr", option.Count, "new entries must link to this pull request, and a placeholder is only a warning")
+	flags.StringVar(&since, "since", "",
+		"check only the entries added after the git revision `REV`, and that the old ones are intact")
+	option.Bind(flags, &pull, "pr", option.Count,
+		"new entries must link to this pull request, and a placeholder is only a warning")
 	flags.BoolVar(&sort, "sort", false, "print the file in order of pull request; findings go to standard error")
 	return cmd
 }
@@ -86,7 +90,7 @@ func printFindings(out io.Writer, path string, problems inferencex.Problems) err
 		fmt.Fprintln(out, display.Printable(problem.String()))
 	}
 	if n := len(problems.Errors()); n > 0 {
-		return console.Failuref("%s has %s", path, counted(n, "problem"))
+		return console.Failuref("%s has %s", path, display.Plural(n, "problem"))
 	}
 	if len(problems) == 0 {
 		fmt.Fprintln(out, display.Printable(path)+": ok")

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -19,7 +18,7 @@ func TestResumeKnowsATokenizerByItsVocabulary(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	gridWith := func(content []byte) []Batch {
+	gridWith := func(content []byte) Config {
 		path := filepath.Join(t.TempDir(), "tokenizer.json")
 		if err := os.WriteFile(path, content, 0o644); err != nil {
 			t.Fatal(err)
@@ -28,12 +27,8 @@ func TestResumeKnowsATokenizerByItsVocabulary(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		inputs, err := ReadInputs(path, tok, "")
-		if err != nil {
-			t.Fatal(err)
-		}
-		prompts := Prompts{Inputs: inputs, Own: func(loadgen.Synthetic, loadgen.Config) loadgen.Workload { return salted{} }}
-		return Layout{}.Grid([]inferencex.Shape{short}, []int{1}, prompts.Maker(b.cfg))
+		b.cfg.Workload = loadgen.Synthetic{ISL: 32, OSL: 3, Tokenizer: tok}
+		return b.grid(1)
 	}
 	b.mustRun(gridWith(original), 1)
 	b.mustRun(gridWith(original))

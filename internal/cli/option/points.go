@@ -1,0 +1,44 @@
+package option
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
+)
+
+// The kinds that say which points to measure.
+var (
+	Shape = Kind[sweep.Shape]{Name: "SHAPE", Parse: parseShape}
+	Range = Kind[[2]int]{Name: "RANGE", Parse: parseRange}
+
+	shapeForm = regexp.MustCompile(`^(?:(\d+k)|(\d+k?)[x/_:])(\d+k?)$`)
+)
+
+// parseShape reads "8k1k", or two lengths with a mark between them, as in "512x128".
+func parseShape(text string) (shape sweep.Shape, err error) {
+	parts := shapeForm.FindStringSubmatch(strings.ToLower(text))
+	if parts == nil {
+		return shape, fmt.Errorf("%q is not an input and an output length, such as 8k1k or 512x128", text)
+	}
+	if shape.ISL, err = Count.Parse(parts[1] + parts[2]); err != nil {
+		return shape, err
+	}
+	shape.OSL, err = Count.Parse(parts[3])
+	return shape, err
+}
+
+// parseRange reads "4..256", or one number.
+func parseRange(text string) ([2]int, error) {
+	from, to, isRange := strings.Cut(text, "..")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := Count.Parse(strings.TrimSpace(from))
+	last, lastErr := Count.Parse(strings.TrimSpace(to))
+	if firstErr != nil || lastErr != nil || first > last {
+		return [2]int{}, fmt.Errorf("%q is neither a whole number above 0 nor a rising range, such as 4..256", text)
+	}
+	return [2]int{first, last}, nil
+}

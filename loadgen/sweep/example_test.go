@@ -1,0 +1,71 @@
+package sweep_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math"
+	"os"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/loadgentest"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
+)
+
+// setUp returns the URL of a simulated server and an empty folder.
+func setUp() (url, dir string, cleanUp func()) {
+	server, err := loadgentest.Start(loadgentest.Options{Speed: math.Inf(1)})
+	if err != nil {
+		log.Fatal(err)
+	}
+	dir, err = os.MkdirTemp("", "sweep")
+	if err != nil {
+		log.Fatal(err)
+	}
+	return server.URL, dir, func() {
+		server.Close()
+		os.RemoveAll(dir)
+	}
+}
+
+func ExampleRun() {
+	url, dir, cleanUp := setUp()
+	defer cleanUp()
+
+	outcomes, err := sweep.Run(context.Background(), sweep.Config{
+		Base:        loadgen.Config{URL: url},
+		Shapes:      []sweep.Shape{{ISL: 128, OSL: 16}, {ISL: 512, OSL: 16}},
+		Concurrency: []int{1, 4},
+		Dir:         dir,
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	for _, point := range outcomes {
+		fmt.Println(point.Name, point.Result.Completed)
+	}
+	// Output:
+	// 128x16_conc1 10
+	// 128x16_conc4 40
+	// 512x16_conc1 10
+	// 512x16_conc4 40
+}
+
+func ExampleSearch() {
+	url, dir, cleanUp := setUp()
+	defer cleanUp()
+
+	answer, err := sweep.Search(context.Background(), sweep.Config{
+		Base:        loadgen.Config{URL: url, Workload: loadgen.Synthetic{ISL: 128, OSL: 16}},
+		Objective:   "p99_ttft<=1m",
+		Concurrency: []int{1, 8},
+		Dir:         dir,
+	})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Println("best concurrency:", *answer.Best)
+	// Output: best concurrency: 8
+}
