@@ -44,6 +44,11 @@ func (d *Decoder) split(p []byte) {
 			p, s.afterCR = bytes.TrimPrefix(p, lineFeed), false
 			continue
 		}
+		if p[0] == '\n' && !s.line.InUse() { // every other line is blank, and needs no search
+			p = p[1:]
+			d.endEvent()
+			continue
+		}
 		end := lineEnd(p)
 		line := p[:end]
 		if len(s.line.Bytes())+len(line) > maxLine {
@@ -72,16 +77,13 @@ func lineEnd(p []byte) int {
 	for start := 0; start < len(p); start += window {
 		part := p[start:min(start+window, len(p))]
 		lf := bytes.IndexByte(part, '\n')
-		if lf == 0 {
-			return start
-		}
-		if lf > 0 {
+		if lf >= 0 {
 			part = part[:lf]
 		}
 		if cr := bytes.IndexByte(part, '\r'); cr >= 0 {
 			return start + cr
 		}
-		if lf > 0 {
+		if lf >= 0 {
 			return start + lf
 		}
 	}
