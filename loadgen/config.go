@@ -130,7 +130,7 @@ type Config struct {
 	Strict bool
 	// GPUs is the size of the deployment, for per-GPU figures. Zero means unknown.
 	GPUs int
-	// Labels describe what was measured. They are saved with the result.
+	// Labels describe what was measured. They are saved with the result, less any credential.
 	Labels map[string]string
 
 	// OnStart is called once, just before measuring starts, and delays it until it returns.
@@ -189,8 +189,6 @@ func (c Config) validate() error {
 	switch {
 	case c.Workload == nil:
 		return errors.New("the Config's Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
-	case c.API != "" && protocol.Find(string(c.API)) == nil:
-		return fmt.Errorf("unknown API %q: use %s", c.API, strings.Join(protocol.Names(), " or "))
 	case !(c.Burstiness >= 0):
 		return errors.New("burstiness must be above 0")
 	case c.MaxErrorRate > 1:

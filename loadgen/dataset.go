@@ -101,14 +101,19 @@ type datasetEntry struct {
 func (d Dataset) read(ctx context.Context, count counting) (entries []datasetEntry, digest string, err error) {
 	hash := sha256.New()
 	for next, err := range dataset.Entries(d.Path) {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return nil, "", err
+		}
+		if ctx.Err() != nil {
+			return nil, "", ctx.Err()
 		}
 		entry := datasetEntry{Entry: next}
 		if entry.Kind == dataset.ShareGPT {
-			if entry.Messages, entry.reply, err = entry.Opening(); err != nil {
+			entry.Messages, entry.reply, err = entry.Opening()
+			if err != nil {
 				return nil, "", d.lineError(entry, err)
-			} else if entry.Messages == nil {
+			}
+			if entry.Messages == nil {
 				continue // the published files have conversations in which the user never speaks
 			}
 		}
@@ -159,7 +164,8 @@ func warmupEntries(entries []datasetEntry, warmup, measured int) []datasetEntry 
 	slices.Reverse(chosen)
 	for i := len(entries) - measured; i < len(chosen); i++ {
 		entry := &chosen[i]
-		switch entry.InputTokens = 0; {
+		entry.InputTokens = 0
+		switch {
 		case entry.IDs != nil:
 			entry.IDs = slices.Clone(entry.IDs)
 			slices.Reverse(entry.IDs)

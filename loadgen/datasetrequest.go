@@ -28,10 +28,14 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 			entry.Text, entry.Messages = entry.Messages[0].Content, nil
 		}
 		req, err := count.input(ctx, entry)
-		if req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL); err == nil && req.OutputTokens == 0 {
+		req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL)
+		if err == nil && req.OutputTokens == 0 {
 			req.OutputTokens, err = count.replyLength(ctx, entry.reply)
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err != nil {
 			return nil, d.lineError(entry, err)
 		}
 		req.ExtraBody, req.CachedTokens, req.cachedShare = extraBody, templateTokens, overlap.Add(entry.spelled())

@@ -23,18 +23,31 @@ func sendsKey(cfg Config) bool {
 	return cfg.APIKey != "" || slices.ContainsFunc(slices.Collect(maps.Keys(cfg.Header)), secret.IsName)
 }
 
-// otherSecrets returns those that are not in a header whose name gives them away.
-func otherSecrets(cfg Config) (found secret.Set) {
+// credentials returns what cfg gives in places for credentials. No text may show these.
+func credentials(cfg Config, address *url.URL, header [][2]string) secret.Set {
+	found := secret.Set{strings.TrimSpace(cfg.APIKey)}
+	found = found.WithURL(address).WithURL(cfg.Proxy).WithHeaders(header).WithFields(cfg.ExtraBody)
+	for _, page := range cfg.MetricsURLs {
+		address, _ := parseURL(page, false) // a bad one becomes a note in the result
+		found = found.WithURL(address)
+	}
+	return found
+}
+
+// withHeaderValues adds the other headers' values, since a gateway may take its key under any name.
+func withHeaderValues(found secret.Set, header http.Header) secret.Set {
 	const minKeyLength = 8
-	for name, values := range cfg.Header {
+	for name, values := range header {
+		if slices.Contains([]string{"Host", "Accept", "Content-Type"}, http.CanonicalHeaderKey(name)) {
+			continue
+		}
 		for _, value := range values {
-			// A long value may be a credential under a name of the gateway's own.
-			if len(value) >= minKeyLength && !slices.Contains([]string{"Host", "Accept", "Content-Type"}, http.CanonicalHeaderKey(name)) {
+			if len(value) >= minKeyLength {
 				found = found.With(value)
 			}
 		}
 	}
-	return append(found.WithFields(cfg.ExtraBody), cfg.APIKey)
+	return found
 }
 
 func parseURL(text string, sendsKey bool) (*url.URL, error) {
@@ -46,7 +59,8 @@ func parseURL(text string, sendsKey bool) (*url.URL, error) {
 	}
 	address, err := url.Parse(text)
 	if err != nil && strings.Contains(text, "@") { // even the cause may quote part of a password
-		return nil, errors.New("the server's URL is not valid: check its host and port, and percent-encode any / ? # or % in its password")
+		return nil, errors.New("the server's URL is not valid: " +
+			"check its host and port, and percent-encode any / ? # or % in its password")
 	}
 	if err != nil {
 		// The url.Error around the cause quotes the URL, password and all.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -119,10 +118,10 @@ var errGraceOver = errors.New("the grace period is over")
 
 func (e *engine) result(reasons ...string) *Result {
 	res := e.recorder.result()
-	res.Version, res.Settings, res.Labels = version.String(), e.settings(), maps.Clone(e.Labels)
+	res.Version, res.Settings, res.Labels = version.String(), e.settings(), e.server.redactLabels(e.Labels)
 	e.watch.report(&res.Client, e.client.Stats())
 	res.Server = e.serverStats
-	res.Server.Owner = e.server.Redact(res.Server.Owner)
+	res.Server.Owner = e.server.secrets.HideWhole(res.Server.Owner)
 	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
 	if e.stopWatchingStalls != nil {
 		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)

@@ -81,7 +81,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	case j.plan.Sessions > 0:
 		j.Requests = min(cmp.Or(j.Requests, math.MaxInt), j.plan.Sessions)
 	case unbounded && j.scheduled() && j.Concurrency == 0:
-		return errors.New("a rate with no concurrency limit needs an end: give --requests or --duration")
+		return errors.New("a rate with no concurrency limit needs an end: give Config.Requests or Config.Duration")
 	default:
 		j.Requests = setup.Requests
 	}

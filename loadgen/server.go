@@ -36,7 +36,8 @@ type Server struct {
 	base  string // the path before /completions and /models
 	query string // with its "?"
 
-	secrets secret.Set
+	credentials secret.Set // hidden everywhere
+	secrets     secret.Set // those and any header's value; hidden in all but labels
 }
 
 // NewServer returns the server that cfg describes, without contacting it. It uses cfg's URL,
@@ -55,12 +56,13 @@ func NewServer(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.credentials = credentials(cfg, address, lines)
+	s.secrets = withHeaderValues(s.credentials, cfg.Header)
 	s.options = wire.Options{
 		URL: &url.URL{Scheme: address.Scheme, Host: address.Host}, Header: lines,
 		TLS: cfg.TLS, Proxy: cfg.Proxy, Dial: cfg.Dial, Timeout: cfg.Timeout, IdleTimeout: cfg.IdleTimeout,
-		Secrets: otherSecrets(cfg).WithURL(address),
+		Secrets: s.secrets,
 	}
-	s.secrets = s.options.AllSecrets()
 	if err := s.options.Validate(); err != nil {
 		return nil, err
 	}
@@ -106,7 +108,18 @@ func (s *Server) ListModels(ctx context.Context) (status int, reply []byte, err 
 }
 
 // Redact returns text with "[redacted]" in place of each credential, as a result's labels have it.
-func (s *Server) Redact(text string) string { return s.secrets.Hide(text) }
+func (s *Server) Redact(text string) string { return s.credentials.HideWhole(text) }
+
+func (s *Server) redactLabels(labels map[string]string) map[string]string {
+	if labels == nil {
+		return nil
+	}
+	redacted := map[string]string{}
+	for name, value := range labels {
+		redacted[s.Redact(name)] = s.Redact(value)
+	}
+	return redacted
+}
 
 func (s *Server) send(
 	ctx context.Context, method, address string, header http.Header, body []byte, limit int64,

@@ -60,11 +60,17 @@ func newServerTokenizer(ctx context.Context, server *Server, model string) (*Ser
 		if len(ids) > 0 {
 			return t, nil
 		}
-		if refusal = cmp.Or(refusal, err); err != nil && !isRefusal(err) {
+		if refusal == nil {
+			refusal = err
+		}
+		if err != nil && !isRefusal(err) {
 			break
 		}
 	}
-	return nil, cmp.Or(refusal, fmt.Errorf("%s gave no tokens", t.server.address("/tokenize")))
+	if refusal != nil {
+		return nil, refusal
+	}
+	return nil, fmt.Errorf("%s gave no tokens", t.server.address("/tokenize"))
 }
 
 // Encode returns the ids of a completions prompt, with the special tokens that the server adds.
@@ -99,11 +105,13 @@ func (t *ServerTokenizer) call(ctx context.Context, route string, fields map[str
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	reply, known := t.replies[route+string(body)]
-	if !known {
-		if reply, err = t.post(ctx, route, body); err == nil && len(t.replies) < maxKeptReplies {
-			t.replies[route+string(body)] = reply
-		}
+	key := route + string(body)
+	if reply, known := t.replies[key]; known {
+		return reply, nil
+	}
+	reply, err := t.post(ctx, route, body)
+	if err == nil && len(t.replies) < maxKeptReplies {
+		t.replies[key] = reply
 	}
 	return reply, err
 }
@@ -116,7 +124,8 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 	case err != nil:
 		return gjson.Result{}, fmt.Errorf("no answer from %s: %w", t.server.address(route), err)
 	case status != http.StatusOK:
-		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.server.address(route), protocol.Explain(status, reply, t.server.secrets))}
+		why := protocol.Explain(status, reply, t.server.secrets)
+		return gjson.Result{}, refusalError{fmt.Errorf("%s answered %s", t.server.address(route), why)}
 	case !gjson.ValidBytes(reply):
 		return gjson.Result{}, fmt.Errorf("%s did not answer with JSON", t.server.address(route))
 	}

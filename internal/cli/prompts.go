@@ -84,7 +84,8 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 		}
 		line := newPromptLine(req)
 		line.Warmup = printed < cfg.Warmup
-		if printed++; encoder.Encode(line) != nil {
+		printed++
+		if encoder.Encode(line) != nil {
 			break // Flush has the error
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/compat/compatcmd"
 	"github.com/goloadgen/go-loadgen/internal/compat/configs"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -100,9 +102,10 @@ not start; 130 interrupted.`,
 
 func flagError(cmd *cobra.Command, err error) error {
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "extra-body" {
-		err = fmt.Errorf("--extra-body: %w", invalid.Unwrap()) // pflag would quote it, and it may hold a key
+		err = fmt.Errorf("--extra-body: %w", invalid.Unwrap()) // pflag would quote it, and broken JSON does not show which part is a key
 	}
-	return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	key := secret.Set{strings.TrimSpace(os.Getenv("OPENAI_API_KEY"))}
+	return fmt.Errorf("%s (see %s --help)", key.HideWhole(err.Error()), cmd.CommandPath())
 }
 
 // onlyFlags is for a command that takes no arguments. Cobra would call one an unknown command.

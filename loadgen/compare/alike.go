@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
 
 // Mean lengths may differ by chance, within these shares.
@@ -23,6 +24,9 @@ func unlike(old, current group) (differences []difference) {
 	a, b := old[0], current[0]
 	complete := a.Source == saved.Native && b.Source == saved.Native
 	for _, name := range saved.Varying([]map[string]string{a.Work, b.Work}) {
+		if a.Work[name] != "" && b.Work[name] != "" && secret.Alike(a.Work[name], b.Work[name]) {
+			continue // only one of the runs hid it
+		}
 		if complete || a.Work[name] != "" && b.Work[name] != "" {
 			differences = append(differences, difference{name, cmp.Or(a.Work[name], "unset"), cmp.Or(b.Work[name], "unset")})
 		}

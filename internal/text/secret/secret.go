@@ -1,10 +1,12 @@
-// Package secret keeps credentials out of results, records and errors.
+// Package secret keeps credentials out of results, records and errors. A value is secret because
+// of where it was given, never because of how it looks.
 package secret
 
 import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"math"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,14 +16,21 @@ import (
 // Mark stands where a secret was.
 const Mark = "[redacted]"
 
-// Servers echo keys cut short, escaped or partly starred out, so any run of this many bytes
-// from a secret is hidden, not only the whole of it.
+// Servers echo keys cut short, escaped or partly starred out, so Hide takes any run of this
+// many bytes from a secret for the secret.
 const runLength = 8
 
-var secretName = regexp.MustCompile(`(?i)auth|secret|passw|cookie|credential|signature|key$|^sig$|(^|-|access|api|session|security|private)_?token$`)
+var (
+	credentialName = regexp.MustCompile(
+		`(?i)auth|secret|passw|cookie|credential|signature|key$|^sig$|(^|-|access|api|session|security|private)_?token$`)
+	// These words hold one of those, and name no credential: such a key only sorts requests.
+	plainWords = regexp.MustCompile(`(?i)(cache|routing|affinity|partition|idempotency)[-_]?key$|authors?([-_]|$)`)
+)
 
-// IsName reports whether a header, a query parameter or a body field of this name holds a credential.
-func IsName(name string) bool { return secretName.MatchString(name) }
+// IsName reports whether a header, a query parameter or a body field of this name is a place for a credential.
+func IsName(name string) bool {
+	return credentialName.MatchString(plainWords.ReplaceAllString(name, ""))
+}
 
 // Basic returns the token with which HTTP's Basic scheme sends a user and a password.
 func Basic(user *url.Userinfo) string {
@@ -37,7 +46,13 @@ func (s Set) With(value string) Set {
 	if scheme, token, ok := strings.Cut(strings.TrimSpace(value), " "); ok && len(scheme) < runLength {
 		value = token
 	}
-	return append(slices.Clip(s), strings.TrimSpace(value))
+	s = append(slices.Clip(s), strings.TrimSpace(value))
+	for cookie := range strings.SplitSeq(value, ";") {
+		if _, token, _ := strings.Cut(cookie, "="); len(token) >= runLength {
+			s = append(s, token)
+		}
+	}
+	return s
 }
 
 // WithHeaders returns s and the credentials among headers.
@@ -58,24 +73,33 @@ func (s Set) WithURL(address *url.URL) Set {
 	s = slices.Clip(s)
 	if address.User != nil {
 		password, _ := address.User.Password()
-		s = append(s, password, Basic(address.User))
+		_, escaped, _ := strings.Cut(address.User.String(), ":")
+		s = append(s, password, escaped, Basic(address.User))
 	}
-	for name, values := range address.Query() {
-		if IsName(name) {
-			s = append(s, values[0], url.QueryEscape(values[0]))
+	for pair := range strings.SplitSeq(address.RawQuery, "&") {
+		name, written, _ := strings.Cut(pair, "=")
+		if name, _ = url.QueryUnescape(name); IsName(name) {
+			value, _ := url.QueryUnescape(written)
+			s = append(s, written, value, url.QueryEscape(value))
 		}
 	}
 	return s
 }
 
-// Hide returns text with a Mark in place of each secret.
-func (s Set) Hide(text string) string {
+// Hide is for a server's words. It returns text with a Mark in place of each secret, or part of one.
+func (s Set) Hide(text string) string { return s.hide(text, runLength) }
+
+// HideWhole is for the user's words, which may share a part with a secret by chance. It returns
+// text with a Mark in place of each whole secret.
+func (s Set) HideWhole(text string) string { return s.hide(text, math.MaxInt) }
+
+func (s Set) hide(text string, longestRun int) string {
 	hidden := make([]bool, len(text))
 	for _, secret := range s {
-		run := min(len(secret), runLength)
+		run := min(len(secret), longestRun)
 		for i := 0; run > 0 && i+run <= len(text); i++ {
 			// A short secret counts only as a word, or the key "x" would spoil every message.
-			if strings.Contains(secret, text[i:i+run]) && (run == runLength || isWord(text, i, i+run)) {
+			if strings.Contains(secret, text[i:i+run]) && (run >= runLength || isWord(text, i, i+run)) {
 				for j := range run {
 					hidden[i+j] = true
 				}
@@ -92,6 +116,15 @@ func (s Set) Hide(text string) string {
 		}
 	}
 	return strings.ToValidUTF8(out.String(), "")
+}
+
+// Alike reports whether two texts are the same, except where one has a Mark.
+func Alike(a, b string) bool { return couldHide(a, b) || couldHide(b, a) }
+
+func couldHide(shown, text string) bool {
+	pattern := strings.ReplaceAll(regexp.QuoteMeta(shown), regexp.QuoteMeta(Mark), ".*")
+	matched, _ := regexp.MatchString("(?s)^"+pattern+"$", text) // only invalid UTF-8 fails, and matches nothing
+	return matched
 }
 
 func isWord(text string, start, end int) bool {
@@ -117,7 +150,7 @@ type hiddenError struct {
 func (e *hiddenError) Error() string { return e.text }
 func (e *hiddenError) Unwrap() error { return e.cause }
 
-// WithFields returns s and the strings that a JSON object, at any depth, names as credentials are.
+// WithFields returns s and the strings that a JSON object, at any depth, has in fields for credentials.
 func (s Set) WithFields(object map[string]any) Set {
 	s = slices.Clip(s)
 	mapStrings(object, func(name, text string) string {
@@ -129,14 +162,9 @@ func (s Set) WithFields(object map[string]any) Set {
 	return s
 }
 
-// HideInFields returns a copy of a JSON object without secrets, or fields named as credentials are.
+// HideInFields returns a copy of a JSON object with each whole secret hidden.
 func (s Set) HideInFields(object map[string]any) map[string]any {
-	return mapStrings(object, func(name, text string) string {
-		if IsName(name) {
-			return Mark
-		}
-		return s.Hide(text)
-	})
+	return mapStrings(object, func(_, text string) string { return s.HideWhole(text) })
 }
 
 // mapStrings returns a copy of object with each string changed, or nil if it is not JSON.

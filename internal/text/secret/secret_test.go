@@ -29,8 +29,18 @@ func TestHide(t *testing.T) {
 	if err := secrets.HideInError(fmt.Errorf("hunter2: %w", io.EOF)); err.Error() != "[redacted]: EOF" || !errors.Is(err, io.EOF) {
 		t.Errorf("got the error %v", err)
 	}
-	got := secrets.HideInFields(map[string]any{"max_tokens": 5, "stop_token": "end", "vendor": map[string]any{"access_token": "x"}})
-	if want := (map[string]any{"max_tokens": json.Number("5"), "stop_token": "end", "vendor": map[string]any{"access_token": Mark}}); !reflect.DeepEqual(got, want) {
+}
+
+func TestOnlyFieldsForCredentialsAreHidden(t *testing.T) {
+	body := map[string]any{
+		"max_tokens": 5, "stop_token": "end", "prompt_cache_key": "tenant-0123456789", "author": "ann",
+		"vendor": map[string]any{"access_token": "x", "apiKey": "sk-0123456789", "authorization": "y"}, "copy": "sk-0123456789",
+	}
+	want := map[string]any{
+		"max_tokens": json.Number("5"), "stop_token": "end", "prompt_cache_key": "tenant-0123456789", "author": "ann",
+		"vendor": map[string]any{"access_token": Mark, "apiKey": Mark, "authorization": Mark}, "copy": Mark,
+	}
+	if got := (Set{}).WithFields(body).HideInFields(body); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
