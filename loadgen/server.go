@@ -18,10 +18,11 @@ import (
 )
 
 const (
-	dialTimeout   = 10 * time.Second
-	maxReplyHead  = 64 << 10
-	maxReplyBody  = 64 << 20
-	byteOrderMark = "\uFEFF"
+	dialTimeout    = 10 * time.Second
+	minCallTimeout = 10 * time.Second // a tight limit on the load must not keep a run from starting
+	maxReplyHead   = 64 << 10
+	maxReplyBody   = 64 << 20
+	byteOrderMark  = "\uFEFF"
 )
 
 // A Server makes the calls that are no part of the load, such as for the list of models or a
@@ -96,8 +97,9 @@ func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, reply *http
 // Call sends one request, with the run's credentials, to a path such as "/health". The path is
 // below the server's root, which is what precedes /v1 in its URL. A body is sent as JSON.
 //
-// No status is an error, and no redirect is followed. Call takes at most Config.Timeout and
-// reads at most 64 MiB. Its errors show no secret, but the reply is as the server sent it.
+// No status is an error, and no redirect is followed. Call takes at most Config.Timeout, or 10
+// seconds if that is more, and reads at most 64 MiB. Its errors show no secret, but the reply is
+// as the server sent it.
 func (s *Server) Call(ctx context.Context, method, path string, body []byte) (status int, reply []byte, err error) {
 	return s.send(ctx, method, s.address(path)+s.query, s.header, body, maxReplyBody)
 }
@@ -124,7 +126,7 @@ func (s *Server) redactLabels(labels map[string]string) map[string]string {
 func (s *Server) send(
 	ctx context.Context, method, address string, header http.Header, body []byte, limit int64,
 ) (status int, reply []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.options.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, max(s.options.Timeout, minCallTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
