@@ -150,7 +150,7 @@ func (s pointSettings) differences(saved Outcome) []string {
 		own := map[string]string{}
 		for key, value := range all {
 			if !slices.Contains(saved.FreeLabels, key) {
-				own[key] = server.Redact(value)
+				own[server.Redact(key)] = server.Redact(value)
 			}
 		}
 		return map[string]any{"labels": own}
