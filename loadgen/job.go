@@ -67,7 +67,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	j.templateArgs, _ = j.ExtraBody[templateArgsKey].(map[string]any)
 	setup := Setup{
 		Server: j.server, Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
-		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup,
+		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup, ContextLength: j.serverStats.ContextLength,
 		templateArgs: &j.templateArgs,
 	}
 	unbounded := j.Requests == 0 && j.Duration == 0

@@ -24,6 +24,10 @@ type Setup struct {
 	Salt   string
 	Shard  Shard
 
+	// ContextLength is the most tokens in a prompt and its reply, as the server states it. It is zero
+	// if the server did not say or was not asked, so Plan.Settings must not depend on it.
+	ContextLength int
+
 	Concurrency int // as in Config, so zero if none was asked for
 	Requests    int // as in Config, or its default; zero if only time ends the run
 	Warmup      int
@@ -60,6 +64,9 @@ type Plan struct {
 	// InputTolerance is the share by which the server's count of a prompt may differ from
 	// Request.InputTokens without a warning. Zero means that they must be equal.
 	InputTolerance float64
+	// ContextNeeded is the most tokens that a prompt and its reply are known to take. If the server
+	// states a shorter context, the run is refused. Zero means unknown.
+	ContextNeeded int
 	// AllowOverflow leaves context overflows out of the error rate.
 	AllowOverflow bool
 	// Finish, if set, is called after the last script has returned. It may add to the
