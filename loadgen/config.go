@@ -85,6 +85,8 @@ type Config struct {
 
 	// NoStream asks for whole replies, which have no TTFT, ITL or TPOT.
 	NoStream bool
+	// KeepReplies sets every request's KeepReply.
+	KeepReplies bool
 	// AllowEOS lets the model stop early. Otherwise requests carry ignore_eos.
 	AllowEOS bool
 	// Temperature is sent even when it is zero, because servers' defaults differ.
@@ -106,7 +108,7 @@ type Config struct {
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 	// Timeout limits each request. Zero means an hour.
 	Timeout time.Duration
-	// IdleTimeout limits silence after the first token. Zero means five minutes.
+	// IdleTimeout limits the wait for each token after the first. Zero means five minutes.
 	IdleTimeout time.Duration
 
 	// MetricsURLs are Prometheus pages to read during the run. Nil means the server's own.

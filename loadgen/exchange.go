@@ -58,6 +58,7 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	x.request.Path, x.request.Stream, x.request.Decoder = e.path, !e.NoStream, &x.decoder
 	x.decoder.Expect(e.body.API, x.request.Stream)
+	x.decoder.Keep(req.KeepReply || e.KeepReplies)
 	x.request.Body, err = e.body.appendBody(x.request.Body[:0], req)
 	if err != nil {
 		return err
@@ -131,6 +132,7 @@ func (x *exchange) fillRecord() {
 		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0,
 		countedCached: reply.Usage.Cached >= 0,
 	}
+	r.Reply = newReply(x.decoder.Kept())
 	x.fillCounts()
 	if !r.OK() {
 		return
@@ -164,5 +166,6 @@ func (x *exchange) fillCounts() {
 func (x *exchange) release() {
 	clear(x.request.Body) // or the pool would keep the prompt alive
 	x.session, x.onGaps, x.record = nil, nil, Record{}
+	x.decoder.Keep(false)
 	exchanges.Put(x)
 }

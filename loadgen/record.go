@@ -49,6 +49,7 @@ type Record struct {
 	Chunks       int     // token events
 	AcceptLength float64 // tokens per speculative step, if the stream said
 	FinishReason string
+	Reply        *Reply // nil unless it was asked for and the request was sent
 
 	Status    int       // HTTP status; zero if none came
 	Error     ErrorKind // empty unless the request failed
@@ -107,11 +108,12 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		Message      string    `json:"message,omitzero"`
 		Cancelled    bool      `json:"cancelled,omitzero"`
 		Dropped      bool      `json:"dropped,omitzero"`
+		*Reply
 	}{
 		r.Index, r.Session, r.Warmup, r.Start.Add(-r.wait()).UnixNano(), r.Start.UnixNano(), r.End.UnixNano(),
 		millis(r.SlotWait), millis(r.TTFT), millis(r.FirstAnswer), millis(r.TPOT), millis(r.E2EL),
 		r.InputTokens, r.OutputTokens, r.CachedTokens, r.Chunks, r.FinishReason,
-		r.Error, r.Message, r.Cancelled, r.Dropped,
+		r.Error, r.Message, r.Cancelled, r.Dropped, r.Reply,
 	})
 }
 

@@ -96,6 +96,8 @@ type Request struct {
 	Header http.Header
 	// ExtraBody is merged into the body as Config.ExtraBody is, and before it.
 	ExtraBody map[string]any
+	// KeepReply puts what the model wrote in [Record.Reply]. A reply over 16 MiB then fails.
+	KeepReply bool
 	// OnGaps, if set, is given the gaps between a successful reply's token events as it
 	// ends.
 	OnGaps func(iter.Seq[time.Duration])

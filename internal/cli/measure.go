@@ -48,6 +48,9 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 	if err != nil {
 		return err
 	}
+	if cfg.KeepReplies && o.records == "" {
+		return errors.New("--keep-replies puts replies in the records: give --records FILE too")
+	}
 	recordsPath := shardRecordsPath(o.records, cfg.Shard)
 	outputs := append(outputFile("--out", path), outputFile("--records", recordsPath)...)
 	if err := console.CheckOutputs(cmd, outputs...); err != nil {
@@ -121,6 +124,7 @@ func addMeasureFlags(flags *pflag.FlagSet, cfg *loadgen.Config, output *pointOut
 	addSeedFlags(flags, cfg)
 	addBodyFlags(flags, cfg)
 	output.addFlags(flags)
+	flags.BoolVar(&cfg.KeepReplies, "keep-replies", false, "put each reply's text in its line of --records")
 	addVerdictFlags(flags, cfg)
 	addConnectionFlags(flags, cfg)
 	addShardFlags(flags, cfg)

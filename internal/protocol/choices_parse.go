@@ -6,39 +6,18 @@ import (
 	"net/http"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
-// A completion is what matters in a streamed chunk or a whole reply, on completions or chat and from
-// any server. Its slices point into the input.
+// A completion is a streamed chunk or a whole reply, on completions or chat and from any server.
 type completion struct {
+	event
 	hasChoice bool
-	answer    bool // visible text or a tool call
-	reasoning bool
-	blank     bool // a text field that is there, and empty
-	delta     bool // a chat delta, whatever is in it
-	role      bool
-	progress  bool // llama.cpp reporting on the prompt
 	failed    bool
-	finish    []byte
-
-	textStart, textEnd int // where a string that made it answer or reasoning stands, with its quotes
-
-	usage        wire.Usage
-	tokenIDs     int // how many the choice lists
-	timings      timings
-	acceptLength float64
+	opening   bool // it names the role, or is llama.cpp reporting on the prompt
 }
 
-// timings are llama.cpp's counts. All but cached are 0 when absent.
-type timings struct{ cached, predicted, drafted, accepted int }
-
-var noTimings = timings{cached: -1}
-
-// parse fills a zero completion, and reports whether data is one JSON object of the right shape.
+// parse fills a new completion, and reports whether data is one JSON object of the right shape.
 func (e *completion) parse(data []byte) bool {
-	e.usage, e.timings = wire.NoUsage, noTimings
 	s := jsonScanner{in: data}
 	if s.peek() != '{' {
 		return false
@@ -52,8 +31,10 @@ func (e *completion) parse(data []byte) bool {
 			for range s.elements {
 				e.parseChoice(&s)
 			}
-		case "usage":
-			e.parseUsage(&s)
+		case "usage", "usageMetadata", "usage_metadata", "amazon-bedrock-invocationMetrics":
+			e.readUsage(&s)
+		case "x_groq":
+			e.parseGroq(&s)
 		case "object":
 			e.failed = string(s.skip()) == `"error"` || e.failed
 		case "error":
@@ -68,9 +49,9 @@ func (e *completion) parse(data []byte) bool {
 			status, _ := s.number()
 			complains = complains || status >= http.StatusBadRequest
 		case "timings":
-			e.timings.parse(&s)
+			e.parseTimings(&s)
 		case "prompt_progress":
-			e.progress = !isUnset(s.skip())
+			e.opening = !isUnset(s.skip()) || e.opening
 		case "sglext":
 			e.parseAcceptance(s.skip(), "spec_tokens_details")
 		case "metrics":
@@ -80,24 +61,34 @@ func (e *completion) parse(data []byte) bool {
 		}
 	}
 	// Gateways word errors in ways of their own, and may send [DONE] after one.
-	if !isChunk && e.usage == wire.NoUsage {
+	if !isChunk && e.usage == noUsage {
 		e.failed = e.failed || complains || bytes.Contains(bytes.ToLower(kind), []byte("error"))
 	}
+	e.blank = e.blank && !e.opening
 	return s.finish()
 }
 
 func (e *completion) parseChoice(s *jsonScanner) {
+	kept := e.kept
+	if kept != nil && choiceIndex(*s) != 0 {
+		e.kept, e.mixed = nil, true
+	}
+	index, finishes := 0, false
 	for key := range s.members {
 		e.hasChoice = true
 		switch string(key) {
+		case "index":
+			s.count(&index)
+		case "usage": // Moonshot
+			e.readUsage(s)
 		case "text":
 			e.parseContent(s)
 		case "delta", "message":
 			e.parseDelta(s)
 		case "finish_reason":
-			if reason := s.text(); len(reason) > 0 && !isAbort(string(e.finish)) {
-				e.finish = reason
-			}
+			reason := s.text()
+			finishes = len(reason) > 0
+			e.setFinish(reason)
 		case "error":
 			e.failed = !isUnset(s.skip()) || e.failed
 		case "token_ids":
@@ -115,26 +106,54 @@ func (e *completion) parseChoice(s *jsonScanner) {
 			s.skip()
 		}
 	}
+	if finishes {
+		e.finished |= 1 << (index % 64)
+	}
+	e.kept = kept
+}
+
+// choiceIndex looks ahead, on a copy of the scanner, since a choice's index may follow its text.
+func choiceIndex(s jsonScanner) (index int) {
+	for key := range s.members {
+		if string(key) == "index" {
+			s.count(&index)
+			break
+		}
+		s.skip()
+	}
+	return index
 }
 
 func (e *completion) parseDelta(s *jsonScanner) {
-	e.delta = true
+	e.blank = true // Dynamo leaves the content out of a token that has no text
+	reasoned := false
 	for key := range s.members {
 		switch string(key) {
 		case "content":
 			e.parseContent(s)
-		case "reasoning", "reasoning_content":
-			e.reasoning = e.hasText(s) || e.reasoning
+		case "reasoning", "reasoning_content", "reasoning_text", "reasoning_details", "thinking", "thinking_blocks":
+			if reasoned { // gateways send the same text under several names
+				s.skip()
+				continue
+			}
+			texts := e.texts
+			e.parseParts(s, reasoningText)
+			reasoned = e.texts > texts
 		case "role":
-			e.role = len(s.text()) > 0
+			e.opening = len(s.text()) > 0 || e.opening
 		case "refusal":
-			e.answer = e.hasText(s) || e.answer
+			e.addText(answerText, s.skip())
 		case "tool_calls":
+			position := 0
 			for range s.elements {
-				e.parseToolCall(s)
+				e.parseToolCall(s, position)
+				position++
 			}
 		case "function_call":
-			e.parseFunction(s)
+			name, arguments := parseFunction(s)
+			if name != nil || arguments != nil {
+				e.addToolCall(0, nil, name, arguments)
+			}
 		default:
 			s.skip()
 		}
@@ -143,109 +162,120 @@ func (e *completion) parseDelta(s *jsonScanner) {
 
 // parseContent reads a string, a list of parts or null.
 func (e *completion) parseContent(s *jsonScanner) {
-	switch first := s.peek(); {
-	case first != '"' && first != '[':
+	if first := s.peek(); first != '"' && first != '[' {
 		s.literal("null")
-	case e.hasText(s):
-		e.answer = true
-	case first == '"':
-		e.blank = true
+		return
+	}
+	e.blank = true
+	e.parseParts(s, answerText)
+}
+
+// parseParts reads any value, and takes the text in it. A part's key or type may make it reasoning.
+func (e *completion) parseParts(s *jsonScanner, p part) {
+	switch s.peek() {
+	case '"':
+		e.addText(p, s.skip())
+	case '[':
+		for range s.elements {
+			e.parseParts(s, p)
+		}
+	case '{':
+		var text []byte
+		for key := range s.members {
+			switch string(key) {
+			case "thinking", "reasoning", "summary":
+				e.parseParts(s, reasoningText)
+			case "text", "content", "refusal":
+				text = s.skip()
+			case "type":
+				if kind := s.skip(); bytes.Contains(kind, []byte("think")) || bytes.Contains(kind, []byte("reason")) {
+					p = reasoningText
+				}
+			default:
+				s.skip()
+			}
+		}
+		e.addText(p, text)
+	default:
+		s.skip()
 	}
 }
 
-// hasText reads a value, and reports whether there is anything in it.
-func (e *completion) hasText(s *jsonScanner) bool {
-	raw := s.skip()
-	if s.bad || isUnset(raw) {
-		return false
-	}
-	if raw[0] == '"' {
-		e.textStart, e.textEnd = s.pos-len(raw), s.pos
-	}
-	return true
-}
-
-func (e *completion) parseToolCall(s *jsonScanner) {
+// parseToolCall takes a call's position in its list for its index, unless it has one.
+func (e *completion) parseToolCall(s *jsonScanner, index int) {
+	var id, name, arguments []byte
 	for key := range s.members {
-		if string(key) == "function" {
-			e.parseFunction(s)
-		} else {
+		switch string(key) {
+		case "index":
+			s.count(&index)
+		case "id":
+			id = s.skip()
+		case "function":
+			name, arguments = parseFunction(s)
+		default:
 			s.skip()
 		}
 	}
+	e.addToolCall(index, id, name, arguments)
 }
 
-func (e *completion) parseFunction(s *jsonScanner) {
+func parseFunction(s *jsonScanner) (name, arguments []byte) {
 	for key := range s.members {
-		if string(key) == "name" || string(key) == "arguments" {
-			e.answer = e.hasText(s) || e.answer
-		} else {
-			s.skip()
+		switch value := s.skip(); string(key) {
+		case "name":
+			name = value
+		case "arguments":
+			arguments = value
 		}
 	}
+	return name, arguments
 }
 
-func (e *completion) parseUsage(s *jsonScanner) {
+func (e *completion) parseGroq(s *jsonScanner) {
 	if !s.object() {
 		return
 	}
 	for key := range s.members {
 		switch string(key) {
-		case "prompt_tokens":
-			s.count(&e.usage.Prompt)
-		case "completion_tokens":
-			s.count(&e.usage.Completion)
-		case "reasoning_tokens":
-			s.count(&e.usage.Reasoning)
-		case "prompt_tokens_details":
-			parseDetail(s, "cached_tokens", &e.usage.Cached)
-		case "completion_tokens_details":
-			parseDetail(s, "reasoning_tokens", &e.usage.Reasoning)
+		case "usage":
+			e.readUsage(s)
 		default:
 			s.skip()
 		}
 	}
 }
 
-func parseDetail(s *jsonScanner, name string, n *int) {
+// parseTimings reads llama.cpp's counts, which stand in for any that usage lacks.
+func (e *completion) parseTimings(s *jsonScanner) {
 	if !s.object() {
 		return
 	}
-	for key := range s.members {
-		if string(key) == name {
-			s.count(n)
-		} else {
-			s.skip()
-		}
-	}
-}
-
-func (t *timings) parse(s *jsonScanner) {
-	if !s.object() {
-		return
-	}
+	counts, uncached, drafted, accepted := noUsage, -1, 0, 0
 	for key := range s.members {
 		switch string(key) {
+		case "prompt_n":
+			s.count(&uncached)
 		case "cache_n":
-			s.count(&t.cached)
+			s.count(&counts.Cached)
 		case "predicted_n":
-			s.count(&t.predicted)
+			s.count(&counts.Completion)
 		case "draft_n":
-			s.count(&t.drafted)
+			s.count(&drafted)
 		case "draft_n_accepted":
-			s.count(&t.accepted)
+			s.count(&accepted)
 		default:
 			s.skip()
 		}
 	}
-}
-
-// acceptLength is tokens per step, where each step gives one token that was not drafted.
-func (t timings) acceptLength() float64 {
-	if steps := t.predicted - t.accepted; t.drafted > 0 && steps > 0 {
-		return float64(t.predicted) / float64(steps)
+	if uncached >= 0 && counts.Cached >= 0 {
+		counts.Prompt = uncached + counts.Cached
 	}
-	return 0
+	// Each step gives one token that was not drafted.
+	if steps := counts.Completion - accepted; drafted > 0 && steps > 0 {
+		e.acceptLength = cmp.Or(e.acceptLength, float64(counts.Completion)/float64(steps))
+	}
+	counts.update(&e.usage)
+	e.usage = counts
 }
 
 // parseAcceptance reads a report on speculative decoding, which a reply has at most once.

@@ -45,16 +45,35 @@ type Decoder struct {
 	content content
 	bomRead uint8
 	stream  bool // the request asked for events
-	sawText bool
+	keep    bool
+	keeper  *keeper // nil unless keep is set
+
+	usage    usage
+	finished uint64 // a bit for each choice
+	sawText  bool
 }
 
 // Expect says what the next request asks for.
 func (d *Decoder) Expect(api *API, stream bool) { d.format, d.stream = api.format, stream }
 
+// Keep says whether the next reply is to be kept. It forgets the last.
+func (d *Decoder) Keep(keep bool) { d.keep, d.keeper = keep, nil }
+
+// Kept returns as much of the reply as came, or nil if it was not kept or the request was never sent.
+func (d *Decoder) Kept() *Reply {
+	if d.keeper == nil {
+		return nil
+	}
+	return &d.keeper.whole
+}
+
 // Reset implements [wire.Decoder].
 func (d *Decoder) Reset(reply *wire.Response) {
 	pattern := tokenPattern{frame: d.pattern.frame[:0]}
-	*d = Decoder{format: d.format, stream: d.stream, reply: reply, pattern: pattern}
+	*d = Decoder{format: d.format, stream: d.stream, keep: d.keep, reply: reply, pattern: pattern, usage: noUsage}
+	if d.keep {
+		d.keeper = &keeper{response: reply}
+	}
 }
 
 // Decode implements [wire.Decoder].
@@ -124,4 +143,7 @@ func (d *Decoder) Release() {
 	d.reply.Release(&d.whole)
 	d.reply.Release(&d.events.line)
 	d.reply.Release(&d.events.data)
+	if d.keeper != nil {
+		d.keeper.release()
+	}
 }

@@ -2,11 +2,10 @@ package protocol
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"math"
 	"math/bits"
 	"strconv"
-
-	"github.com/tidwall/gjson"
 )
 
 const maxDepth = 64
@@ -170,7 +169,14 @@ func escapeLen(p []byte) int {
 	return 0
 }
 
-func unescape(raw []byte) string { return gjson.Parse(`"` + string(raw) + `"`).Str }
+// unescape decodes what stands between a string's quotes. Broken characters become U+FFFD.
+func unescape(raw []byte) string {
+	var text string
+	if len(raw) == 0 || json.Unmarshal([]byte(`"`+string(raw)+`"`), &text) != nil {
+		return string(raw) // it was cut in the middle of an escape
+	}
+	return text
+}
 
 // text reads a string or null. It returns the string with its escapes as they are, or nil.
 func (s *jsonScanner) text() []byte {

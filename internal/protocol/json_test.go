@@ -26,9 +26,9 @@ func checkScanner(t *testing.T, input string) {
 // checkPattern holds d's pattern against the parser, and then lets d learn from the input.
 func checkPattern(t *testing.T, d *Decoder, input string) {
 	t.Helper()
-	var e completion
+	e := completion{event: d.newEvent()}
 	valid := e.parse([]byte(input)) && !e.failed
-	onlyToken := valid && e.finish == nil && e.usage == wire.NoUsage && (e.answer || e.reasoning)
+	onlyToken := valid && e.finish == nil && e.usage == noUsage && (e.answer || e.reasoning)
 	if d.pattern.matches([]byte(input)) && (!onlyToken || e.answer != d.pattern.answer) {
 		t.Fatalf("%q matches %q", input, d.pattern.frame)
 	}
@@ -52,7 +52,7 @@ func FuzzEvents(f *testing.F) {
 		f.Add(fmt.Sprintf(shape+"\n"+shape+"\n", `"a"`, `"\u00e9"`))
 	}
 	f.Fuzz(func(t *testing.T, input string) {
-		d := Decoder{reply: new(wire.Response)}
+		d := Decoder{reply: new(wire.Response), usage: noUsage}
 		for line := range strings.Lines(input) {
 			checkScanner(t, line)
 			checkPattern(t, &d, line)
@@ -71,7 +71,7 @@ func TestPatternAgreesWithTheParser(t *testing.T) {
 			inputs = append(inputs, model[:i], model[:i]+`"`+model[i+1:], model[:i]+"\x01"+model[i:])
 		}
 		for _, input := range inputs {
-			d := Decoder{reply: new(wire.Response)}
+			d := Decoder{reply: new(wire.Response), usage: noUsage}
 			checkPattern(t, &d, model)
 			checkPattern(t, &d, input)
 		}

@@ -10,13 +10,15 @@ const maxPattern = 1024
 type tokenPattern struct {
 	frame  []byte
 	hole   int // where the quoted text goes; 0 if there is no pattern
+	part   part
 	answer bool
 }
 
-// learn makes the pattern from an event that says only that a token came. Its quoted text is
-// data[start:end].
-func (p *tokenPattern) learn(data []byte, start, end int, answer bool) {
-	if len(data) > maxPattern {
+// learn makes the pattern from an event that says only that a token came. Its JSON is data.
+func (p *tokenPattern) learn(data []byte, e *event) {
+	start := cap(data) - cap(e.text) // the text is a slice of data
+	end := start + len(e.text)
+	if len(data) > maxPattern || start <= 0 || end > len(data) || &data[start] != &e.text[0] {
 		return
 	}
 	if cap(p.frame) < len(data) {
@@ -24,8 +26,11 @@ func (p *tokenPattern) learn(data []byte, start, end int, answer bool) {
 	}
 	p.frame = append(p.frame[:0], data[:start]...)
 	p.frame = append(p.frame, data[end:]...)
-	p.hole, p.answer = start, answer
+	p.hole, p.part, p.answer = start, e.part, e.answer
 }
+
+// text returns the quoted text of an event that matches.
+func (p *tokenPattern) text(data []byte) []byte { return data[p.hole : p.hole+len(data)-len(p.frame)] }
 
 // matches reports whether data is the pattern around a string that is not empty.
 func (p *tokenPattern) matches(data []byte) bool {

@@ -137,7 +137,7 @@ func (d *Decoder) readData(value []byte, last bool) {
 
 // readStray ignores an unknown line, as the standard says, unless it is a bare error object.
 func (d *Decoder) readStray(line []byte) {
-	var e completion
+	e := completion{event: event{usage: noUsage}}
 	if e.parse(line) && e.failed {
 		d.failWithEvent(line)
 	} else if d.events.stray == "" {
@@ -161,6 +161,9 @@ func (d *Decoder) readEvent(data []byte) {
 		d.failWithEvent(data)
 	case d.pattern.matches(data):
 		d.reply.Token(d.pattern.answer)
+		if d.keeper != nil {
+			d.keeper.addText(d.pattern.part, d.pattern.text(data))
+		}
 	case len(data) == 0:
 	case string(data) == doneData:
 		d.reply.EndEvent()

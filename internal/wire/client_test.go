@@ -179,7 +179,7 @@ func TestTimeouts(t *testing.T) {
 		{"no reply", stalling(""), smallRequest, short, long, KindTimeout, "timed out at 400ms, before any reply"},
 		{"idle only after a token", stalling(unended()), smallRequest, short, time.Millisecond, KindTimeout, "timed out at 400ms, before the first token"},
 		{"only comments", pinging, smallRequest, short, 0, KindTimeout, "timed out"},
-		{"stall", stalling(unended(text("a"))), smallRequest, 0, short, KindTimeout, "silent for 400ms, the idle timeout, after token event 1"},
+		{"stall", stalling(unended(text("a"))), smallRequest, 0, short, KindTimeout, "no token for 400ms, the idle timeout, after token event 1"},
 		{"never read", func(p *peer) { p.head(); <-p.over }, largeRequest, short, 0, KindTimeout, "before the server had read it"},
 		{"error that never ends", stalling("HTTP/1.1 503 X\r\n\r\nbusy"), smallRequest, long, long, KindHTTPStatus, "busy"},
 	} {

@@ -125,7 +125,7 @@ func (x *connState) deadline() instant {
 	case x.settled():
 		return min(whole, x.at+pageGrace)
 	case x.count > 0:
-		return min(whole, after(x.at, opts.IdleTimeout))
+		return min(whole, after(x.lastEnd, opts.IdleTimeout))
 	}
 	return whole
 }
@@ -138,7 +138,7 @@ func (x *connState) expire() {
 	}
 	switch {
 	case x.deadline() < after(x.started, opts.Timeout):
-		silent := fmt.Sprintf("the server was silent for %v, the idle timeout, ", opts.IdleTimeout)
+		silent := fmt.Sprintf("the server sent no token for %v, the idle timeout, ", opts.IdleTimeout)
 		x.cut(KindTimeout, silent+x.Progress())
 	case x.at == 0 && !x.written:
 		x.cut(KindTimeout, fmt.Sprintf("the request timed out at %v, before the server had read it", opts.Timeout))

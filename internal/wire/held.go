@@ -42,9 +42,9 @@ func (r *Response) Keep(h *Hold, p []byte) bool {
 	if need := len(old) + len(p); need > cap(old) {
 		size := max(need, min(2*cap(old), MaxEvent+maxHead), 512)
 		growth := charge(size) - charge(cap(old))
-		if r.held.Add(growth) > maxHeld && growth > 0 {
+		if growth > 0 && r.held.Add(growth) > maxHeld {
 			r.held.Add(-growth)
-			r.Fail(KindTooLarge, "the unfinished events of all streams together are larger than 256 MiB")
+			r.Fail(KindTooLarge, "the unfinished events and kept replies of all streams together are larger than 256 MiB")
 			return false
 		}
 		*h.buf = append(make([]byte, 0, size), old...)

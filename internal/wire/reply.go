@@ -44,6 +44,8 @@ type Report struct {
 	FirstEventTokens int     // tokens in the first token event; 0 if unknown
 	AcceptLength     float64 // speculative acceptance length; 0 if the reply has none
 	FinishReason     string
+	Choices          int    // how many had a finish reason
+	UsageFault       string // describes counts that cannot be true
 }
 
 // A Reply is what became of a request. Its times carry a monotonic reading, and are zero

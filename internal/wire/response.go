@@ -186,6 +186,7 @@ func (r *Response) stop() {
 	if !r.over {
 		r.over = true
 		r.Release(&r.headText)
+		r.Release(&r.blanks)
 		r.decoder.Release()
 	}
 }
