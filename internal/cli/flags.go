@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -102,23 +103,7 @@ var (
 func bindObject(flags *pflag.FlagSet, target *map[string]any, name, usage string) {
 	option.BindFunc(flags, name, "JSON", usage, func(text string) error {
 		object, err := option.ParseJSONObject(text)
-		*target = mergeObjects(*target, object)
+		*target = jsontext.Merge(*target, object)
 		return err
 	})
-}
-
-// mergeObjects merges later into earlier, key by key at any depth, and returns the result.
-// A null is kept, so that it still removes its field from the request.
-func mergeObjects(earlier, later map[string]any) map[string]any {
-	if earlier == nil {
-		return later
-	}
-	for key, value := range later {
-		if inner, ok := value.(map[string]any); ok {
-			old, _ := earlier[key].(map[string]any)
-			value = mergeObjects(old, inner)
-		}
-		earlier[key] = value
-	}
-	return earlier
 }
