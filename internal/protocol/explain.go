@@ -7,7 +7,6 @@ import (
 	"html"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -76,26 +75,28 @@ func errorText(body []byte) string {
 	return excerpt(body)
 }
 
-// overflowSigns are what servers say, in lower case, when a request does not fit the context.
-var overflowSigns = []string{
-	"maximum model length",               // vLLM's engine
-	"requested token count exceeds",      // SGLang
-	"exceeds the maximum allowed length", // SGLang's scheduler
-	"default_max_tokens",                 // TensorRT-LLM
-	"should not exceed max_num_tokens",   // TensorRT-LLM
-	"exceeds maximum input length",       // TensorRT-LLM's executor
-	"exceed_context_size_error",          // llama.cpp
-	"exceeds the available context size", // llama.cpp
-	"prompt is too long",                 // Anthropic's words, which gateways copy
-	"context length", "maximum context",  // vLLM, SGLang, Dynamo
-	"context_length_exceeded", // OpenAI's code, which gateways copy
-}
+// overflowSigns match what servers say when a request does not fit the context. Each says that the
+// limit was passed, since other errors name the limit too, such as one for a lack of memory.
+var overflowSigns = sync.OnceValue(func() *regexp.Regexp {
+	const limit = `(context[ _-]?(length|size|window|limit)|max_model_len|max_seq_len|max_num_tokens|model token limit|` +
+		`max(imum)? (context|(model|input|prompt|sequence|allowed)( input)? length|number of (input )?tokens))`
+	return regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`(exceed(s|ed|ing)?|(longer|greater|larger|more) than|too (long|large) for|fit in(to)?)[ _]([\w'’]+ ){0,4}` + limit,
+		`context[ _]?(length|window|limit)[ _]?(is |was )?(exceeded|overflow)`, // OpenAI's code, LiteLLM's class
+		`maximum (context|prompt) length is \d|context length is only`,         // vLLM, OpenAI, xAI
+		`requested token count exceeds`, // SGLang
+		`default_max_tokens`,            // TensorRT-LLM
+		`"type": ?"context_length"`,     // Dynamo
+		`(prompt|input) (is )?too long|reduce the length of the messages`,  // Anthropic, Bedrock, Groq
+		`inputs.? (tokens \+ .?max_new_tokens.? must|must have less than)`, // TGI
+	}, "|"))
+})
 
 // errorKind tells a context overflow from other errors.
 func errorKind(body []byte, otherwise string) string {
+	const maxSearched = 4 << 10 // the search holds up the reader's other streams
 	// The text is there unescaped too, for servers that escape an apostrophe.
-	text := strings.ToLower(string(body[:min(len(body), maxPage)]) + errorText(body))
-	if slices.ContainsFunc(overflowSigns, func(sign string) bool { return strings.Contains(text, sign) }) {
+	if overflowSigns().MatchString(string(body[:min(len(body), maxSearched)]) + "\n" + errorText(body)) {
 		return wire.KindContextOverflow
 	}
 	return otherwise
