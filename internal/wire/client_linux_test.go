@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -139,4 +140,24 @@ func TestCloseLeavesNoDescriptor(t *testing.T) {
 	if after := count(); after > before {
 		t.Errorf("%d descriptors were open before, and %d after", before, after)
 	}
+}
+
+// A delayed acknowledgement takes 40 ms or more every time, so the quickest reply tells on any machine.
+func TestAServerWithoutNoDelayIsNotKeptWaiting(t *testing.T) {
+	onEachPath(t, func(t *testing.T, path readPath) {
+		client := serve(t, path, func(p *peer) {
+			_ = p.tcp.SetNoDelay(false)
+			for p.request() {
+				_ = p.send(unended()) && p.send(strings.TrimPrefix(goodReply, unended()))
+			}
+		}).client(t)
+		const settling = 20 // a new connection acknowledges at once anyway
+		for i := range settling + 50 {
+			reply := do(t, client, smallRequest)
+			if wantTwo(t, reply); i >= settling && reply.FirstToken.Sub(reply.Start) < 30*time.Millisecond {
+				return
+			}
+		}
+		t.Error("every first token waited for a delayed acknowledgement")
+	})
 }

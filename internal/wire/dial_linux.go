@@ -15,3 +15,9 @@ func beforeDial(_, _ string, raw syscall.RawConn) error {
 		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_LOCAL_PORT_RANGE, upTo65535)
 	})
 }
+
+// quickAck acknowledges what has come, and has the kernel do so at each read from now on. On a
+// connection that takes turns it would wait 40 ms for data to send along, and a server without
+// TCP_NODELAY would hold back its tokens meanwhile. Only a write brings that wait back, so one
+// call after the first read of a reply is enough.
+func quickAck(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) }

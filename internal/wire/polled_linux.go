@@ -16,6 +16,7 @@ type polledConn struct {
 	open  bool  // it has a request
 	total int64 // bytes written
 
+	wrote                       bool // since the last read
 	hungUp                      bool // an end or an error lies behind the unread bytes
 	queuedToRead, queuedToWrite bool
 	writeErr                    syscall.Errno
@@ -64,6 +65,10 @@ func (c *polledConn) read() {
 		c.hungUp = false
 		return
 	case asked && n > 0:
+		if c.wrote {
+			c.wrote = false
+			quickAck(uintptr(c.fd))
+		}
 		l.log.add(when, c.receive(l.buf[:n], when.at))
 		l.earliest = min(l.earliest, c.deadline())
 		c.settle()
@@ -120,7 +125,7 @@ func (c *polledConn) write() {
 	case 0:
 		c.sent += int(n)
 		c.total += int64(n)
-		c.written = last && int(n) == len(next)
+		c.wrote, c.written = true, last && int(n) == len(next)
 		c.wantWrite()
 	case unix.EAGAIN: // epoll says when there is room
 	default:

@@ -16,6 +16,8 @@ const kernelClock = false
 
 func beforeDial(_, _ string, _ syscall.RawConn) error { return nil }
 
+func quickAck(uintptr) {}
+
 type stamper struct{}
 
 func newStamper(*net.TCPConn) *stamper             { return nil }

@@ -3,6 +3,7 @@ package wire
 import (
 	"net"
 	"sync/atomic"
+	"syscall"
 )
 
 // A socket is a connection that knows when the bytes of its latest read arrived. TLS reads
@@ -12,6 +13,9 @@ type socket struct {
 	stamper *stamper // nil without kernel timestamps
 	latest  arrival
 	written atomic.Int64 // bytes
+
+	raw      syscall.RawConn // nil if a dialler hides it
+	answered int64           // bytes written before the latest read
 }
 
 func newSocket(conn net.Conn) *socket {
@@ -19,6 +23,9 @@ func newSocket(conn net.Conn) *socket {
 	// A type that wraps a TCP connection may have a Read of its own, which must not be bypassed.
 	if tcp, ok := conn.(*net.TCPConn); ok {
 		s.stamper = newStamper(tcp)
+	}
+	if c, ok := conn.(syscall.Conn); ok {
+		s.raw, _ = c.SyscallConn()
 	}
 	return s
 }
@@ -31,9 +38,13 @@ func (s *socket) Write(p []byte) (int, error) {
 func (s *socket) Read(p []byte) (n int, err error) {
 	if s.stamper != nil {
 		n, s.latest, err = s.stamper.read(p)
-		return n, err
+	} else {
+		n, err = s.Conn.Read(p)
+		s.latest = unstamped()
 	}
-	n, err = s.Conn.Read(p)
-	s.latest = unstamped()
+	if written := s.written.Load(); written != s.answered && s.raw != nil {
+		s.answered = written
+		_ = s.raw.Control(quickAck)
+	}
 	return n, err
 }
