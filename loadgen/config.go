@@ -132,6 +132,8 @@ type Config struct {
 	Strict bool
 	// GPUs is the size of the deployment, for per-GPU figures. Zero means unknown.
 	GPUs int
+	// GPUPrice is what one GPU costs for an hour, for the cost of tokens. It needs GPUs.
+	GPUPrice float64
 	// Labels describe what was measured. They are saved with the result, less any credential.
 	Labels map[string]string
 
@@ -143,6 +145,10 @@ type Config struct {
 	// goroutine. The load never waits for it, but Run does before it returns. If it falls 262,144
 	// records behind, it misses the next ones, and the result has the warning "records_lost".
 	OnRecord func(Record)
+	// StopIf is called now and then, from one goroutine, with the figures and the SLO of the measured
+	// requests that have ended. If it returns true, the open requests are cancelled and the run
+	// ends, with the warning "ended_early".
+	StopIf func(soFar *Result) bool
 }
 
 // Limits are the most that one request may take. A zero field sets no limit.
@@ -174,6 +180,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) validate() error {
+	const maxGPUPrice = 1e12 // so that no cost overflows
 	for _, field := range []struct {
 		name  string
 		value float64
@@ -182,7 +189,7 @@ func (c Config) validate() error {
 		{"Duration", float64(c.Duration)}, {"Grace", float64(c.Grace)}, {"Rate", c.Rate},
 		{"Timeout", float64(c.Timeout)}, {"IdleTimeout", float64(c.IdleTimeout)},
 		{"Temperature", c.Temperature}, {"MaxErrorRate", c.MaxErrorRate}, {"GPUs", float64(c.GPUs)},
-		{"Goodput", float64(min(c.Goodput.TTFT, c.Goodput.TPOT, c.Goodput.E2EL))},
+		{"GPUPrice", c.GPUPrice}, {"Goodput", float64(min(c.Goodput.TTFT, c.Goodput.TPOT, c.Goodput.E2EL))},
 	} {
 		if !(field.value >= 0) || math.IsInf(field.value, 1) {
 			return fmt.Errorf("the Config's %s must be finite and not negative", field.name)
@@ -193,6 +200,10 @@ func (c Config) validate() error {
 		return errors.New("the Config's Workload is nil: give one, such as Synthetic{ISL: 1024, OSL: 1024}")
 	case !(c.Burstiness >= 0):
 		return errors.New("burstiness must be above 0")
+	case c.GPUPrice > 0 && c.GPUs == 0:
+		return errors.New("Config.GPUPrice is for one GPU: give Config.GPUs too, the number that the server uses")
+	case c.GPUPrice > maxGPUPrice:
+		return fmt.Errorf("Config.GPUPrice may be %g at most", maxGPUPrice)
 	case c.MaxErrorRate > 1:
 		return fmt.Errorf("an error rate of %g is above 1: give a share, such as 0.05 for 5%%", c.MaxErrorRate)
 	case slices.ContainsFunc(c.Percentiles, func(p float64) bool { return !(p >= 0 && p <= 100) }):

@@ -37,6 +37,7 @@ func (e *engine) drive(ctx context.Context) {
 		return
 	}
 	defer e.stopOnTime()()
+	defer e.stopIfAsked(ctx)()
 
 	whole := phase{origin: e.origin, open: e.admitting, arrival: e.schedule(false), next: started, end: math.MaxInt}
 	if total := e.sessions(); total > 0 {

@@ -100,7 +100,9 @@ func (e *engine) run(parent context.Context) (*Result, error) {
 	if stop, ok := errors.AsType[earlyStop](cause); ok {
 		return e.result(stop.Error()), nil
 	}
-	if cause != nil && !errors.Is(cause, errGraceOver) {
+	if errors.Is(cause, errStopAsked) {
+		e.warnings = append(e.warnings, endedEarly)
+	} else if cause != nil && !errors.Is(cause, errGraceOver) {
 		return e.result("interrupted before the end"), cause
 	}
 	if e.recorder.endedInOutage() {
@@ -132,6 +134,8 @@ func (e *engine) result(reasons ...string) *Result {
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
+	clauses, _ := res.Check(e.SLO) // an empty objective has none
+	res.Warnings = append(res.Warnings, sampleWarning(clauses)...)
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	if e.SLO != "" {
 		res.SLO, _ = res.Check(e.SLO) // the Config has been validated

@@ -16,6 +16,8 @@ import (
 // steady_output_throughput (while the load was fully on) and request_goodput.
 // These are shares from 0 to 1: error_rate, good_rate, cache_hit_rate and
 // ideal_cache_hit_rate. These are in tokens: tokens_per_event and accept_length.
+// These are in the currency of Config.GPUPrice, and each bears the whole cost:
+// cost_per_million_tokens and cost_per_million_output_tokens.
 func (r *Result) Figure(name string) (value float64, ok bool) {
 	f, known := findFigure(name, false)
 	if !known {
@@ -31,6 +33,9 @@ func (r *Result) Figure(name string) (value float64, ok bool) {
 type figure struct {
 	read    func(*Result) (float64, bool)
 	latency bool // it is in milliseconds
+
+	histogram string  // the name of a latency's
+	quantile  float64 // from 0 to 1, if it is a percentile
 }
 
 // findFigure looks a name up. If felt is set, a latency is the felt one even if its name does not say so.
@@ -40,11 +45,11 @@ func findFigure(name string, felt bool) (figure, bool) {
 	}
 	statisticName, latency, _ := strings.Cut(strings.TrimSuffix(name, "_ms"), "_")
 	latency, saysFelt := strings.CutPrefix(latency, "felt_")
-	statistic, known := findStatistic(statisticName)
+	statistic, quantile, known := findStatistic(statisticName)
 	if !known || !slices.ContainsFunc(new(Histograms).latencies(), func(l namedLatency) bool { return l.name == latency }) {
 		return figure{}, false
 	}
-	return figure{latency: true, read: func(r *Result) (float64, bool) {
+	return figure{latency: true, histogram: latency, quantile: quantile, read: func(r *Result) (float64, bool) {
 		s := sample{exact: r.latency(latency)}
 		if felt || saysFelt {
 			s = r.feltSample(latency)
@@ -53,12 +58,12 @@ func findFigure(name string, felt bool) (figure, bool) {
 	}}, true
 }
 
-func findStatistic(name string) (inNanoseconds func(sample) float64, ok bool) {
+func findStatistic(name string) (inNanoseconds func(sample) float64, quantile float64, ok bool) {
 	switch name {
 	case "mean":
-		return sample.mean, true
+		return sample.mean, 0, true
 	case "std":
-		return func(s sample) float64 { return s.exact.StdDev() }, true
+		return func(s sample) float64 { return s.exact.StdDev() }, 0, true
 	case "min":
 		name = "p0"
 	case "median":
@@ -68,7 +73,7 @@ func findStatistic(name string) (inNanoseconds func(sample) float64, ok bool) {
 	}
 	number, ok := strings.CutPrefix(name, "p")
 	percentile, err := strconv.ParseFloat(number, 64)
-	return func(s sample) float64 { return s.quantile(percentile / 100) },
+	return func(s sample) float64 { return s.quantile(percentile / 100) }, percentile / 100,
 		ok && err == nil && percentile >= 0 && percentile <= 100
 }
 
@@ -102,6 +107,15 @@ var plainFigures = map[string]func(*Result) (float64, bool){
 		}
 		return optional(r.Server.Metrics.AcceptLength)
 	},
+
+	"cost_per_million_tokens":        func(r *Result) (float64, bool) { return r.costPerMillion(r.TotalThroughput()) },
+	"cost_per_million_output_tokens": func(r *Result) (float64, bool) { return r.costPerMillion(r.OutputThroughput()) },
+}
+
+// costPerMillion is unknown for a shard, which saw only a part of what the GPUs served.
+func (r *Result) costPerMillion(tokensPerSecond float64) (float64, bool) {
+	hourly := r.Settings.GPUPrice * float64(r.Settings.GPUs)
+	return hourly * 1e6 / (3600 * tokensPerSecond), hourly > 0 && tokensPerSecond > 0 && r.Settings.Shard.Count <= 1
 }
 
 func ratio[T int | int64 | float64](part, whole T) (float64, bool) {

@@ -45,6 +45,8 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	if !merged.Warned("overloaded") { // each shard may have had too few requests to tell
 		merged.Warnings = append(merged.Warnings, overloadWarning(merged, merged.Settings.Rate)...)
 	}
+	merged.Warnings = slices.DeleteFunc(merged.Warnings, func(w Warning) bool { return w.Code == "few_samples" })
+	merged.Warnings = append(merged.Warnings, sampleWarning(merged.recheck(first.SLO))...)
 	// Every shard read the same pages, so one reading stands for all: the longest.
 	merged.Server = slices.MaxFunc(ordered, func(a, b *Result) int {
 		return cmp.Or(cmp.Compare(len(a.Server.Metrics.URLs), len(b.Server.Metrics.URLs)), cmp.Compare(a.Duration, b.Duration))

@@ -23,6 +23,8 @@ type Clause struct {
 	Held   bool     `json:"held"`
 	// Reason says why the clause did not hold, where the value does not.
 	Reason string `json:"reason,omitzero"`
+	// Doubt says so if the run has too few samples for the clause's percentile.
+	Doubt string `json:"doubt,omitzero"`
 }
 
 // String gives the verdict as a sentence, such as "p99_ttft<=500ms missed: 812.4 ms".
@@ -102,7 +104,7 @@ func (c comparison) judge(r *Result) Clause {
 		clause.Reason = "the run has no such figure"
 		return clause
 	}
-	clause.Value = &value
+	clause.Value, clause.Doubt = &value, c.figure.doubt(r)
 	switch {
 	case !c.admits(value):
 	case !r.Valid():

@@ -99,7 +99,8 @@ func (r *Result) section() fileSection {
 	section.Histograms.addSamples(&r.Histograms)
 	var figures jsontext.Object
 	r.addFigures(&figures, "steady_output_throughput", "error_rate", "good_rate",
-		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
+		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate",
+		"cost_per_million_tokens", "cost_per_million_output_tokens")
 	r.addLatencies(&figures, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
 	section.Figures = figures
 	return section

@@ -46,6 +46,7 @@ type Settings struct {
 	AllowOverflow bool      `json:"allow_overflow,omitzero"` // Plan.AllowOverflow
 	Strict        bool      `json:"strict,omitzero"`
 	GPUs          int       `json:"gpus,omitzero"`
+	GPUPrice      float64   `json:"gpu_price,omitzero"`
 }
 
 func (j *job) settings() Settings {
@@ -57,7 +58,7 @@ func (j *job) settings() Settings {
 		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature,
 		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,
 		Goodput: j.Goodput, Percentiles: j.Percentiles, MaxErrorRate: j.MaxErrorRate,
-		AllowOverflow: j.plan.AllowOverflow, Strict: j.Strict, GPUs: j.GPUs,
+		AllowOverflow: j.plan.AllowOverflow, Strict: j.Strict, GPUs: j.GPUs, GPUPrice: j.GPUPrice,
 	}
 	if !math.IsInf(j.Burstiness, 1) {
 		s.Burstiness = j.Burstiness

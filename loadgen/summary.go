@@ -53,6 +53,7 @@ func printSummary(out io.Writer, res *Result) {
 		figure("steady_output_throughput", "%s at steady load"))
 	row("Total", figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
 		figure("request_throughput", "%s requests/s"))
+	row("Cost", cost(res, "cost_per_million_tokens", "tokens"), cost(res, "cost_per_million_output_tokens", "output tokens"))
 	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
 	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
 		row("Prefix cache", figure("cache_hit_rate", "%s of input hit"), figure("ideal_cache_hit_rate", "%s ideal"))
@@ -109,6 +110,11 @@ func perGPU(res *Result, total float64) string {
 		return ""
 	}
 	return display.Number(total/float64(res.Settings.GPUs)) + " per GPU"
+}
+
+func cost(res *Result, figure, what string) string {
+	dollars, ok := res.Figure(figure)
+	return display.OnlyIf(ok, display.Dollars(dollars)+" per million "+what)
 }
 
 func concurrency(c ClientStats) string {

@@ -68,6 +68,7 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		return err
 	})
 	option.Bind(flags, &cfg.GPUs, "gpus", option.Count, "GPUs in the deployment, for per-GPU figures")
+	option.Bind(flags, &cfg.GPUPrice, "gpu-price", aPrice, "dollars for one GPU for an hour, for the cost of a million tokens; needs --gpus")
 	option.BindFunc(flags, "label", "K=V", "describe the deployment; repeatable", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {
@@ -95,6 +96,9 @@ var (
 			return 0, nil // other clients' word for a closed loop
 		}
 		return option.Positive.Parse(text)
+	}}
+	aPrice = option.Kind[float64]{Name: "DOLLARS", Parse: func(text string) (float64, error) {
+		return option.Positive.Parse(strings.TrimPrefix(text, "$"))
 	}}
 	aTemperature = option.Number("a number of 0 or more", func(f float64) bool { return f >= 0 && !math.IsInf(f, 1) })
 )

@@ -100,9 +100,17 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 			}
 		}
 	}
-	for _, name := range []string{"steady_output_throughput", "cache_hit_rate", "accept_length"} {
+	for _, name := range []string{
+		"steady_output_throughput", "cache_hit_rate", "accept_length",
+		"cost_per_million_tokens", "cost_per_million_output_tokens",
+	} {
 		if value, ok := result.Figure(name); ok {
 			r.Figures[name] = value
+		}
+	}
+	for _, name := range []string{"replicas", "gpus_needed"} {
+		if count := gjson.GetBytes(result.Findings, "capacity."+name).Int(); count > 0 {
+			r.Figures[name] = float64(count)
 		}
 	}
 }

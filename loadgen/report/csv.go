@@ -53,7 +53,10 @@ func figureColumns() []string {
 	return slices.Concat([]string{
 		"completed", "failed", "duration_s", "mean_input_tokens", "mean_output_tokens",
 		"output_throughput", "total_token_throughput", "output_per_gpu", "total_per_gpu", "tokens_per_user",
-	}, latencies, []string{"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length"})
+	}, latencies, []string{
+		"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length",
+		"cost_per_million_tokens", "cost_per_million_output_tokens", "replicas", "gpus_needed",
+	})
 }
 
 // renderCSV returns a table with a row for each run. What is unknown is an empty cell.

@@ -15,6 +15,8 @@ var flagNames = strings.NewReplacer(
 	"Config.StartAt", "--start-at",
 	"Config.Salt", "--salt",
 	"Config.Rate", "--rate",
+	"Config.GPUPrice", "--gpu-price",
+	"Config.GPUs", "--gpus",
 	"Config.OnRecord", "--records",
 
 	// Package loadgen: the server and the workloads.

@@ -52,6 +52,14 @@ func Number(value float64) string {
 	return fmt.Sprintf("%.3f", value)
 }
 
+// Dollars shows a price in cents, or to three significant digits if it is below a dollar.
+func Dollars(value float64) string {
+	if value > 0 && value < 1 {
+		return fmt.Sprintf("$%.*f", 2-int(math.Floor(math.Log10(value))), value)
+	}
+	return fmt.Sprintf("$%.2f", value)
+}
+
 // Count shows a whole number with thousands set apart.
 func Count[T int | int64](n T) string {
 	digits := strconv.FormatInt(int64(n), 10)

@@ -1,0 +1,58 @@
+package loadgen
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+var errStopAsked = errors.New("Config.StopIf ended the run")
+
+// stopCheckPause returns how long a run of that age goes on before Config.StopIf is asked again.
+func stopCheckPause(age time.Duration) time.Duration { return max(age/50, progressEvery) }
+
+// stopIfAsked consults Config.StopIf until the function that it returns is called.
+func (e *engine) stopIfAsked(ctx context.Context) (disarm func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var asking sync.WaitGroup
+	asking.Go(func() {
+		for e.StopIf != nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(stopCheckPause(time.Since(e.origin))):
+			}
+			if e.StopIf(e.soFar()) {
+				e.abort(errStopAsked)
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		asking.Wait()
+	}
+}
+
+// soFar returns the figures of the requests that have ended, while others go on.
+func (e *engine) soFar() *Result {
+	res := e.recorder.ledger.snapshot()
+	res.Settings = e.settings()
+	res.SLO, _ = res.Check(e.SLO) // an empty objective has no clauses
+	return res
+}
+
+// snapshot is result for a ledger that is still being added to.
+func (l *ledger) snapshot() *Result {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	res := l.result()
+	res.Errors, res.Timeline.Buckets = maps.Clone(res.Errors), slices.Clone(res.Timeline.Buckets)
+	return res
+}
+
+var endedEarly = Warning{"ended_early",
+	"the run was stopped once its verdict was clear, so its figures are those of a shorter run, less the requests then open"}
