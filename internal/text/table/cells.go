@@ -1,0 +1,176 @@
+package table
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+)
+
+// spelling is what has been learned of how a column writes numbers and dates.
+type spelling struct {
+	decimal   string    // the mark, once a cell has needed it; "?" if the sample does not show
+	layout    string    // of the last date
+	unsureDay time.Time // the one day seen, while the order of day and month is unknown
+}
+
+var (
+	eitherMark = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
+	grouped    = regexp.MustCompile(`^-?[1-9]\d{0,2}([\p{Zs}.,'’]\d{3})+$`)
+	notDigit   = regexp.MustCompile(`[^-\d]`)
+)
+
+// Number returns a cell as a finite number.
+func (r *Reader) Number(column int) float64 { return r.number(column, false) }
+
+// Count returns a cell as a whole number from 0 to most.
+func (r *Reader) Count(column, most int) int {
+	n := r.number(column, true)
+	if n != math.Trunc(n) || n < 0 || n > float64(most) {
+		r.Fail(column, "is not a whole number from 0 to "+strconv.Itoa(most))
+		return 0
+	}
+	return int(n)
+}
+
+func (r *Reader) number(column int, whole bool) float64 {
+	c := &r.columns[column]
+	text, decimal := c.digits(r.Text(column)), "."
+	if r.separator != 0 && (strings.Contains(text, ".") || strings.Contains(text, ",")) { // JSON has one spelling
+		if c.decimal == "" {
+			c.decimal = r.decimalMark(column, whole)
+		}
+		if decimal = c.decimal; decimal == "?" {
+			decimal = shownMark(text)
+		}
+		if decimal == "" && eitherMark.MatchString(text) {
+			r.Fail(column, "may hold decimals or thousands: save the file without thousands separators")
+		}
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if r.separator != 0 && (decimal == "," || err != nil) {
+		integer, fraction, found := strings.Cut(text, cmp.Or(decimal, "."))
+		if grouped.MatchString(integer) {
+			integer = notDigit.ReplaceAllString(integer, "")
+		}
+		n, err = strconv.ParseFloat(integer+display.OnlyIf(found, "."+fraction), 64)
+	}
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		r.Fail(column, "is not a number")
+		return 0
+	}
+	return n
+}
+
+func (c *column) digits(cell string) string {
+	return strings.TrimSpace(strings.TrimSuffix(cell, c.Unit))
+}
+
+var otherMark = map[string]string{".": ",", ",": "."}
+
+// shownMark returns the decimal mark that a number can only have been written with, if any.
+func shownMark(text string) string {
+	at := strings.LastIndexAny(text, ".,")
+	if at < 0 || eitherMark.MatchString(text) {
+		return ""
+	}
+	mark := text[at : at+1]
+	if strings.Count(text, mark) > 1 {
+		return otherMark[mark]
+	}
+	return mark
+}
+
+func (r *Reader) decimalMark(column int, whole bool) string {
+	for _, row := range r.sample {
+		text := r.columns[column].digits(row.cells[column])
+		if mark := shownMark(text); mark != "" {
+			return mark
+		}
+		if whole && r.separator != ',' && eitherMark.MatchString(text) && !strings.HasSuffix(text, "000") {
+			return otherMark[text[len(text)-4:len(text)-3]]
+		}
+	}
+	if r.separator == ',' {
+		return "."
+	}
+	return "?"
+}
+
+const dayFirst, monthFirst = "2/1/", "1/2/"
+
+// layouts are the spellings of a date and time. Any may have a fraction of a second.
+var layouts = func() (all []string) {
+	for _, date := range []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2.1.06", dayFirst + "2006", monthFirst + "2006", dayFirst + "06", monthFirst + "06",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "2/Jan/2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
+	} {
+		for _, between := range []string{" ", "T", ", ", ":", " @ "} {
+			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " MST", " -0700 MST"} {
+				all = append(all, date+between+"15:4:5"+zone, date+between+"3:4:5 PM"+zone)
+			}
+		}
+	}
+	return all
+}()
+
+// IsDate reports whether a cell is meant as a date and time, and not as a number.
+func (r *Reader) IsDate(column int) bool {
+	text := r.Text(column)
+	return strings.Contains(text, ":") || strings.Contains(text, "/") || strings.Count(text, "-") > 1
+}
+
+// Time returns a cell as a date and time, which is in zone unless it names its own.
+func (r *Reader) Time(column int, zone *time.Location) time.Time {
+	c, text := &r.columns[column], r.Text(column)
+	t, err := time.ParseInLocation(c.layout, text, zone)
+	if err != nil || text == "" {
+		layout, sure := r.findLayout(column)
+		if t, err = time.ParseInLocation(layout, text, zone); layout == "" || err != nil {
+			r.Fail(column, "is not a date and a time with seconds, such as 2024-12-31 23:59:59.5")
+			return time.Time{}
+		}
+		if c.layout = layout; !sure && c.unsureDay.IsZero() {
+			c.unsureDay = t
+		}
+	}
+	// Within one day, the order makes no difference to the times between rows.
+	if !c.unsureDay.IsZero() && t.YearDay() != c.unsureDay.YearDay() {
+		r.Fail(column, "may have the day or the month first: write dates as 2024-12-31")
+	}
+	return t
+}
+
+// findLayout returns the layout of this row's date. It is not sure if the column could as
+// well have day and month the other way round.
+func (r *Reader) findLayout(column int) (layout string, sure bool) {
+	var fitting []string
+	for _, layout := range layouts {
+		switch _, err := time.Parse(layout, r.Text(column)); {
+		case err != nil:
+		case !strings.HasPrefix(layout, dayFirst) && !strings.HasPrefix(layout, monthFirst):
+			return layout, true
+		case !slices.ContainsFunc(r.sample, func(row row) bool { return !fitsOrder(layout, row.cells[column]) }):
+			fitting = append(fitting, layout)
+		}
+	}
+	if len(fitting) == 0 {
+		return "", false
+	}
+	return fitting[0], fitting[0][0] == fitting[len(fitting)-1][0]
+}
+
+// fitsOrder reports whether a date could have its month where the layout has.
+func fitsOrder(layout, text string) bool {
+	month, rest, _ := strings.Cut(text, "/")
+	if strings.HasPrefix(layout, dayFirst) {
+		month, _, _ = strings.Cut(rest, "/")
+	}
+	n, _ := strconv.Atoi(month)
+	return n <= 12
+}
