@@ -337,3 +337,41 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 		})
 	}
 }
+
+// BenchmarkFalseAlarms counts the healthy runs, of 100 seeds, that draw a mark on the load.
+func BenchmarkFalseAlarms(b *testing.B) {
+	const slots, service, requests = 2, 80 * time.Millisecond, 200
+	marked := func(load, burstiness float64, seed int64) bool {
+		taken := make(chan struct{}, slots)
+		server := httptest.NewServer((&stub{before: func(ctx context.Context, prompt string) int {
+			taken <- struct{}{}
+			defer func() { <-taken }()
+			return takes(service)(ctx, prompt)
+		}}).routes())
+		defer server.Close()
+		res, err := loadgen.Run(b.Context(), loadgen.Config{
+			URL: server.URL, Workload: indexed, Requests: requests, NoMetrics: true,
+			Rate: load * slots / service.Seconds(), Burstiness: burstiness, Seed: seed,
+		})
+		return err != nil || res.Dropped > 0 || slices.ContainsFunc([]string{"overloaded", "stalled", "concurrency_not_reached"}, res.Warned)
+	}
+	for _, load := range []float64{0.5, 0.8} {
+		for _, burstiness := range []float64{1, 0.25} {
+			b.Run(fmt.Sprintf("load=%g/burstiness=%g", load, burstiness), func(b *testing.B) {
+				var alarms atomic.Int64
+				var runs errgroup.Group
+				runs.SetLimit(34)
+				for seed := range int64(100) {
+					runs.Go(func() error {
+						if marked(load, burstiness, seed) {
+							alarms.Add(1)
+						}
+						return nil
+					})
+				}
+				_ = runs.Wait() // none fails
+				b.ReportMetric(float64(alarms.Load()), "alarms")
+			})
+		}
+	}
+}

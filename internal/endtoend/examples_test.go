@@ -2,6 +2,8 @@ package endtoend
 
 import (
 	"math"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,6 +20,30 @@ func TestExamples(t *testing.T) {
 	} {
 		if got := run(t, t.TempDir(), command[0], command[1:]...); !strings.Contains(got, want) {
 			t.Errorf("%s printed %q, want %q", command[0], got, want)
+		}
+	}
+}
+
+func TestExamplesWorkInAModuleOfTheirOwn(t *testing.T) {
+	root := fixture.Root(t)
+	for example, want := range map[string]string{"gate": "TTFT", "replay": "completed"} {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, os.DirFS(filepath.Join(root, "examples", example))); err != nil {
+			t.Fatal(err)
+		}
+		// With the project's own requirements and sums, the copy builds without a network.
+		for _, name := range []string{"go.mod", "go.sum"} {
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(readFile(t, root, name)), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		library := strings.TrimSuffix(module, "/")
+		run(t, dir, "go", "mod", "edit", "-module", "example.com/"+example, "-require", library+"@v0.0.0", "-replace", library+"="+root)
+		if got := run(t, dir, "go", "run", "."); !strings.Contains(got, want) {
+			t.Errorf("%s printed %q, want %q", example, got, want)
+		}
+		if lines := strings.Count(readFile(t, dir, "main.go"), "\n"); lines >= 80 {
+			t.Errorf("%s has %d lines, want under 80", example, lines)
 		}
 	}
 }
