@@ -37,7 +37,8 @@ type Config struct {
 	// Tolerance is how far above a search's answer the limit may be, as a share of it. Zero is exact.
 	Tolerance float64
 	// NoWarmup has a search judge the opening burst too. Otherwise a zero Base.Warmup means
-	// twice the concurrency, so that a point is judged in its steady state.
+	// twice the concurrency, so that a point is judged in its steady state. A replay, which takes
+	// no warm-up count, needs it set.
 	NoWarmup bool
 
 	// Dir is the folder that the points are saved in. It takes one sweep at a time.

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -35,5 +37,34 @@ func TestResumeKnowsATokenizerByItsVocabulary(t *testing.T) {
 	other := bytes.ReplaceAll(original, []byte("endoftext"), []byte("end"))
 	if _, err := b.run(gridWith(other)); err == nil || !strings.Contains(err.Error(), "workload.vocabulary") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestDatasetsAndReplaysResumeByTheirContent(t *testing.T) {
+	const row = `{"prompt":"%[1]d","output_tokens":2,"timestamp":0,"input_length":%[1]d,"output_length":2,"hash_ids":[1]}`
+	for difference, use := range map[string]func(b *bench, path string){
+		"workload.dataset": func(b *bench, path string) { b.cfg.Workload = loadgen.Dataset{Path: path} },
+		"workload.digest": func(b *bench, path string) {
+			recording, err := replay.Load(b.Context(), replay.Source{Path: path})
+			if err != nil {
+				b.Fatal(err)
+			}
+			b.cfg = recording.Configure(b.cfg, replay.Options{})
+		},
+	} {
+		b := newBench(t)
+		gridWith := func(length int) Config {
+			path := filepath.Join(t.TempDir(), "rows.jsonl")
+			if err := os.WriteFile(path, fmt.Appendf(nil, row, length), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			use(b, path)
+			return b.grid(1, 2)
+		}
+		b.mustRun(gridWith(64), 1, 2)
+		b.mustRun(gridWith(64))
+		if _, err := b.run(gridWith(65)); err == nil || !strings.Contains(err.Error(), difference) {
+			t.Errorf("got %v, want %s", err, difference)
+		}
 	}
 }

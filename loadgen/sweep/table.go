@@ -54,14 +54,14 @@ func table(outcomes []Outcome, verdicts map[string]string) string {
 			continue
 		}
 		slices.SortStableFunc(points, func(a, b Outcome) int { return a.Config.Concurrency - b.Config.Concurrency })
-		title, total := display.Printable(points[0].Curve), "Total tok/s"
-		if slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && o.Result.Warned("simulated") }) {
-			title += "  [SIMULATED]"
-		}
+		total := "Total tok/s"
 		if points[0].Config.GPUs > 0 {
 			total = "Total/GPU"
 		}
-		fmt.Fprintf(&text, "\n%s\n", title)
+		simulated := slices.ContainsFunc(points, func(o Outcome) bool {
+			return o.Result != nil && o.Result.Warned("simulated")
+		})
+		fmt.Fprintf(&text, "\n%s%s\n", display.Printable(points[0].Curve), display.OnlyIf(simulated, "  [SIMULATED]"))
 		rows := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
 		fmt.Fprintf(rows, "Conc\tOut tok/s\t%s\tTok/s/user\tTTFT p50\tTTFT p99\tTPOT p50\tTPOT p99\tFailed\t\n", total)
 		for _, o := range points {
