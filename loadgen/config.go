@@ -39,6 +39,9 @@ type Config struct {
 	// URL is the server, with or without /v1. A whole endpoint path also selects the API.
 	// Empty means http://127.0.0.1:8000.
 	URL string
+	// OtherURLs are more servers of the same model, up to 63. Sessions take URL and these in turn,
+	// and each session keeps its own.
+	OtherURLs []string
 	// API is the route to use. Empty means the one in URL, or else Completions.
 	API API
 	// Model is the model to ask for. Empty means the only one that the server lists.

@@ -85,7 +85,9 @@ func (d *dryRun) play(ctx context.Context) error {
 }
 
 func (d *dryRun) do(ctx context.Context, s *Session, req *Request) (Record, error) {
-	if _, err := d.body.appendBody(nil, req); err != nil {
+	route := d.routeOf(s)
+	req.Class = route.Name
+	if _, err := route.body.appendBody(nil, req); err != nil {
 		return Record{}, err
 	}
 	if req.idText != nil {

@@ -27,8 +27,8 @@ func sendsKey(cfg Config) bool {
 func credentials(cfg Config, address *url.URL, header [][2]string) secret.Set {
 	found := secret.Set{strings.TrimSpace(cfg.APIKey)}
 	found = found.WithURL(address).WithURL(cfg.Proxy).WithHeaders(header).WithFields(cfg.ExtraBody)
-	for _, page := range cfg.MetricsURLs {
-		address, _ := parseURL(page, false) // a bad one becomes a note in the result
+	for _, page := range slices.Concat(cfg.MetricsURLs, cfg.OtherURLs) {
+		address, _ := parseURL(page, false) // a bad one is reported where it is used
 		found = found.WithURL(address)
 	}
 	return found
@@ -72,6 +72,8 @@ func parseURL(text string, sendsKey bool) (*url.URL, error) {
 		return nil, fmt.Errorf("the server's URL has the scheme %q: use http or https", address.Scheme)
 	case address.Hostname() == "":
 		return nil, errors.New("the server's URL has no host: " + example)
+	case strings.Contains(address.Host, ","):
+		return nil, errors.New("the server's URL has a comma in its host: start each of several URLs with http:// or https://")
 	case port < 1 || port > 65535:
 		return nil, fmt.Errorf("the server's URL has the port %s: ports go from 1 to 65535", address.Port())
 	case !hasScheme && (sendsKey || address.User != nil) && !isThisMachine(address.Hostname()):
@@ -117,7 +119,7 @@ func (s *Server) address(path string) string {
 func (s *Server) modelsAddress() string { return s.options.URL.String() + s.base + "/models" }
 
 // loadPath returns the request target that generates text.
-func (s *Server) loadPath() string { return s.base + protocol.Find(string(s.api)).Route + s.query }
+func (s *Server) loadPath(api API) string { return s.base + protocol.Find(string(api)).Route + s.query }
 
 // String returns the whole URL that generates text, without credentials.
 func (s *Server) String() string {

@@ -21,8 +21,7 @@ const maxSpareConnections = 1024
 // An engine plays one job's sessions against the server.
 type engine struct {
 	*job
-	client   *wire.Client
-	path     string
+	client   wire.Fleet // one for each of the servers
 	recorder *recorder
 	watch    *selfWatch
 	scraper  *scrape.Scraper
@@ -49,14 +48,17 @@ type engine struct {
 }
 
 func newEngine(j *job) (*engine, error) {
-	options := j.server.options
-	options.Punctual = j.scheduled()
-	client, err := wire.NewClient(options)
+	options := make([]wire.Options, len(j.servers))
+	for i, server := range j.servers {
+		options[i] = server.options
+		options[i].Punctual = j.scheduled()
+	}
+	client, err := wire.NewFleet(options)
 	if err != nil {
 		return nil, err
 	}
 	e := &engine{
-		job: j, client: client, path: j.server.loadPath(), recorder: newRecorder(j), watch: new(selfWatch),
+		job: j, client: client, recorder: newRecorder(j), watch: new(selfWatch),
 		slots:    newLimiter(),
 		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
 	}
@@ -72,8 +74,15 @@ func (e *engine) connect(ctx context.Context) error {
 			count = min(count, total)
 		}
 	}
+	counts := make([]int, len(e.client))
+	for n := range min(count, len(counts)) { // the servers take turns in a cycle of that length
+		counts[e.serverOf(e.Shard.nth(n))] += Shard{n, len(counts)}.share(count)
+	}
 	began := time.Now()
-	err := e.client.Connect(ctx, count)
+	var err error
+	for i := 0; i < len(counts) && err == nil; i++ {
+		err = e.client[i].Connect(ctx, counts[i])
+	}
 	e.connectTook = time.Since(began)
 	if e.streams() == 0 && errors.Is(err, wire.ErrLimit) {
 		return nil // these were only spares: a quick server needs far fewer
@@ -137,8 +146,11 @@ func (e *engine) result(reasons ...string) *Result {
 	clauses, _ := res.Check(e.SLO) // an empty objective has none
 	res.Warnings = append(res.Warnings, sampleWarning(clauses)...)
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
-	if e.SLO != "" {
-		res.SLO, _ = res.Check(e.SLO) // the Config has been validated
+	res.finishGroups()
+	for _, class := range append([]Class{{SLO: e.SLO}}, e.plan.Classes...) {
+		if class.SLO != "" {
+			res.SLO = append(res.SLO, res.checkClass(class.Name, class.SLO)...)
+		}
 	}
 	return res
 }
@@ -205,6 +217,7 @@ func (e *engine) stopping() <-chan struct{} { return e.admitting.Done() }
 // drop accounts for a session that was due, and had sent nothing when the run ended.
 func (e *engine) drop(s *Session, at time.Time) {
 	record := Record{Index: s.firstRequest, Session: s.index, Due: s.due, Start: at, End: at, SlotWait: s.slotWait, Dropped: true}
+	e.assignGroups(&record, e.routeOf(s), 0)
 	e.recorder.ledger.add(&record)
 	e.observer.offer(&record)
 }

@@ -47,7 +47,7 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 		e.failScript(err)
 		return Record{}, errRunOver
 	}
-	e.client.Do(ctx, &x.request, &x.reply)
+	e.client[e.serverOf(s.index)].Do(ctx, &x.request, &x.reply)
 	e.end(x)
 	if x.record.Cancelled || x.record.Dropped {
 		return x.record, errRunOver
@@ -56,10 +56,11 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 }
 
 func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
-	x.request.Path, x.request.Stream, x.request.Decoder = e.path, !e.NoStream, &x.decoder
-	x.decoder.Expect(e.body.API, x.request.Stream)
+	route := e.routeOf(s)
+	x.request.Path, x.request.Stream, x.request.Decoder = route.paths[e.serverOf(s.index)], !e.NoStream, &x.decoder
+	x.decoder.Expect(route.body.API, x.request.Stream)
 	x.decoder.Keep(req.KeepReply || e.KeepReplies)
-	x.request.Body, err = e.body.appendBody(x.request.Body[:0], req)
+	x.request.Body, err = route.body.appendBody(x.request.Body[:0], req)
 	if err != nil {
 		return err
 	}
@@ -79,6 +80,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	} else {
 		x.record.Index = e.nextRequest(x.record.Warmup)
 	}
+	e.assignGroups(&x.record, route, req.Turn)
 	e.recorder.begin(x)
 	return nil
 }

@@ -12,10 +12,11 @@ import (
 // A job is a Config with every default filled in and its workload prepared.
 type job struct {
 	Config
-	server      *Server
+	servers     []*Server
+	server      *Server // the first
 	serverStats ServerStats
 	plan        Plan
-	body        *bodyWriter
+	routes      []*route // one for each class
 
 	templateArgs map[string]any // those in ExtraBody
 }
@@ -44,24 +45,33 @@ func newJob(cfg Config) (*job, error) {
 		return nil, err
 	}
 	cfg = cfg.withDefaults()
-	server, err := NewServer(cfg)
+	servers, err := newServers(cfg)
 	if err != nil {
 		return nil, err
 	}
-	cfg.API = server.api
-	return &job{Config: cfg, server: server}, nil
+	cfg.API = servers[0].api
+	return &job{Config: cfg, servers: servers, server: servers[0]}, nil
 }
 
 // checkServer fails if the run could not start, and otherwise fills in the model.
 func (j *job) checkServer(ctx context.Context) error {
-	served, err := j.server.check(ctx, j.Model, j.AnyModel)
-	j.Model, j.serverStats = served.name, served.stats
-	return err
+	for i, server := range j.servers {
+		served, err := server.check(ctx, j.Model, j.AnyModel)
+		if err != nil && i > 0 {
+			return fmt.Errorf("%s: %w", server.name, err)
+		}
+		if err != nil {
+			return err
+		}
+		j.Model = served.name
+		j.serverStats.add(served.stats)
+	}
+	return nil
 }
 
 // prepare makes the plan, and fills in the defaults that depend on it.
 func (j *job) prepare(ctx context.Context) (err error) {
-	if j.body, err = newBodyWriter(j.Config); err != nil {
+	if _, err := newBodyWriter(j.Config); err != nil { // before the workload's slow work
 		return err
 	}
 	j.templateArgs, _ = j.ExtraBody[templateArgsKey].(map[string]any)
@@ -110,5 +120,5 @@ func (j *job) checkPlan() error {
 	case j.Requests > 0 && j.Requests < j.Shard.Count:
 		return fmt.Errorf("%d shards cannot share %d requests: use fewer shards or more requests", j.Shard.Count, j.Requests)
 	}
-	return nil
+	return j.planRoutes()
 }

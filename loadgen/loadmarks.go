@@ -17,7 +17,22 @@ func (e *engine) loadWarnings(res *Result) []Warning {
 	// The rate counts sessions over all shards, and a session may be several requests.
 	perSession := float64(res.due()-res.Dropped) / float64(max(e.sessionsEnded.Load(), 1))
 	offered := e.Rate / float64(e.Shard.stride()) * max(perSession, 1)
-	return slices.Concat(overloadWarning(res, offered), stallWarning(res), slotWarning(res), e.concurrencyWarning())
+	return slices.Concat(overloadWarning(res, offered), e.stageOverloads(res), stallWarning(res), slotWarning(res), e.concurrencyWarning())
+}
+
+// stageOverloads judges each stage with a steady rate by its own requests. A ramp is meant to pass the server's limit.
+func (e *engine) stageOverloads(res *Result) (warnings []Warning) {
+	left := e.Duration
+	for _, s := range e.Stages {
+		group, length := res.Groups["stage"][s.Name], min(s.Duration, left)
+		if left -= length; length == 0 || !s.hasRate() || s.level(0) != s.level(1) {
+			continue
+		}
+		for _, warning := range overloadWarning(group, float64(group.due())/length.Seconds()) {
+			warnings = append(warnings, Warning{warning.Code, fmt.Sprintf("in stage %q, %s", s.Name, warning.Message)})
+		}
+	}
+	return warnings
 }
 
 func overloadWarning(res *Result, offered float64) []Warning {

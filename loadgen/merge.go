@@ -59,6 +59,8 @@ func Merge(shards map[string]*Result) (*Result, error) {
 			together.Round(time.Millisecond), merged.Duration.Round(time.Millisecond)))
 	}
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
+	merged.mergeGroups(ordered)
+	merged.finishGroups()
 	merged.SLO = merged.recheck(first.SLO)
 	merged.Findings = trace.MergeFindings(findings, merged.Valid())
 	return merged, merged.invalid()
@@ -123,7 +125,7 @@ func typicalShard(names []string, shards map[string]*Result) string {
 // its own route to the server, and its own path to the tokenizer.
 func (r *Result) runIdentity() Settings {
 	s := r.Settings
-	s.Shard.Index, s.URL, s.Proxy, s.Tokenizer = 0, "", "", ""
+	s.Shard.Index, s.URL, s.OtherURLs, s.Proxy, s.Tokenizer = 0, "", nil, "", ""
 	return s
 }
 

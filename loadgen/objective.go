@@ -21,6 +21,8 @@ type Clause struct {
 	Limit  float64  `json:"limit"`
 	Value  *float64 `json:"value"` // nil if the run lacks the figure
 	Held   bool     `json:"held"`
+	// Class names the class whose own objective this is part of. Empty means the whole run.
+	Class string `json:"class,omitzero"`
 	// Reason says why the clause did not hold, where the value does not.
 	Reason string `json:"reason,omitzero"`
 	// Doubt says so if the run has too few samples for the clause's percentile.
@@ -40,7 +42,7 @@ func (c Clause) String() string {
 	if c.Reason != "" {
 		facts = append(facts, c.Reason)
 	}
-	return fmt.Sprintf("%s %s: %s", c.Text, verdict, strings.Join(facts, ", but "))
+	return fmt.Sprintf("%s%s %s: %s", c.Text, display.OnlyIf(c.Class != "", " for class "+c.Class), verdict, strings.Join(facts, ", but "))
 }
 
 func showFigure(name string, value float64) string {
@@ -84,8 +86,7 @@ func (r *Result) Check(objective string) ([]Clause, error) {
 // recheck judges r by the objective that another result was judged by.
 func (r *Result) recheck(others []Clause) (clauses []Clause) {
 	for _, other := range others {
-		own, _ := r.Check(other.Text) // a clause that only a later release knows is left out
-		clauses = append(clauses, own...)
+		clauses = append(clauses, r.checkClass(other.Class, other.Text)...) // one that only a later release knows is left out
 	}
 	return clauses
 }

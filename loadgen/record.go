@@ -34,6 +34,12 @@ type Record struct {
 	Session int
 	Warmup  bool
 
+	// These place the request in Result.Groups. Each is zero in a run that has none of its kind.
+	Class string
+	Stage string // the one in which it was due
+	URL   string // where the run has several
+	Turn  int    // from 1
+
 	Due         time.Time     // when it should have been sent; objectives and goodput count from here
 	Start       time.Time     // just before the first byte was written, or End if none was
 	End         time.Time     // when the reply's last byte arrived, or the request was given up
@@ -91,6 +97,10 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		Index        int       `json:"index"`
 		Session      int       `json:"session"`
 		Warmup       bool      `json:"warmup"`
+		Class        string    `json:"class,omitzero"`
+		Stage        string    `json:"stage,omitzero"`
+		URL          string    `json:"url,omitzero"`
+		Turn         int       `json:"turn,omitzero"`
 		Due          int64     `json:"due_unix_ns"`
 		Start        int64     `json:"start_unix_ns"`
 		End          int64     `json:"end_unix_ns"`
@@ -110,7 +120,8 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		Dropped      bool      `json:"dropped,omitzero"`
 		*Reply
 	}{
-		r.Index, r.Session, r.Warmup, r.Start.Add(-r.wait()).UnixNano(), r.Start.UnixNano(), r.End.UnixNano(),
+		r.Index, r.Session, r.Warmup, r.Class, r.Stage, r.URL, r.Turn,
+		r.Start.Add(-r.wait()).UnixNano(), r.Start.UnixNano(), r.End.UnixNano(),
 		millis(r.SlotWait), millis(r.TTFT), millis(r.FirstAnswer), millis(r.TPOT), millis(r.E2EL),
 		r.InputTokens, r.OutputTokens, r.CachedTokens, r.Chunks, r.FinishReason,
 		r.Error, r.Message, r.Cancelled, r.Dropped, r.Reply,

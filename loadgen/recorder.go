@@ -9,7 +9,7 @@ import (
 // A recorder follows a run's requests while they are open, and gives each to the ledger as it ends.
 type recorder struct {
 	job    *job
-	ledger *ledger
+	ledger *books
 
 	mu       sync.Mutex
 	open     int
@@ -24,7 +24,7 @@ type recorder struct {
 }
 
 func newRecorder(j *job) *recorder {
-	return &recorder{job: j, ledger: newLedger(j.Goodput, time.Now()), streak: failureStreak{patience: j.outagePatience()}}
+	return &recorder{job: j, ledger: newBooks(j), streak: failureStreak{patience: j.outagePatience()}}
 }
 
 func (r *recorder) begin(x *exchange) {

@@ -19,7 +19,7 @@ type Result struct {
 	// InvalidReasons says why the figures must not be used. It is empty for a valid run.
 	InvalidReasons []string
 	Warnings       []Warning
-	// SLO is the verdict on each clause of Config.SLO.
+	// SLO is the verdict on each clause of Config.SLO, and then of each class's own.
 	SLO []Clause
 
 	Start    time.Time     // of the first measured request
@@ -38,6 +38,11 @@ type Result struct {
 	OutputTokens int64
 	Histograms
 	Tokens TokenDetails
+
+	// Groups has the figures of each "class", "stage", "url" and "turn" by name, where the run has
+	// more than one. Turns from 9 share the group "9+". A group has no Client, Server or Timeline.
+	// A stage's Duration is its own, and any other group's is the run's.
+	Groups map[string]map[string]*Result
 
 	Client   ClientStats
 	Server   ServerStats

@@ -20,26 +20,27 @@ const resultFormat = 1
 // A fileSection is the result file's "loadgen" object. The keys around it are those of
 // benchmark_serving.py, so that its pipelines read the file.
 type fileSection struct {
-	Format         int                      `json:"format"`
-	Version        string                   `json:"version"`
-	Valid          bool                     `json:"valid"`
-	InvalidReasons []string                 `json:"invalid_reasons"`
-	Warnings       []Warning                `json:"warnings"`
-	SLO            []Clause                 `json:"slo,omitempty"`
-	Errors         map[ErrorKind]ErrorCount `json:"errors"`
-	Cancelled      int                      `json:"cancelled"`
-	Dropped        int                      `json:"dropped"`
-	Good           int                      `json:"good,omitzero"`
-	Figures        any                      `json:"figures"` // never read back: they follow from the other keys
-	Tokens         TokenDetails             `json:"tokens"`
-	Findings       json.RawMessage          `json:"findings,omitempty"`
-	Config         Settings                 `json:"config"`
-	Labels         map[string]string        `json:"labels"`
-	Client         ClientStats              `json:"client"`
-	Histograms     Histograms               `json:"histograms"`
-	Felt           feltSamples              `json:"felt,omitzero"`
-	Server         ServerStats              `json:"server"`
-	Timeline       Timeline                 `json:"timeline"`
+	Format         int                              `json:"format"`
+	Version        string                           `json:"version"`
+	Valid          bool                             `json:"valid"`
+	InvalidReasons []string                         `json:"invalid_reasons"`
+	Warnings       []Warning                        `json:"warnings"`
+	SLO            []Clause                         `json:"slo,omitempty"`
+	Errors         map[ErrorKind]ErrorCount         `json:"errors"`
+	Cancelled      int                              `json:"cancelled"`
+	Dropped        int                              `json:"dropped"`
+	Good           int                              `json:"good,omitzero"`
+	Figures        any                              `json:"figures"` // never read back: they follow from the other keys
+	Tokens         TokenDetails                     `json:"tokens"`
+	Findings       json.RawMessage                  `json:"findings,omitempty"`
+	Config         Settings                         `json:"config"`
+	Labels         map[string]string                `json:"labels"`
+	Client         ClientStats                      `json:"client"`
+	Histograms     Histograms                       `json:"histograms"`
+	Felt           feltSamples                      `json:"felt,omitzero"`
+	Groups         map[string]map[string]savedGroup `json:"groups,omitempty"`
+	Server         ServerStats                      `json:"server"`
+	Timeline       Timeline                         `json:"timeline"`
 }
 
 // Save writes the result file, whole or not at all, and makes its folder if need be. If that
@@ -69,6 +70,13 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	file.Set("request_rate", zeroAs(s.Rate, "inf"))
 	file.Set("burstiness", zeroAs(s.Burstiness, "inf"))
 	file.Set("max_concurrency", zeroAs(s.Concurrency, nil))
+	r.addTotals(&file)
+	file.Set("loadgen", r.section())
+	return json.Marshal(file)
+}
+
+// addTotals adds the counts and statistics of the top level.
+func (r *Result) addTotals(file *jsontext.Object) {
 	file.Set("duration", r.Duration.Seconds())
 	file.Set("benchmark_start_time_unix", float64(r.Start.UnixMicro())/1e6)
 	file.Set("benchmark_end_time_unix", float64(r.Start.Add(r.Duration).UnixMicro())/1e6)
@@ -76,16 +84,14 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	file.Set("failed", r.Failed)
 	file.Set("total_input_tokens", r.InputTokens)
 	file.Set("total_output_tokens", r.OutputTokens)
-	r.addFigures(&file, "request_throughput")
+	r.addFigures(file, "request_throughput")
 	const goodput = "request_goodput:" // the colon is the original's
 	file.Set(goodput, nil)
 	if value, ok := r.Figure("request_goodput"); ok {
 		file.Set(goodput, value)
 	}
-	r.addFigures(&file, "output_throughput", "total_token_throughput")
-	r.addLatencies(&file, "ttft", "tpot", "itl", "e2el")
-	file.Set("loadgen", r.section())
-	return json.Marshal(file)
+	r.addFigures(file, "output_throughput", "total_token_throughput")
+	r.addLatencies(file, "ttft", "tpot", "itl", "e2el")
 }
 
 func (r *Result) section() fileSection {
@@ -93,17 +99,22 @@ func (r *Result) section() fileSection {
 		Format: resultFormat, Version: r.Version, Valid: r.Valid(),
 		InvalidReasons: append([]string{}, r.InvalidReasons...), Warnings: append([]Warning{}, r.Warnings...),
 		SLO: r.SLO, Errors: notNil(r.Errors), Cancelled: r.Cancelled, Dropped: r.Dropped, Good: r.Good,
-		Felt: r.felt, Tokens: r.Tokens, Findings: r.Findings,
+		Felt: r.felt, Tokens: r.Tokens, Findings: r.Findings, Groups: r.savedGroups(),
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
 	}
 	section.Histograms.addSamples(&r.Histograms)
 	var figures jsontext.Object
-	r.addFigures(&figures, "steady_output_throughput", "error_rate", "good_rate",
-		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate",
-		"cost_per_million_tokens", "cost_per_million_output_tokens")
-	r.addLatencies(&figures, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
+	r.addOwnFigures(&figures)
+	r.addFigures(&figures, "cost_per_million_tokens", "cost_per_million_output_tokens") // a group has no cost of its own
 	section.Figures = figures
 	return section
+}
+
+// addOwnFigures adds the statistics that the top level has no key for.
+func (r *Result) addOwnFigures(figures *jsontext.Object) {
+	r.addFigures(figures, "steady_output_throughput", "error_rate", "good_rate",
+		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
+	r.addLatencies(figures, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
 }
 
 // UnmarshalJSON reads a result file of this or any earlier format.
@@ -113,13 +124,8 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	var file struct {
-		Duration     float64     `json:"duration"`
-		Start        float64     `json:"benchmark_start_time_unix"`
-		Completed    int         `json:"completed"`
-		Failed       int         `json:"failed"`
-		InputTokens  int64       `json:"total_input_tokens"`
-		OutputTokens int64       `json:"total_output_tokens"`
-		Section      fileSection `json:"loadgen"`
+		savedTotals
+		Section fileSection `json:"loadgen"`
 	}
 	if err := json.Unmarshal(data, &file); err != nil {
 		return fmt.Errorf("damaged result: %w", err)
@@ -128,7 +134,16 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	if err := s.Timeline.check(); err != nil {
 		return fmt.Errorf("damaged result: %w", err)
 	}
-	*r = Result{
+	*r = *s.result(file.savedTotals)
+	if !s.Valid && r.Valid() {
+		r.InvalidReasons = []string{"the file is marked invalid"}
+	}
+	r.shareWithGroups()
+	return nil
+}
+
+func (s *fileSection) result(file savedTotals) *Result {
+	r := &Result{
 		Version: s.Version, Settings: s.Config, Labels: s.Labels, InvalidReasons: s.InvalidReasons, Warnings: s.Warnings,
 		Start: time.UnixMicro(int64(math.Round(file.Start * 1e6))).UTC(), Duration: seconds(file.Duration),
 		Completed: file.Completed, Failed: file.Failed, Cancelled: s.Cancelled, Dropped: s.Dropped,
@@ -136,10 +151,12 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 		InputTokens: file.InputTokens, OutputTokens: file.OutputTokens, Histograms: s.Histograms, Tokens: s.Tokens,
 		Client: s.Client, Server: s.Server, Timeline: s.Timeline, Findings: s.Findings,
 	}
-	if !s.Valid && r.Valid() {
-		r.InvalidReasons = []string{"the file is marked invalid"}
+	for kind, groups := range s.Groups {
+		for name, group := range groups {
+			*r.group(groupKey{kind, name}) = *group.Result
+		}
 	}
-	return nil
+	return r
 }
 
 // checkFormat reads nothing else, because a newer format may have changed any other key.

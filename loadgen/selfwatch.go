@@ -75,7 +75,7 @@ type selfWatch struct {
 }
 
 // start is called when measuring starts. What went before could move no figure.
-func (w *selfWatch) start(client *wire.Client) {
+func (w *selfWatch) start(client wire.Fleet) {
 	client.ForgetDelays()
 	w.stop, w.shares = make(chan struct{}), make(chan ClientStats)
 	go func() { w.shares <- watchCPU(w.stop) }()

@@ -32,6 +32,7 @@ type Server struct {
 	header    http.Header
 	transport *http.Transport
 
+	name  string // its URL without the API's route or any credential
 	api   API
 	root  string // the path before /v1, where /tokenize and /metrics are
 	base  string // the path before /completions and /models
@@ -64,6 +65,7 @@ func NewServer(cfg Config) (*Server, error) {
 		TLS: cfg.TLS, Proxy: cfg.Proxy, Dial: cfg.Dial, Timeout: cfg.Timeout, IdleTimeout: cfg.IdleTimeout,
 		Secrets: s.secrets,
 	}
+	s.name = s.options.URL.String() + s.root + s.secrets.Hide(s.query)
 	if err := s.options.Validate(); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,16 @@ type ServerStats struct {
 	Metrics       ServerMetrics `json:"metrics,omitzero"`
 }
 
+// add takes in what one more of a run's servers said.
+func (s *ServerStats) add(other ServerStats) {
+	if s.Owner == "" || other.Owner == simulatorOwner {
+		s.Owner = other.Owner
+	}
+	if other.ContextLength > 0 {
+		s.ContextLength = min(cmp.Or(s.ContextLength, other.ContextLength), other.ContextLength)
+	}
+}
+
 func (s ServerStats) warnings() []Warning {
 	if s.Owner != simulatorOwner {
 		return nil

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/scrape"
@@ -64,14 +66,24 @@ func (j *job) startScraping(ctx context.Context) *scrape.Scraper {
 	if j.NoMetrics {
 		pages = nil
 	} else if pages == nil {
-		for _, path := range scrape.Paths() {
-			pages = append(pages, j.server.address(path))
+		for _, server := range j.servers {
+			for _, path := range scrape.Paths() {
+				if page := server.address(path); !slices.Contains(pages, page) {
+					pages = append(pages, page)
+				}
+			}
 		}
 	}
 	if j.KeepMetrics {
-		return scrape.StartKeeping(ctx, pages, j.server.fetchPage, time.Second)
+		return scrape.StartKeeping(ctx, pages, j.fetchPage, time.Second)
 	}
-	return scrape.Start(ctx, pages, j.server.fetchPage, time.Second)
+	return scrape.Start(ctx, pages, j.fetchPage, time.Second)
+}
+
+// fetchPage reads a page through the server that it belongs to, or else the first.
+func (j *job) fetchPage(ctx context.Context, page string) ([]byte, error) {
+	owner := slices.IndexFunc(j.servers, func(s *Server) bool { return strings.HasPrefix(page, s.options.URL.String()+"/") })
+	return j.servers[max(owner, 0)].fetchPage(ctx, page)
 }
 
 // fetchPage sends the server's credentials to no other address.

@@ -12,6 +12,7 @@ import (
 // The fields mean what they do in [Config].
 type Settings struct {
 	URL       string          `json:"url"`
+	OtherURLs []string        `json:"other_urls,omitempty"`
 	API       API             `json:"api"`
 	Model     string          `json:"model"`
 	Tokenizer string          `json:"tokenizer,omitzero"` // Plan.Tokenizer
@@ -59,6 +60,9 @@ func (j *job) settings() Settings {
 		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,
 		Goodput: j.Goodput, Percentiles: j.Percentiles, MaxErrorRate: j.MaxErrorRate,
 		AllowOverflow: j.plan.AllowOverflow, Strict: j.Strict, GPUs: j.GPUs, GPUPrice: j.GPUPrice,
+	}
+	for _, server := range j.servers[1:] {
+		s.OtherURLs = append(s.OtherURLs, server.String())
 	}
 	if !math.IsInf(j.Burstiness, 1) {
 		s.Burstiness = j.Burstiness

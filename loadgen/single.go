@@ -20,7 +20,7 @@ func (e *engine) playSingle(ctx context.Context, s *Session) {
 		e.leave(s)
 		return
 	}
-	e.client.Go(ctx, &x.request, &x.reply, func() {
+	e.client[e.serverOf(s.index)].Go(ctx, &x.request, &x.reply, func() {
 		e.end(x)
 		x.release()
 		e.leave(s)

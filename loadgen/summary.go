@@ -61,6 +61,7 @@ func printSummary(out io.Writer, res *Result) {
 	row("Concurrency", concurrency(res.Client))
 	row("Server", serverLoad(res.Server.Metrics)...)
 	printLatencies(out, res)
+	printGroups(out, res)
 }
 
 func headline(res *Result) string {
@@ -68,6 +69,7 @@ func headline(res *Result) string {
 	line := display.Printable(s.Model) + ", " + string(s.API) + display.OnlyIf(s.NoStream, " without streaming") +
 		display.OnlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
 		display.OnlyIf(s.Concurrency > 0, ", concurrency "+display.Count(s.Concurrency)) +
+		display.OnlyIf(len(s.Stages) > 1, fmt.Sprintf(", %d stages", len(s.Stages))) +
 		display.OnlyIf(s.Shard.Count > 0, ", shard "+s.Shard.String())
 	return line + display.OnlyIf(res.Warned("simulated"), "  [SIMULATED]") + display.OnlyIf(!res.Valid(), "  [INVALID]")
 }

@@ -45,6 +45,10 @@ type Plan struct {
 	// Request stands in for Script where each session is one request, and takes half the
 	// memory for each stream. It must be quick: no other session starts meanwhile.
 	Request func(index int, warmup bool) Request
+	// Classes, up to 64, are the kinds of session. With more than one, ClassOf gives a session's
+	// place among them. It is called often and concurrently, and always answers the same.
+	Classes []Class
+	ClassOf func(index int, warmup bool) int
 	// Sessions is how many sessions there are. Zero means as many as are asked for.
 	Sessions int
 	// Arrival gives a session's start, from the start of measuring. It must not decrease.
@@ -91,6 +95,11 @@ type Request struct {
 	// CachedTokens is how much of the prompt an ideal prefix cache would already hold.
 	// Hits beyond it draw a warning.
 	CachedTokens int
+
+	// Turn is the request's place in its conversation, from 1. Zero means that it is in none.
+	Turn int
+	// Class is filled in by [Requests]. Do ignores it: Plan.ClassOf decides.
+	Class string
 
 	// Header is sent besides Config.Header.
 	Header http.Header

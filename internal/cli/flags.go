@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -19,7 +18,7 @@ import (
 // the same in each. They store straight into a Config. A value set beforehand is the default.
 
 func addModelFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
-	flags.StringVar(&cfg.URL, "url", cmp.Or(cfg.URL, "http://127.0.0.1:8000"), "the server's `URL`, with or without /v1; the key comes from OPENAI_API_KEY")
+	bindURLs(flags, cfg)
 	option.Bind(flags, &cfg.API, "api", anAPI, apiChoices+" (default completions)")
 	flags.StringVar(&cfg.Model, "model", cfg.Model, "the `NAME` of the model (default the server's only one)")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -83,7 +84,7 @@ func gate(clauses []loadgen.Clause) error {
 	var missed []string
 	for _, clause := range clauses {
 		if !clause.Held {
-			missed = append(missed, clause.Text)
+			missed = append(missed, clause.Text+display.OnlyIf(clause.Class != "", " for class "+display.Printable(clause.Class)))
 		}
 	}
 	if missed != nil {

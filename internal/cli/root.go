@@ -76,7 +76,10 @@ not start; 130 interrupted.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 
-		PersistentPreRunE: console.CheckCommonOutputs,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			noteRepeatedURL(cmd)
+			return console.CheckCommonOutputs(cmd)
+		},
 	}
 	root.SetVersionTemplate("loadgen {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)

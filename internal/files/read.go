@@ -9,6 +9,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -83,4 +86,10 @@ func named(path string, err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", path, err)
+}
+
+// IsJSON reports whether a name is that of a JSON or JSON Lines file, gzipped or not, that is not hidden.
+func IsJSON(name string) bool {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
+	return !strings.HasPrefix(filepath.Base(name), ".") && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
 }

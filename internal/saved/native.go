@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,12 +29,10 @@ func (r *Run) readNative(object gjson.Result) error {
 	s := &result.Settings
 	r.Source, r.GPUs, r.shard, r.salt = Native, s.GPUs, s.Shard, s.Salt
 	r.Pace = newPace(s.Concurrency, s.Rate, s.Burstiness)
-	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
-	r.Result, r.TimeLimit, r.Cancelled = result, s.Duration, result.Cancelled
-	r.Dropped, r.CountsDropped = max(result.Dropped, 0), object.Get("loadgen.dropped").Exists()
-	r.SlotWait, _ = result.Figure("mean_slot_wait")
-	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
-	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
+	r.Pace.Stages = len(s.Stages)
+	r.Result, r.TimeLimit, r.CountsDropped = result, s.Duration, object.Get("loadgen.dropped").Exists()
+	r.readCounts(result)
+	r.readGroups(result, object.Get("loadgen.groups"))
 	r.Timeline, r.Server, r.Simulated = result.Timeline, result.Server.Metrics, result.Warned("simulated")
 	for key, value := range result.Labels {
 		r.setLabel(key, value)
@@ -55,7 +54,19 @@ func (r *Run) readNative(object gjson.Result) error {
 	return r.readHeading(object)
 }
 
+func (r *Run) readCounts(result *loadgen.Result) {
+	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
+	r.Cancelled, r.Dropped = result.Cancelled, max(result.Dropped, 0)
+	r.SlotWait, _ = result.Figure("mean_slot_wait")
+	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
+	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
+}
+
 func (r *Run) readWork(s *loadgen.Settings) {
+	if len(s.Stages) > 0 {
+		stages, _ := json.Marshal(s.Stages) // they were read from JSON
+		r.Work["stages"] = printable(string(stages))
+	}
 	r.flatten("", gjson.ParseBytes(s.Workload))
 	r.flatten("extra_body", gjson.ParseBytes(s.ExtraBody))
 	r.Work["model"] = printable(s.Model)

@@ -61,6 +61,7 @@ type Run struct {
 	Figures map[string]float64
 	// Percentiles traces the distribution of each of the Latencies.
 	Percentiles map[string][]Percentile
+	Groups      []Group
 	Timeline    loadgen.Timeline
 	Server      loadgen.ServerMetrics
 
@@ -77,6 +78,7 @@ type Pace struct {
 	Concurrency int     // zero: no limit
 	Rate        float64 // arrivals per second; zero: closed loop
 	Burstiness  float64 // of the arrivals; zero: even gaps
+	Stages      int     // how many, if the load varied over time
 }
 
 // String returns a short description, such as "conc 64" or "10 req/s".
@@ -86,6 +88,8 @@ func (p Pace) String() string {
 		parts = append(parts, "conc "+strconv.Itoa(p.Concurrency))
 	}
 	switch {
+	case p.Stages > 0:
+		parts = append(parts, display.Plural(p.Stages, "stage"))
 	case p.Rate > 0 && p.Burstiness == 1:
 		parts = append(parts, fmt.Sprintf("%g req/s", p.Rate))
 	case p.Rate > 0 && p.Burstiness == 0:

@@ -46,12 +46,6 @@ func Read(ctx context.Context, paths ...string) (*Corpus, error) {
 	return c, nil
 }
 
-// IsTraceFile reports whether [Read] takes a file of this name from a folder.
-func IsTraceFile(name string) bool {
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
-	return !strings.HasPrefix(filepath.Base(name), ".") && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
-}
-
 func filesAt(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -62,7 +56,7 @@ func filesAt(path string) ([]string, error) {
 	}
 	var paths []string
 	for _, entry := range entries {
-		if !entry.IsDir() && IsTraceFile(entry.Name()) {
+		if !entry.IsDir() && files.IsJSON(entry.Name()) {
 			paths = append(paths, filepath.Join(path, entry.Name()))
 		}
 	}

@@ -30,7 +30,7 @@ type Client struct {
 	watcher *watcher      // looks after those that are not
 	closing sync.Once
 
-	meter meter
+	meter *meter
 	held  atomic.Int64 // bytes in large buffers
 
 	habits habits
@@ -40,12 +40,13 @@ type Client struct {
 }
 
 // NewClient returns a client that has no connections yet. The caller must close it.
-func NewClient(opts Options) (*Client, error) {
+func NewClient(opts Options) (*Client, error) { return newClient(opts, newMeter()) }
+
+func newClient(opts Options, m *meter) (*Client, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	c := &Client{opts: opts, secrets: opts.AllSecrets(), dialing: make(chan struct{}, maxDials)}
-	c.ForgetDelays()
+	c := &Client{opts: opts, secrets: opts.AllSecrets(), dialing: make(chan struct{}, maxDials), meter: m}
 	c.route = newRoute(&c.opts)
 	c.heads = newHeadBuilder(&c.opts, c.route)
 	c.watcher = newWatcher(c)

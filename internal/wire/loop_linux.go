@@ -182,7 +182,7 @@ func (l *loop) wakeCallers() {
 	if len(l.finished) == 0 && l.polled-l.flushed < tick {
 		return
 	}
-	l.log.flush(&l.client.meter)
+	l.log.flush(l.client.meter)
 	l.flushed = l.polled
 	t := now()
 	for _, c := range l.finished {

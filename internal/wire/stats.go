@@ -28,7 +28,7 @@ type Stats struct {
 
 // Stats is cheap, and may be called at any time. It covers every request that is over.
 func (c *Client) Stats() Stats {
-	m := &c.meter
+	m := c.meter
 	stats := Stats{
 		Clock:       "read",
 		TokenEvents: m.tokenEvents.Load(),
@@ -46,15 +46,18 @@ func (c *Client) Stats() Stats {
 	return stats
 }
 
-// ForgetDelays starts Lag and Overshoot afresh, as at the end of a warm-up.
-func (c *Client) ForgetDelays() { c.meter.delays.Store(new(delays)) }
-
 type meter struct {
 	tokenEvents, redials atomic.Int64
 	stamped, unstamped   atomic.Int64 // reads
 	dial, handshake      metrics.Histogram[time.Duration]
 	delays               atomic.Pointer[delays]
 	lateUntil            atomic.Int64 // the instant at which the last overshoot ended
+}
+
+func newMeter() *meter {
+	m := new(meter)
+	m.delays.Store(new(delays))
+	return m
 }
 
 type delays struct {

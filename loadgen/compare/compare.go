@@ -142,6 +142,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 		p.before, p.after = p.before.valid(), p.after.valid()
 		if len(p.before) > 0 && len(p.after) > 0 {
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
+			p.findGroups()
 			unserved, waited := p.shortfalls(opts.Threshold), p.longerWait(opts.Threshold)
 			p.Shortfalls = slices.Concat(unserved, waited)
 			leftUnserved += min(len(unserved), 1)
@@ -185,6 +186,9 @@ func (c *Comparison) conclude(leftUnserved, keptWaiting int) {
 	var faults []string
 	if n := c.countPoints(isRegression); n > 0 {
 		faults = append(faults, fmt.Sprintf("%d of %s got slower by more than %s", n, display.Plural(len(c.points), "point"), share(c.threshold)))
+		if groups := c.slowerGroups(); groups != nil {
+			faults[0] += " (" + strings.Join(groups[:min(len(groups), 4)], ", ") + display.OnlyIf(len(groups) > 4, " and more") + ")"
+		}
 	}
 	if leftUnserved > 0 {
 		faults = append(faults, display.Plural(leftUnserved, "point")+" left more requests unserved")
@@ -206,10 +210,10 @@ func (c *Comparison) conclude(leftUnserved, keptWaiting int) {
 
 func isRegression(c *change) bool { return c.Verdict == regression }
 
-// countPoints returns how many points have a change that matches.
+// countPoints returns how many points have a change that matches, in the whole or in a group.
 func (c *Comparison) countPoints(matches func(*change) bool) (n int) {
 	for _, p := range c.points {
-		if slices.ContainsFunc(p.Changes, matches) {
+		if slices.ContainsFunc(withGroups(p), func(part *point) bool { return slices.ContainsFunc(part.Changes, matches) }) {
 			n++
 		}
 	}

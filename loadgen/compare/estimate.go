@@ -63,12 +63,15 @@ func spread(samples ...sample) (v variance) {
 
 // estimate fills in the changes of every point.
 func estimate(points []*point, metrics []metric, opts Options) {
+	var groups []*point // these are noisier, so they have a pool of their own
 	for _, p := range points {
 		p.findFreezes()
+		groups = append(groups, p.Groups...)
 	}
 	var changes []*change
 	for _, m := range metrics {
 		changes = append(changes, estimateMetric(points, m, opts)...)
+		changes = append(changes, estimateMetric(groups, m, opts)...)
 	}
 	judge := judge{comparisons: float64(len(changes)), threshold: opts.Threshold, critical: map[float64]float64{}}
 	for _, c := range changes {
@@ -88,7 +91,7 @@ func estimateMetric(points []*point, m metric, opts Options) (changes []*change)
 	for _, p := range points {
 		old, oldFreeze := p.sampleOf(p.before, m)
 		current, newFreeze := p.sampleOf(p.after, m)
-		if len(old) > 0 && len(current) > 0 {
+		if len(old) > 0 && len(current) > 0 && p.judges(m) {
 			own := spread(old, current)
 			all, spreads = append(all, observed{p, old, current, oldFreeze, newFreeze, own}), append(spreads, own)
 		}
@@ -110,7 +113,7 @@ func estimateMetric(points []*point, m metric, opts Options) (changes []*change)
 			if c.OldWithFreeze > 0 && c.Basis == fromTimeline {
 				c.noise.value *= o.thawPenalty(m)
 			}
-			c.noise.value = max(c.noise.value, between.value*perRun)
+			c.noise.value = max(c.noise.value, between.value*perRun, o.leastVariance(m))
 		}
 		o.Changes, changes = append(o.Changes, c), append(changes, c)
 	}

@@ -25,7 +25,7 @@ var escape = strings.NewReplacer(
 // Tables and lists that would not fit in one are cut short, and say so.
 func (c *Comparison) Markdown() string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "### %s\n\n", c.headline())
+	fmt.Fprintf(&out, "### %s\n\n", escape(c.headline()))
 	if c.subject != "" {
 		fmt.Fprintf(&out, "Measured: %s\n\n", escape(c.subject))
 	}
@@ -52,7 +52,7 @@ func (c *Comparison) Markdown() string {
 }
 
 func (c *Comparison) regressionRows() (rows []string) {
-	for _, p := range c.points {
+	for _, p := range withGroups(c.points...) {
 		for _, ch := range p.Changes {
 			if isRegression(ch) {
 				rows = append(rows, tableRow(escape(p.Name), ch.metric.title(), digits(ch.Old), digits(ch.New), "**"+percent(ch.Change)+"**", ch.interval()))
@@ -68,7 +68,7 @@ func (c *Comparison) writePoints(out *strings.Builder) {
 		header = append(header, m.title())
 	}
 	var rows []string
-	for _, p := range c.points {
+	for _, p := range withGroups(c.points...) {
 		cells := append([]string{escape(p.Name), p.runs()}, slices.Repeat([]string{"–"}, len(c.metrics))...)
 		for _, ch := range p.Changes {
 			cells[2+slices.Index(c.metrics, ch.metric)] = ch.cell()

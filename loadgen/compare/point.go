@@ -16,7 +16,12 @@ type point struct {
 	Changes  []*change    `json:"changes"`
 	// Shortfalls are faults of the new runs that no figure shows. Each fails the comparison.
 	Shortfalls []string `json:"shortfalls,omitempty"`
+	// Groups are the point's classes, stages, URLs and turns. Kind and Group name one of those.
+	Groups []*point `json:"groups,omitempty"`
+	Kind   string   `json:"kind,omitzero"`
+	Group  string   `json:"group,omitzero"`
 
+	whole         *point // of a group
 	before, after group
 	// frozen maps each run that froze to the steadiest other run of the point.
 	frozen map[*saved.Run]*saved.Run

@@ -34,7 +34,7 @@ func (c *Comparison) table() string {
 		fmt.Fprintf(table, "%s\t%9s\t%9s\t%7s\t%s\t%s\n", name, old, current, change, interval, verdict)
 	}
 	row("", "old", "new", "change", "interval", "")
-	for _, p := range c.points {
+	for _, p := range withGroups(c.points...) {
 		fmt.Fprintf(table, "%s (%s)\t\t\t\t\t\n", p.Name, p.runs())
 		for _, ch := range p.Changes {
 			row("  "+ch.metric.title(), digits(ch.Old), digits(ch.New), percent(ch.Change), ch.interval(), ch.reading())

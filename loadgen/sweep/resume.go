@@ -25,7 +25,7 @@ type pointSettings struct {
 
 // freeSettings may differ between a saved point and the sweep that reuses it.
 var freeSettings = []string{
-	"url", "salt", "proxy", "header_names", "timeout_ns", "idle_timeout_ns", "max_error_rate", "strict", "model",
+	"url", "other_urls", "salt", "proxy", "header_names", "timeout_ns", "idle_timeout_ns", "max_error_rate", "strict", "model",
 }
 
 func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, error) {

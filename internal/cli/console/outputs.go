@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/internal/trace"
 )
 
 // inputFlags lists the flags, of any command, that name something to read, and the files that a value stands for.
@@ -41,7 +40,7 @@ func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
 }
 
 // CheckCommonOutputs runs before every command, for the outputs that no one command names.
-func CheckCommonOutputs(cmd *cobra.Command, _ []string) error {
+func CheckCommonOutputs(cmd *cobra.Command) error {
 	var outputs []files.File
 	if cmd.Flags().Changed("out-dir") {
 		// Only a file that is there can be an input, so the points' names need not be known yet.
@@ -60,7 +59,7 @@ func oneFile(path string) []string { return []string{path} }
 func traceFiles(path string) []string {
 	paths := oneFile(path)
 	for _, file := range Glob(path, "*") {
-		if trace.IsTraceFile(file) {
+		if files.IsJSON(file) {
 			paths = append(paths, file)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
 )
@@ -29,18 +30,18 @@ var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
 // Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
 func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error) {
 	_, missing := os.Stat(source)
-	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || trace.IsTraceFile(source) {
+	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || files.IsJSON(source) {
 		traces, err := trace.Read(ctx, source)
 		if err != nil {
 			return nil, err
 		}
 		return &Corpus{Corpus: traces}, nil
 	}
-	files, err := download(ctx, source, client)
+	paths, err := download(ctx, source, client)
 	if err != nil {
 		return nil, fmt.Errorf("%s is no file or folder here, and as a dataset: %w", source, err)
 	}
-	traces, err := trace.Read(ctx, files...)
+	traces, err := trace.Read(ctx, paths...)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error
 
 // download returns the cached paths of a dataset's trace files.
 func download(ctx context.Context, dataset string, client hub.Client) ([]string, error) {
-	files, err := client.DatasetFiles(ctx, dataset)
+	paths, err := client.DatasetFiles(ctx, dataset)
 	if errors.Is(err, hub.ErrNotFound) { // or a mirror that lists nothing
 		if file, missing := client.DatasetFile(ctx, dataset, usualFile); missing == nil {
 			return []string{file}, nil
@@ -58,23 +59,23 @@ func download(ctx context.Context, dataset string, client hub.Client) ([]string,
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(file string) bool {
-		return !trace.IsTraceFile(file) || strings.HasPrefix(path.Base(file), "dataset_info")
+	paths = slices.DeleteFunc(paths, func(file string) bool {
+		return !files.IsJSON(file) || strings.HasPrefix(path.Base(file), "dataset_info")
 	})
 	// Beside JSON Lines, a plain JSON file is statistics or other metadata.
 	isLines := func(file string) bool { return strings.Contains(path.Base(file), ".jsonl") }
-	if slices.ContainsFunc(files, isLines) {
-		files = slices.DeleteFunc(files, func(file string) bool { return !isLines(file) })
+	if slices.ContainsFunc(paths, isLines) {
+		paths = slices.DeleteFunc(paths, func(file string) bool { return !isLines(file) })
 	}
-	if len(files) == 0 {
+	if len(paths) == 0 {
 		return nil, errors.New("it has no .json or .jsonl file")
 	}
-	for i, file := range files {
-		if files[i], err = client.DatasetFile(ctx, dataset, file); err != nil {
+	for i, file := range paths {
+		if paths[i], err = client.DatasetFile(ctx, dataset, file); err != nil {
 			return nil, err
 		}
 	}
-	return files, nil
+	return paths, nil
 }
 
 func (c *Corpus) hasMessages() bool {

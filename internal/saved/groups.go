@@ -1,0 +1,29 @@
+package saved
+
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// A Group is one class, stage, URL or turn of a native run. Its Run has only counts, lengths and figures.
+type Group struct {
+	Kind, Name string
+	*Run
+}
+
+func (r *Run) readGroups(result *loadgen.Result, saved gjson.Result) {
+	for _, kind := range []string{"class", "stage", "url", "turn"} {
+		objects := saved.Get(kind).Map()
+		for _, name := range result.GroupNames(kind) {
+			group := &Run{
+				Path: r.Path, Source: Native, Pace: r.Pace, CountsDropped: true,
+				Figures: map[string]float64{}, Percentiles: map[string][]Percentile{},
+			}
+			group.readCounts(result.Groups[kind][name])
+			group.readFigures(objects[name])
+			group.readDistributions(result.Groups[kind][name])
+			r.Groups = append(r.Groups, Group{kind, printable(name), group})
+		}
+	}
+}
