@@ -8,7 +8,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
-const module = "github.com/goloadgen/go-loadgen/"
+const packagePrefix = "github.com/goloadgen/go-loadgen/"
 
 // under reports whether a package is one of the roots, or lies below one.
 func under(path string, roots ...string) bool {
@@ -19,7 +19,7 @@ func under(path string, roots ...string) bool {
 func listPackages(t *testing.T, field string) map[string][]string {
 	packages := map[string][]string{}
 	listing := run(t, fixture.Root(t), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "./...")
-	for line := range strings.Lines(strings.ReplaceAll(listing, module, "")) {
+	for line := range strings.Lines(strings.ReplaceAll(listing, packagePrefix, "")) {
 		words := strings.Fields(line)
 		packages[words[0]] = words[1:]
 	}

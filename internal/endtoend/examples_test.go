@@ -37,7 +37,7 @@ func TestExamplesWorkInAModuleOfTheirOwn(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		library := strings.TrimSuffix(module, "/")
+		library := strings.TrimSuffix(packagePrefix, "/")
 		run(t, dir, "go", "mod", "edit", "-module", "example.com/"+example, "-require", library+"@v0.0.0", "-replace", library+"="+root)
 		if got := run(t, dir, "go", "run", "."); !strings.Contains(got, want) {
 			t.Errorf("%s printed %q, want %q", example, got, want)
