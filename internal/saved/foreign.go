@@ -178,7 +178,7 @@ func newPace(concurrency int, rate, burstiness float64) Pace {
 	if finite(rate) <= 0 {
 		return Pace{Concurrency: max(concurrency, 0)}
 	}
-	return Pace{max(concurrency, 0), rate, finite(burstiness)}
+	return Pace{Concurrency: max(concurrency, 0), Rate: rate, Burstiness: finite(burstiness)}
 }
 
 func finite(v float64) float64 {
