@@ -7,12 +7,15 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 const (
 	// Cache hits draw a warning when this share of the input was cached and should not have been.
 	maxSurpriseHits = 0.05
+	// A word is a token or more, so with no tokenizer a count this far below the words shows a cut.
+	minTokensPerWord = 0.95
 )
 
 // An audit compares what the server did with what it was asked to do.
@@ -20,7 +23,10 @@ type audit struct {
 	noOutputUsage, noInputUsage int
 	wrongInput, short, long     mismatch
 	extraEvents                 mismatch
-	buffered                    int
+	cutInput                    mismatch
+	buffered, severalChoices    int
+	impossible                  int
+	firstImpossible             string
 	warmupFailures              int
 	warmupError                 string
 }
@@ -43,35 +49,39 @@ func (a *audit) warmup(record *Record) {
 
 func (a *audit) success(record *Record, j *job) {
 	asked, stream := &record.asked, &record.stream
-	if !stream.countedInput {
+	switch got, want := float64(record.InputTokens), float64(asked.input); {
+	case !stream.countedInput:
 		a.noInputUsage++
-	} else if off := math.Abs(float64(record.InputTokens - asked.input)); asked.input > 0 && off > j.plan.InputTolerance*float64(asked.input) {
+	case want > 0 && math.Abs(got-want) > j.plan.InputTolerance*want:
 		a.wrongInput.note(record.InputTokens, asked.input)
+	case j.plan.Tokenizer == noTokenizer && got < minTokensPerWord*want:
+		a.cutInput.note(record.InputTokens, asked.input)
 	}
-	if !stream.countedOutput {
+	if !stream.countedOutput && stream.usageFault == "" {
 		a.noOutputUsage++
 	}
-	switch {
-	case asked.output == 0:
-	case !stream.countedOutput && record.FinishReason == "length": // an event may have held several tokens
-	case record.OutputTokens < asked.output && !j.AllowEOS:
-		a.short.note(record.OutputTokens, asked.output)
-	case record.OutputTokens > asked.output && stream.countedOutput:
-		a.long.note(record.OutputTokens, asked.output)
+	switch allowed := asked.output * stream.choices; {
+	case allowed == 0:
+	case !stream.countedOutput && protocol.AtLimit(record.FinishReason): // an event may have held several tokens
+	case record.OutputTokens < allowed && !j.AllowEOS:
+		a.short.note(record.OutputTokens, allowed)
+	case record.OutputTokens > allowed && stream.countedOutput:
+		a.long.note(record.OutputTokens, allowed)
 	}
 	// A few events beyond the tokens are usual: parsers split a token, or send empty text.
 	if record.Chunks > record.OutputTokens+max(record.OutputTokens/10, 2) {
 		a.extraEvents.note(record.Chunks, record.OutputTokens)
 	}
-	if cameAtOnce(record) {
+	if stream.usageFault != "" {
+		a.impossible++
+		a.firstImpossible = cmp.Or(a.firstImpossible, stream.usageFault)
+	}
+	if stream.heldBack {
 		a.buffered++
 	}
-}
-
-// cameAtOnce reports whether a stream's events came, after a wait, closer together than any model could make them.
-func cameAtOnce(record *Record) bool {
-	const manyEvents, longWait, impossibleGap = 32, 100 * time.Millisecond, 20 * time.Microsecond
-	return record.Chunks >= manyEvents && record.TTFT >= longWait && record.E2EL-record.TTFT < time.Duration(record.Chunks)*impossibleGap
+	if stream.choices > 1 {
+		a.severalChoices++
+	}
 }
 
 func (a *audit) warnings(res *Result) (warnings []Warning) {
@@ -87,8 +97,11 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn(a.noOutputUsage == 0 && a.noInputUsage > 0, "no_usage",
 		"the server did not count the prompt of %d of %d requests, so input tokens are the client's own count", a.noInputUsage, of)
 	warn(a.wrongInput.requests > 0, "isl_mismatch",
-		"the server's count differed from the plan for %d of %d prompts, such as %d tokens for %d: use the served model's tokenizer and chat template",
+		"the server's count differed from the plan for %d of %d prompts, such as %d tokens for %d: use the served model's tokenizer and chat template, and check that the server does not cut prompts short",
 		a.wrongInput.requests, of, a.wrongInput.got, a.wrongInput.want)
+	warn(a.cutInput.requests > 0, "isl_mismatch",
+		"the server cut %d of %d prompts short, such as to %d tokens from %d words, which flatters TTFT: give it a longer context",
+		a.cutInput.requests, of, a.cutInput.got, a.cutInput.want)
 	warn(a.short.requests > 0, "short_output",
 		"%d of %d replies were shorter than asked, such as %d tokens for %d: check that the server honours ignore_eos and that its context holds prompt and reply",
 		a.short.requests, of, a.short.got, a.short.want)
@@ -98,9 +111,14 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn(a.extraEvents.requests > 0, "usage_mismatch",
 		"%d of %d replies had more token events than tokens, such as %d events for %d: the server's usage, and so TPOT and throughput, may be wrong",
 		a.extraEvents.requests, of, a.extraEvents.got, a.extraEvents.want)
-	warn(a.buffered > of/2, "buffered_stream",
-		"%d of %d streams arrived all at once, so TTFT is too high and TPOT and ITL far too low: turn off response buffering in any proxy on the way",
+	warn(a.impossible > 0, "usage_mismatch",
+		"%d of %d replies had token counts that cannot be true, such as %s: check the server's or the gateway's usage",
+		a.impossible, of, a.firstImpossible)
+	warn(a.buffered > of/4, "buffered_stream",
+		"%d of %d streams were held back and arrived in lumps, so TTFT is too high and TPOT and ITL too low: turn off response buffering and set TCP_NODELAY in the server and any proxy",
 		a.buffered, of)
+	warn(a.severalChoices > 0, "several_choices",
+		"%d of %d replies had several choices: TPOT is that of one choice, but ITL mixes them and is too low", a.severalChoices, of)
 	warn(a.warmupFailures > 0, "warmup_failed", "%d warm-up requests failed, the first with %s", a.warmupFailures, a.warmupError)
 
 	hits, known := res.Figure("cache_hit_rate")

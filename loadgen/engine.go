@@ -23,6 +23,7 @@ type engine struct {
 	*job
 	client   wire.Fleet // one for each of the servers
 	recorder *recorder
+	cuts     cutCheck
 	watch    *selfWatch
 	scraper  *scrape.Scraper
 	observer *observer
@@ -59,7 +60,7 @@ func newEngine(j *job) (*engine, error) {
 	}
 	e := &engine{
 		job: j, client: client, recorder: newRecorder(j), watch: new(selfWatch),
-		slots:    newLimiter(),
+		slots: newLimiter(), cuts: cutCheck{sources: map[replySource]*endings{}},
 		oneEnded: make(chan struct{}, 1), measuring: make(chan struct{}),
 	}
 	return e, nil
@@ -103,6 +104,7 @@ func (e *engine) run(parent context.Context) (*Result, error) {
 	defer e.observer.stop()
 	stopProgress := e.startProgress()
 	e.drive(ctx)
+	e.bookLate(e.cuts.rest())
 	stopProgress()
 
 	cause := context.Cause(ctx)

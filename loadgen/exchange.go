@@ -3,6 +3,7 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"sync"
 	"time"
@@ -96,16 +97,20 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
+	settled, waits := e.cuts.admit(&x.record, max(minCutPatience, e.streams()))
+	e.bookLate(settled)
 	if s := x.session; x.first && !x.record.Warmup && !s.thinks.Load() && !s.free.IsZero() && x.reply.Sent {
 		e.watch.startDelay.Record(max(x.reply.Start.Sub(s.free), 0))
 	}
-	if stop := e.recorder.end(x); stop != "" {
+	if stop := e.recorder.end(x, waits); stop != "" {
 		e.abort(stop)
 	}
 	if x.onGaps != nil && x.record.OK() {
 		x.onGaps(x.record.stream.gaps.All)
 	}
-	e.observer.offer(&x.record)
+	if !waits {
+		e.observer.offer(&x.record)
+	}
 }
 
 // fillRecord applies the definitions of each figure to the reply.
@@ -132,7 +137,7 @@ func (x *exchange) fillRecord() {
 		firstToken: since(reply.FirstToken), firstAnswer: since(reply.FirstAnswer), gaps: reply.CopyGaps(),
 		firstEventTokens: reply.FirstEventTokens, reasoningTokens: max(reply.Usage.Reasoning, 0),
 		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0,
-		countedCached: reply.Usage.Cached >= 0,
+		countedCached: reply.Usage.Cached >= 0, choices: max(reply.Choices, 1), usageFault: reply.UsageFault,
 	}
 	r.Reply = newReply(x.decoder.Kept())
 	x.fillCounts()
@@ -144,9 +149,7 @@ func (x *exchange) fillRecord() {
 		return
 	}
 	r.TTFT, r.FirstAnswer = r.stream.firstToken, r.stream.firstAnswer
-	if r.OutputTokens > 1 {
-		r.TPOT = max((r.E2EL-r.TTFT)/time.Duration(r.OutputTokens-1), 1)
-	}
+	r.TPOT, r.stream.heldBack = r.tpot(reply.Text), r.wasHeldBack(reply.Text)
 }
 
 // fillCounts takes the server's token counts where it gave them, and otherwise the client's.
@@ -158,6 +161,16 @@ func (x *exchange) fillCounts() {
 	}
 	if r.stream.countedInput {
 		r.InputTokens = usage.Prompt
+	}
+	if r.InputTokens > 0 && usage.Cached > r.InputTokens {
+		r.stream.usageFault = fmt.Sprintf("%d cached tokens among %d input tokens", usage.Cached, r.InputTokens)
+		usage.Cached, r.stream.countedCached = -1, false
+	}
+	// A token may have no text, and a server may ignore the limit, but hardly both at once.
+	shown, most := usage.Completion-r.stream.reasoningTokens, max(r.asked.output*r.stream.choices, x.reply.Text.All+r.Chunks)
+	if r.asked.output > 0 && shown > 2*most {
+		r.stream.usageFault = fmt.Sprintf("%d output tokens in %d bytes of text", shown, x.reply.Text.All)
+		r.stream.countedOutput, r.stream.reasoningTokens = false, 0
 	}
 	if r.stream.countedOutput {
 		r.OutputTokens = usage.Completion

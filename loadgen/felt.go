@@ -29,7 +29,11 @@ func (r *Record) felt() feltLatencies {
 		return r.wait() + latency
 	}
 	if r.OK() {
-		return feltLatencies{fromDue(r.TTFT), fromDue(r.FirstAnswer), r.TPOT, fromDue(r.E2EL)}
+		tpot := r.TPOT
+		if r.stream.heldBack {
+			tpot = r.E2EL / time.Duration(r.OutputTokens) // the most that it can have been
+		}
+		return feltLatencies{fromDue(r.TTFT), fromDue(r.FirstAnswer), tpot, fromDue(r.E2EL)}
 	}
 	took := max(r.took(), 1)
 	felt := feltLatencies{

@@ -71,6 +71,7 @@ func (r *Result) Meets(objective string) (bool, error) {
 //
 // No clause holds in an invalid run, or if the run lacks its figure. No clause on latency or
 // goodput holds in a run with the warning "overloaded", since a longer run would be slower still.
+// None on the time between tokens holds with "buffered_stream", nor on ITL with "several_choices".
 func (r *Result) Check(objective string) ([]Clause, error) {
 	comparisons, err := parseObjective(objective)
 	if err != nil {
@@ -112,11 +113,17 @@ func (c comparison) judge(r *Result) Clause {
 		clause.Reason = "the run is invalid"
 	case r.Warned("overloaded") && (c.figure.latency || strings.Contains(c.Figure, "good")):
 		clause.Reason = "the server was overloaded"
+	case r.Warned("buffered_stream") && betweenTokens.MatchString(c.Figure):
+		clause.Reason = "streams were held back"
+	case r.Warned("several_choices") && strings.Contains(c.Figure, "_itl"):
+		clause.Reason = "replies had several choices"
 	default:
 		clause.Held = true
 	}
 	return clause
 }
+
+var betweenTokens = regexp.MustCompile(`_(tpot|itl|token_time)`)
 
 func (c comparison) admits(value float64) bool {
 	switch c.operator {

@@ -46,7 +46,7 @@ type Record struct {
 	SlotWait    time.Duration // how long Concurrency held the session back after it was due
 	TTFT        time.Duration // from Start to the first token
 	FirstAnswer time.Duration // to the first token that is not reasoning
-	TPOT        time.Duration // (E2EL - TTFT) / (OutputTokens - 1)
+	TPOT        time.Duration // (E2EL - TTFT) / (OutputTokens - 1), of one choice and without hidden reasoning
 	E2EL        time.Duration // to the last token or the finish event
 
 	InputTokens  int // the server's counts, where it gave them
@@ -78,6 +78,9 @@ type streamDetails struct {
 	gaps                    wire.Gaps
 
 	firstEventTokens, reasoningTokens int
+	choices                           int    // at least 1
+	heldBack                          bool   // its tokens came in lumps
+	usageFault                        string // describes a count that cannot be true
 	// The server gave these counts itself.
 	countedInput, countedOutput, countedCached bool
 }

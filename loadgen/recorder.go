@@ -40,11 +40,21 @@ func (r *recorder) begin(x *exchange) {
 	}
 }
 
-// end records a request, and returns a reason if the run should stop.
-func (r *recorder) end(x *exchange) earlyStop {
+// book adds a measured request to the figures.
+func (r *recorder) book(record *Record) {
+	r.ledger.add(record)
+	if record.OK() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.audit.success(record, r.job)
+	}
+}
+
+// end records a request, and returns a reason if the run should stop. One that waits is booked later.
+func (r *recorder) end(x *exchange, waits bool) earlyStop {
 	record := &x.record
-	if !record.Warmup {
-		r.ledger.add(record)
+	if !record.Warmup && !waits {
+		r.book(record)
 	}
 
 	r.mu.Lock()
@@ -74,9 +84,6 @@ func (r *recorder) endMeasured(x *exchange) {
 	record := &x.record
 	start := record.Start.Sub(r.ledger.epoch)
 	r.peak.end(x.ticket, start, start+record.took())
-	if record.OK() {
-		r.audit.success(record, r.job)
-	}
 	if !record.Cancelled && !record.Dropped {
 		r.steady.add(record, x.opening && !r.job.scheduled())
 	}

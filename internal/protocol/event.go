@@ -1,6 +1,10 @@
 package protocol
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
+)
 
 // maxAcceptLength is far above any real acceptance length, and keeps nonsense out of a mean.
 const maxAcceptLength = 1 << 16
@@ -31,6 +35,7 @@ type event struct {
 	text  []byte // the latest string that made it answer or reasoning, with its quotes
 	part  part   // of that string
 	texts int
+	sizes wire.TextSizes
 	kept  *keeper // nil unless the text is to be kept
 }
 
@@ -44,9 +49,17 @@ func (e *event) addText(p part, raw []byte) {
 	e.reasoning = e.reasoning || p == reasoningText
 	e.answer = e.answer || p != reasoningText
 	e.texts++
+	addSize(&e.sizes, p, raw)
 	if raw[0] == '"' {
 		e.text, e.part = raw, p
 		e.kept.addText(p, raw)
+	}
+}
+
+func addSize(sizes *wire.TextSizes, p part, raw []byte) {
+	sizes.All += len(raw) - len(`""`)
+	if p == reasoningText {
+		sizes.Reasoning += len(raw) - len(`""`)
 	}
 }
 
@@ -93,6 +106,7 @@ func (d *Decoder) take(e *event, data []byte) {
 func (d *Decoder) token(e *event) {
 	if d.reply.TokenEvents() == 0 {
 		d.reply.FirstEventTokens = cmp.Or(max(e.usage.Completion, 0), e.tokenIDs)
+		d.reply.Text.First = e.sizes.All
 	}
 	d.reply.Token(e.answer)
 }
@@ -109,6 +123,8 @@ func (d *Decoder) addToReport(e *event) {
 	r := d.reply
 	d.sawText = d.sawText || e.answer || e.reasoning
 	d.finished |= e.finished
+	r.Text.All += e.sizes.All
+	r.Text.Reasoning += e.sizes.Reasoning
 	if e.finish != nil && !gaveUp(r.FinishReason) {
 		r.FinishReason = finishReason(e.finish)
 	}
@@ -131,12 +147,12 @@ func (d *Decoder) countBlanks() {
 		endToken = 1 // most servers count it
 	}
 	switch left := spare - early - later; {
-	case early > 0 && (left == 0 || left == 1) && spare-later > endToken,
+	case early > 0 && left >= 0 && left <= 1+early/4 && spare-later > endToken,
 		early > 0 && left >= 0 && r.TokenEvents() == 0 && r.Usage.Reasoning <= 0:
 		// To take a keep-alive for the first token would flatter TTFT, so the count must fit
-		// exactly, unless the tokens can be nowhere else.
+		// closely, unless the tokens can be nowhere else.
 		r.CountBlanks(true)
-		r.FirstEventTokens = 0
+		r.FirstEventTokens, r.Text.First = 0, 0
 	case later > 0 && later <= spare && spare <= 2*later+1:
 		// If most of the spare tokens shared an event, the count says nothing about these.
 		r.CountBlanks(false)

@@ -161,8 +161,10 @@ func (d *Decoder) readEvent(data []byte) {
 		d.failWithEvent(data)
 	case d.pattern.matches(data):
 		d.reply.Token(d.pattern.answer)
+		text := d.pattern.text(data)
+		addSize(&d.reply.Text, d.pattern.part, text)
 		if d.keeper != nil {
-			d.keeper.addText(d.pattern.part, d.pattern.text(data))
+			d.keeper.addText(d.pattern.part, text)
 		}
 	case len(data) == 0:
 	case string(data) == doneData:

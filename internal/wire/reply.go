@@ -46,7 +46,12 @@ type Report struct {
 	FinishReason     string
 	Choices          int    // how many had a finish reason
 	UsageFault       string // describes counts that cannot be true
+	Text             TextSizes
 }
+
+// TextSizes are the bytes of generated text, as JSON spells them: in all, in the first token event,
+// and of reasoning.
+type TextSizes struct{ All, First, Reasoning int }
 
 // A Reply is what became of a request. Its times carry a monotonic reading, and are zero
 // when absent. Start and End are always there.
