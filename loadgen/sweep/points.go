@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -30,6 +31,8 @@ type Point struct {
 	Config loadgen.Config
 	// Env is given to Config.Serve, as NAME=value. Neighbours with the same Env share a server.
 	Env []string
+	// ReadyTimeout, if set, takes the place of Config.ReadyTimeout when a server is started for it.
+	ReadyTimeout time.Duration
 
 	// Identity, if set, is compared on resuming in place of the workload's settings. It is for
 	// a workload that cannot be prepared without its server.

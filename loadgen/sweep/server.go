@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -47,7 +48,7 @@ func (s *server) start(ctx context.Context, p Point) (serverInfo, error) {
 	if err := s.launch(ctx, p); err != nil {
 		return serverInfo{}, fatalError{err}
 	}
-	info, err := s.awaitReady(ctx, p.Curve)
+	info, err := s.awaitReady(ctx, p.Curve, cmp.Or(p.ReadyTimeout, s.opts.ReadyTimeout))
 	if err != nil {
 		s.stop()
 		s.failed = true
@@ -96,13 +97,13 @@ func (s *server) setUp(ctx context.Context, p Point) (err error) {
 	return s.choosePort(ctx, p.Config)
 }
 
-func (s *server) awaitReady(ctx context.Context, curve string) (id serverInfo, err error) {
+func (s *server) awaitReady(ctx context.Context, curve string, limit time.Duration) (id serverInfo, err error) {
 	alive, release := s.lifetime(ctx)
 	defer release()
-	waiting, cancel := context.WithTimeout(alive, s.opts.ReadyTimeout)
+	waiting, cancel := context.WithTimeout(alive, limit)
 	defer cancel()
 	began, noted := time.Now(), time.Time{}
-	ready := poll(waiting, s.opts.ReadyTimeout, func() (ready bool) {
+	ready := poll(waiting, limit, func() (ready bool) {
 		if time.Since(began) > 2*time.Second && time.Since(noted) > time.Minute {
 			noted = time.Now()
 			s.opts.Log(fmt.Sprintf("  waiting for the server on port %s; its log is %s", s.probe.port(), s.log))
@@ -119,7 +120,7 @@ func (s *server) awaitReady(ctx context.Context, curve string) (id serverInfo, e
 		s.timeouts[curve]++
 		return id, fmt.Errorf("the server was not ready at %s://%s after %v: "+
 			"check that it listens on $PORT, or raise Config.ReadyTimeout%s",
-			s.probe.url.Scheme, s.probe.url.Host, s.opts.ReadyTimeout, s.tail())
+			s.probe.url.Scheme, s.probe.url.Host, limit, s.tail())
 	}
 	delete(s.timeouts, curve)
 	return id, nil
