@@ -98,7 +98,7 @@ func (p *Point) summary(res *loadgen.Result) object {
 	found := trace.ParseFindings(res.Findings)
 	failed := res.Failed - found.Overflows
 	single := func(unit string, value any) object { return object{"unit": unit, "avg": value} }
-	metadata := object{"scenario": "inferencex-agentx-mvp", "generator": "loadgen " + res.Version, "warnings": res.Warnings}
+	metadata := object{"scenario": p.Scenario, "generator": "loadgen " + res.Version, "warnings": res.Warnings}
 	summary := object{
 		"request_count": single("requests", res.Completed), "error_request_count": single("requests", failed),
 		"completed_request_count": single("requests", res.Completed+failed), "context_overflow_count": single("requests", found.Overflows),

@@ -11,8 +11,9 @@ import (
 
 // A Point collects the requests of one run. Set the workload's OnTurn to its Add.
 type Point struct {
-	// Loader is the name by which aiperf's flags asked for the corpus, if they did.
-	Loader string
+	// Scenario and Loader are the names by which aiperf's flags asked for the rules and the
+	// corpus, if they did.
+	Scenario, Loader string
 
 	turns []player.Turn
 }

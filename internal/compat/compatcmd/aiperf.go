@@ -25,7 +25,7 @@ func newAIPerfCommand() *cobra.Command {
 		Short: "Run aiperf's AgentX scenario",
 		Long: `Run aiperf's AgentX scenario with its flags and its AIPERF_HTTP_X_* variables,
 and write the files that InferenceX's pipeline reads.`,
-		Example: `  loadgen compat aiperf profile --scenario inferencex-agentx-mvp \
+		Example: `  loadgen compat aiperf profile --scenario agentx \
     --url http://localhost:8000 --model deepseek-ai/DeepSeek-V4-Pro --concurrency 8 \
     --public-dataset semianalysis_cc_traces_weka_062126`,
 	}
@@ -42,6 +42,9 @@ and write the files that InferenceX's pipeline reads.`,
 }
 
 func (f *aiperfFlags) profile(cmd *cobra.Command) error {
+	if err := f.applyScenario(cmd.Flags()); err != nil {
+		return err
+	}
 	source, err := f.resolve()
 	if err != nil {
 		return err
@@ -55,7 +58,7 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 	if err := console.CheckOutputs(cmd, files.Named("--output-artifact-dir", outputs...)...); err != nil {
 		return err
 	}
-	w, point := f.workload, agentx.Point{Loader: f.loader}
+	w, point := f.workload, agentx.Point{Scenario: f.scenario, Loader: f.loader}
 	w.Corpus, err = player.Load(cmd.Context(), source, console.Hub(cmd))
 	if err != nil {
 		return err

@@ -20,10 +20,17 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-const (
-	aiperfScenario = "inferencex-agentx-mvp"
-	chatEndpoint   = "/v1/chat/completions"
-)
+const chatEndpoint = "/v1/chat/completions"
+
+// aiperfScenarios have the same rules, and differ in the values of flags that are not given.
+var aiperfScenarios = map[string]map[string]string{
+	"inferencex-agentx-mvp": {},
+	"agentx": {
+		"benchmark-duration": "3600", "random-seed": "42", "num-dataset-entries": "393",
+		"trajectory-start-min-ratio": "0.25", "trajectory-start-max-ratio": "0.75", "failed-request-threshold": "0.10",
+		"warmup-requests-per-lane": "10", "warmup-grace-period": "1800", "trace-idle-gap-cap-seconds": "300",
+	},
+}
 
 // aiperfFlags are the flags of "aiperf profile" that its AgentX scenario uses, with its defaults.
 type aiperfFlags struct {
@@ -46,7 +53,7 @@ func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 	f.workload.Scenario, f.lease = s, 5*time.Minute
 	cfg, w := &f.cfg, &f.workload
 
-	flags.StringVar(&f.scenario, "scenario", "", "required: "+aiperfScenario)
+	flags.StringVar(&f.scenario, "scenario", "", "required: agentx, which has InferenceX's values as defaults, or inferencex-agentx-mvp")
 	flags.StringVar(&cfg.URL, "url", "http://localhost:8000", "the server")
 	flags.StringVar(&f.endpoint, "endpoint", chatEndpoint, "the chat route")
 	flags.StringVar(&cfg.Model, "model", "", "the served model (default the server's only one)")
@@ -135,16 +142,32 @@ func (f *aiperfFlags) addInputs(text string) error {
 	return nil
 }
 
+// applyScenario gives the scenario's values to the flags that were not given.
+func (f *aiperfFlags) applyScenario(flags *pflag.FlagSet) error {
+	defaults, known := aiperfScenarios[f.scenario]
+	if !known {
+		return errors.New("give --scenario agentx or --scenario inferencex-agentx-mvp: " +
+			"for aiperf's other workloads, use loadgen run or loadgen replay")
+	}
+	for name, value := range defaults {
+		if flags.Changed(name) {
+			continue
+		}
+		if err := flags.Set(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // resolve fills in what follows from several flags and from the environment, and returns the corpus.
 func (f *aiperfFlags) resolve() (source string, err error) {
 	s := f.workload.Scenario
 	eos, setsEOS := f.cfg.ExtraBody["ignore_eos"]
 	s.Unsafe = s.RunIdleCap != player.AgentX().RunIdleCap || setsEOS && eos != true
-	switch {
-	case f.scenario != aiperfScenario:
-		return "", fmt.Errorf("give --scenario %s: for aiperf's other workloads, use loadgen run or loadgen replay", aiperfScenario)
-	case !f.unsafe && (s.Unsafe || f.cfg.Duration < player.MinDuration):
-		return "", errors.New("the scenario needs at least 900 seconds, ignore_eos and a system idle cap of 10 seconds: add --unsafe-override for a run that cannot be submitted")
+	if !f.unsafe && (s.Unsafe || f.cfg.Duration < player.MinDuration) {
+		return "", errors.New("the scenario needs at least 900 seconds, ignore_eos and a system idle cap of 10 seconds: " +
+			"add --unsafe-override for a run that cannot be submitted")
 	}
 	if f.bindSessions {
 		f.workload.Affinity.DynamoLease = f.lease

@@ -85,8 +85,9 @@ func (r *replay) judge(res *loadgen.Result) *trace.Submission {
 	rule(r.Scenario.Unsafe || res.Settings.NoStream || res.Settings.AllowEOS, unsafe, "it set aside a fixed rule")
 	rule(overflowed, "context_overflow_rate_exceeded", "too many requests overflowed the context")
 	rule(!res.Valid(), trace.RunCancelled, "it ended early")
-	rule(r.tally.lastEnd.Sub(res.Start).Seconds() < minCoverage*res.Settings.Duration.Seconds(),
-		"insufficient_profile_metric_coverage", "its requests span under 95% of its duration")
+	stalled := res.Valid() && res.Settings.Duration >= MinDuration &&
+		r.tally.lastToken.Sub(res.Start).Seconds() < minCoverage*res.Settings.Duration.Seconds()
+	rule(stalled, "insufficient_profile_metric_coverage", "its tokens span under 95% of its duration")
 
 	verdict.Valid = len(explanations) == 0
 	if !verdict.Valid {
@@ -94,6 +95,10 @@ func (r *replay) judge(res *loadgen.Result) *trace.Submission {
 	}
 	if overflowed {
 		res.InvalidReasons = append(res.InvalidReasons, TooManyOverflows)
+	}
+	if stalled {
+		res.InvalidReasons = append(res.InvalidReasons,
+			"no request that succeeded had a token in the last 5% of the duration: see the server's log for a stall")
 	}
 	return &verdict
 }

@@ -26,7 +26,7 @@ type tally struct {
 	trace.Findings
 	succeeded, failed            int       // overflows are neither
 	recorded, counted, allowance int64     // prompt tokens
-	lastEnd                      time.Time // of a request that was not cut off
+	lastToken                    time.Time // of a request that succeeded
 }
 
 func (t *tally) countPlay() {
@@ -41,9 +41,6 @@ func (t *tally) add(record loadgen.Record, req *loadgen.Request, hits, blocks in
 	if record.Warmup || record.Cancelled || record.Dropped || record.Start.IsZero() {
 		return
 	}
-	if record.End.After(t.lastEnd) {
-		t.lastEnd = record.End
-	}
 	switch {
 	case record.Error == loadgen.KindContextOverflow:
 		t.Overflows++
@@ -51,11 +48,24 @@ func (t *tally) add(record loadgen.Record, req *loadgen.Request, hits, blocks in
 		t.failed++
 	default:
 		t.succeeded++
+		t.noteTokens(record)
 		t.Blocks, t.HitBlocks = t.Blocks+int64(blocks), t.HitBlocks+int64(hits)
 		if req.InputTokens > 0 {
 			t.recorded, t.counted = t.recorded+int64(req.InputTokens), t.counted+int64(record.InputTokens)
 			t.allowance += int64(tokensAroundPrompt + tokensAroundMessage*len(req.Messages))
 		}
+	}
+}
+
+// noteTokens keeps the latest sign of a working server: a first token, or the end of a reply
+// that has a gap between tokens.
+func (t *tally) noteTokens(record loadgen.Record) {
+	elapsed := record.TTFT
+	if record.TPOT > 0 {
+		elapsed = record.E2EL
+	}
+	if at := record.Start.Add(elapsed); at.After(t.lastToken) {
+		t.lastToken = at
 	}
 }
 
