@@ -15,6 +15,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/random/numpy"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
+	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -30,6 +31,15 @@ type TRTLLMRandom struct {
 	ShareGPT string
 	// SendIDs sends token ids. Otherwise they are decoded, and the text is not corrected to length.
 	SendIDs bool
+}
+
+// Prepare makes it a [loadgen.Workload], which sends that client's request body.
+func (r TRTLLMRandom) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	b, err := drawBatch(ctx, r, setup.Seed, setup.Requests)
+	if err != nil {
+		return loadgen.Plan{}, err
+	}
+	return b.plan(setup, (&Benchmark{Client: TRTLLM}).body(), sendPlain)
 }
 
 func (r TRTLLMRandom) draw(ctx context.Context, seed uint32, count int) (*batch, error) {

@@ -9,6 +9,9 @@ func (j Job) AgenticRow() map[string]any {
 	delete(row, "osl")
 	row["model"], row["scenario_type"] = j.Model, Agentic
 	row["kv_offloading"], row["kv_offload_backend"], row["allocated_cpu_dram_gb"] = j.KVOffloading, j.KVBackend, j.DRAMGB
+	if j.lacksBudget() {
+		row["allocated_cpu_dram_gb"] = nil
+	}
 	if j.Multinode() {
 		row["tp"], row["ep"] = j.Prefill.TP, j.Prefill.EP
 		if j.Decode.Count > 0 {

@@ -1,6 +1,8 @@
 package inferencex
 
 import (
+	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -28,13 +30,15 @@ type entry struct {
 	request
 	link               string
 	linkFrom, linkThru int // the lines of pr-link in the file; 0 when there is none
+	indent             int // of its fields
 }
 
 // A request is what an entry asks for.
 type request struct {
-	Keys, Description, Scenarios    []string
-	EvalsOnly, AllEvals, AppendOnly bool
-	EvalMinPrefillEP                int
+	Keys, Description, Scenarios []string
+	EvalsOnly, AllEvals, NoEvals bool
+	AppendOnly                   bool
+	EvalMinPrefillEP             int
 }
 
 // ReadChangelog fails only if the file cannot be read. Lint finds what is wrong in it.
@@ -94,22 +98,24 @@ func (e *entry) read(m *mapping) {
 		Keys:        each(m.required("config-keys").filledList(), value.text),
 		Description: each(m.required("description").filledList(), value.text),
 		Scenarios: each(m.optional("scenario-type").filledList(), func(v value) string {
-			return v.oneOf(allScenarios...)
+			return v.oneOf(FixedLength, Agentic, video)
 		}),
 		EvalsOnly:        m.defaulted("evals-only").flag(),
 		AllEvals:         m.defaulted("all-evals").flag(),
+		NoEvals:          m.defaulted("no-evals").flag(),
 		AppendOnly:       m.defaulted("append-only").flag(),
 		EvalMinPrefillEP: m.optional("eval-min-prefill-ep").count(),
 	}
 	link := m.required("pr-link")
 	e.link = link.text()
 	for _, key := range m.keys {
+		e.indent = key.Column - 1
 		if key.Value == link.name {
 			e.linkFrom, e.linkThru = m.r.offset+key.Line, m.r.offset+link.node.Line
 		}
 	}
-	if e.AppendOnly && (e.EvalsOnly || e.AllEvals || e.EvalMinPrefillEP > 0) {
-		m.fail("cannot have append-only together with evals-only, all-evals or eval-min-prefill-ep")
+	if (e.AppendOnly || e.NoEvals) && (e.EvalsOnly || e.AllEvals || e.EvalMinPrefillEP > 0) {
+		m.fail("cannot have append-only or no-evals together with evals-only, all-evals or eval-min-prefill-ep")
 	}
 	m.refuseOthers()
 }
@@ -127,39 +133,34 @@ func (e entry) body() string {
 
 var pullNumber = regexp.MustCompile(`/pull/(\d+)`)
 
-// pull returns the number in the entry's link, even in a malformed one.
-func (e entry) pull() (int, bool) {
+// noPull sorts after every number.
+const noPull = math.MaxInt
+
+// pull returns the number in the entry's link, even in a malformed one, or noPull.
+func (e entry) pull() int {
 	match := pullNumber.FindStringSubmatch(e.link)
 	if match == nil {
-		return 0, false
+		return noPull
 	}
-	number, err := strconv.Atoi(match[1])
-	return number, err == nil
+	number, _ := strconv.Atoi(match[1]) // one that is too large reads as noPull
+	return number
+}
+
+func byPull(a, b entry) int { return cmp.Compare(a.pull(), b.pull()) }
+
+func (c *Changelog) newline() string {
+	if strings.Contains(c.text, "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
 }
 
 // Sorted returns the file with its entries in order of pull request, each with its bytes
 // and the comments above it. Ties keep their order, and entries with no number come last.
 func (c *Changelog) Sorted() string {
-	var numbered, others []entry
-	for _, e := range c.entries {
-		if _, ok := e.pull(); ok {
-			numbered = append(numbered, e)
-		} else {
-			others = append(others, e)
-		}
-	}
-	slices.SortStableFunc(numbered, func(a, b entry) int {
-		first, _ := a.pull()
-		second, _ := b.pull()
-		return first - second
-	})
-
-	newline := "\n"
-	if strings.Contains(c.text, "\r\n") {
-		newline = "\r\n"
-	}
+	newline := c.newline()
 	var blocks []string
-	for _, e := range append(numbered, others...) {
+	for _, e := range slices.SortedStableFunc(slices.Values(c.entries), byPull) {
 		block := strings.Join(slices.Concat(e.comments, e.lines), "")
 		if !strings.HasSuffix(block, "\n") {
 			block += newline

@@ -36,6 +36,7 @@ func TestLint(t *testing.T) {
 		"repeated field":  {head: a + logEntry("b", "2", "pr-link: XXX"), want: []string{`10: not valid YAML: mapping key "pr-link"`}},
 		"not a list":      {head: singleNode, want: []string{"1: a changelog must be a YAML list"}},
 		"no last newline": {head: strings.TrimSpace(a), want: []string{"4: the file must end with a newline"}},
+		"CR alone":        {head: a + strings.ReplaceAll(b, "\n", "\r") + "\n", want: []string{"6: a line ends in CR alone", "6: warning"}},
 		"CRLF checkout":   {base: a, head: strings.ReplaceAll(a+b, "\n", "\r\n"), want: []string{"1: warning"}},
 
 		"old faults":      {base: a + a + unfinished, head: a + a + unfinished + c},
@@ -66,6 +67,16 @@ func TestLint(t *testing.T) {
 	}
 }
 
+func TestNoEvals(t *testing.T) {
+	if got := parseChangelog("f", logEntry("a", "1", "no-evals: true", "append-only: true")).Lint(nil, 0); len(got) > 0 {
+		t.Error(got)
+	}
+	wantError(t, parseChangelog("f", logEntry("a", "1", "no-evals: true", "evals-only: true")).Lint(nil, 0), "no-evals together with")
+	if jobs, err := selectJobs(t, singleNode, logEntry("small", "2", "no-evals: true")); len(jobs) != 6 {
+		t.Errorf("got %q, %v", jobs, err)
+	}
+}
+
 func TestSortedKeepsBytes(t *testing.T) {
 	late, odd, none := "# reverted later\n"+logEntry("a", "100  "), logEntry("b", "9/files", "", "# inner", "all-evals:   yes"), logEntry("c", "XXX")
 	got := parseChangelog("f", "# header\n"+none+late+odd+strings.TrimSpace(logEntry("d", "9"))).Sorted()
@@ -87,7 +98,7 @@ func selectJobs(t *testing.T, headConfig, added string) ([]string, error) {
 	}
 	old := logEntry("long-gone", "1")
 	log := parseChangelog("f", old+added)
-	entries, err := log.additions(parseChangelog("old", old))
+	entries, err := log.additions(parseChangelog("old", old), Files{})
 	if err != nil {
 		return nil, refused(err)
 	}

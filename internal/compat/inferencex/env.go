@@ -25,6 +25,9 @@ func (j Job) Env(machine string) []string {
 	if j.Scenario == Agentic {
 		j.addAgenticVars(vars)
 	}
+	for name, field := range j.passed {
+		vars[strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = field
+	}
 	var settings []string
 	if j.Multinode() {
 		j.Prefill.addVars(vars, "PREFILL_")
@@ -50,6 +53,9 @@ func (j Job) addAgenticVars(vars map[string]any) {
 	if j.KVBackend != nil {
 		vars["KV_OFFLOAD_BACKEND"] = j.KVBackend.Name
 	}
+	if j.lacksBudget() {
+		vars["TOTAL_CPU_DRAM_GB"] = ""
+	}
 }
 
 func (w *Worker) addVars(vars map[string]any, prefix string) {
@@ -58,6 +64,9 @@ func (w *Worker) addVars(vars map[string]any, prefix string) {
 		"EP": w.EP, "DP_ATTN": w.DPAttention, "HARDWARE": w.Hardware, "GPUS": w.GPUs(),
 	} {
 		vars[prefix+name] = value
+	}
+	if w.DWDP > 0 {
+		vars[prefix+"DWDP_SIZE"] = w.DWDP
 	}
 }
 

@@ -28,7 +28,7 @@ func (s Span) Doublings() []int {
 
 // A Filter keeps the points that match each of its fields. An empty field matches all.
 type Filter struct {
-	Keys       []string // patterns, as for Master.Jobs
+	Keys       []string // patterns, as for Match
 	Scenario   string
 	Shapes     []Shape
 	TP         []int    // of a single node, or of either side's workers
@@ -43,7 +43,7 @@ func (f Filter) Apply(jobs []Job) ([]Job, error) {
 	if len(jobs) == 0 {
 		return nil, nil
 	}
-	keys, err := match(distinct(jobs, func(j Job) string { return j.Key }), f.Keys, globs)
+	keys, err := Match(distinct(jobs, func(j Job) string { return j.Key }), f.Keys)
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +124,15 @@ var (
 	globs = strings.NewReplacer(`\*`, ".*", `\?`, ".")
 	stars = strings.NewReplacer(`\*`, ".*")
 )
+
+// Match returns the keys that match the patterns, or all of them if there are no patterns.
+// In a pattern, * stands for any text and ? for one character.
+func Match(keys, patterns []string) ([]string, error) {
+	if len(patterns) == 0 {
+		return keys, nil
+	}
+	return match(keys, patterns, globs)
+}
 
 // match returns each matching key once, in the patterns' order. Wildcards turns the
 // quoted form of a pattern into a regular expression.

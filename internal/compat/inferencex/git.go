@@ -42,6 +42,7 @@ func (r Revision) Changelog(ctx context.Context, path string) (*Changelog, error
 // out; if it lacks the runners file, today's serves.
 func (r Revision) master(ctx context.Context, files Files, today runners) (*Master, error) {
 	master := &Master{configs: map[string]config{}, runners: today}
+	files.Warn = nil // today's files have said it all
 	for _, path := range files.Configs {
 		text, err := r.read(ctx, path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -49,7 +50,7 @@ func (r Revision) master(ctx context.Context, files Files, today runners) (*Mast
 		} else if err != nil {
 			return nil, err
 		}
-		if err := master.add(r.label(path), text).err(); err != nil {
+		if err := files.check(master.add(r.label(path), text)); err != nil {
 			return nil, err
 		}
 	}
@@ -62,8 +63,9 @@ func (r Revision) master(ctx context.Context, files Files, today runners) (*Mast
 	} else if err != nil {
 		return nil, err
 	}
-	master.runners, err = parseRunners(r.label(today.file), text)
-	return master, err
+	var problems Problems
+	master.runners, problems = parseRunners(r.label(today.file), text)
+	return master, files.check(problems)
 }
 
 func (r Revision) label(path string) string { return path + "@" + r.name }
@@ -81,9 +83,14 @@ func (r Revision) read(ctx context.Context, path string) ([]byte, error) {
 	if n, _ := strconv.Atoi(strings.TrimSpace(string(size))); n > maxFileSize {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", r.label(path), maxFileSize>>20)
 	}
+	return blob(ctx, path, object)
+}
+
+// blob returns the text of an object in the repository that holds the file at path.
+func blob(ctx context.Context, path, object string) ([]byte, error) {
 	raw, err := git(ctx, path, "cat-file", "blob", object)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", r.label(path), err)
+		return nil, fmt.Errorf("cannot read %s from git: %w", path, err)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return text, err

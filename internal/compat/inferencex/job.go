@@ -5,9 +5,11 @@ package inferencex
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 	"unicode/utf16"
@@ -53,13 +55,17 @@ type Job struct {
 	// Agentic jobs only.
 	KVOffloading string // "none" or "dram"
 	KVBackend    *Component
-	DRAMGB       int
+	DRAMGB       int // 0 with offloading means that there is no budget
+
+	recipeDir string         // srt-recipe-dir; not in its JSON
+	passed    map[string]any // fields that matter only to what starts the server
 }
 
 // Parallelism says how one replica of a model is spread over GPUs.
 type Parallelism struct {
 	TP, PP, DCP, PCP, EP int
 	DPAttention          bool
+	DWDP, StatedGPUs     int // dwdp-size and gpus-per-worker; 0 if not written
 }
 
 // A Worker is the prefill or the decode side of a multi-node deployment.
@@ -94,7 +100,11 @@ func (j Job) GPUs() int {
 // GPUs returns how many GPUs all of the side's workers have together.
 func (w *Worker) GPUs() int { return w.Count * w.replicaGPUs() }
 
-func (p Parallelism) replicaGPUs() int { return p.TP * p.PP * p.PCP }
+func (p Parallelism) replicaGPUs() int { return cmp.Or(p.StatedGPUs, p.impliedGPUs()) }
+
+func (p Parallelism) impliedGPUs() int { return p.TP * p.PP * p.PCP * max(p.DWDP, 1) }
+
+func (j Job) lacksBudget() bool { return j.KVBackend != nil && j.DRAMGB == 0 }
 
 // At returns the job with only these concurrencies.
 func (j Job) At(conc ...int) Job {
@@ -152,12 +162,22 @@ func (j Job) recipe() map[string]any {
 	if j.KVTransfer != "" {
 		fields["kv-p2p-transfer"] = j.KVTransfer
 	}
+	if j.lacksBudget() {
+		delete(fields, "total-cpu-dram-gb")
+	}
+	maps.Copy(fields, j.passed)
 	return fields
 }
 
 func (p Parallelism) addTo(fields map[string]any) {
 	fields["tp"], fields["pp"], fields["ep"] = p.TP, p.PP, p.EP
 	fields["dcp-size"], fields["pcp-size"], fields["dp-attn"] = p.DCP, p.PCP, p.DPAttention
+	if p.DWDP > 0 {
+		fields["dwdp-size"] = p.DWDP
+	}
+	if p.replicaGPUs() != p.impliedGPUs() {
+		fields["gpus-per-worker"] = p.StatedGPUs
+	}
 }
 
 func (w *Worker) fields() map[string]any {

@@ -41,6 +41,9 @@ func (c *Changelog) Lint(base *Changelog, pull int) Problems {
 
 // lintShape finds text that belongs to no entry.
 func (c *Changelog) lintShape() Problems {
+	if before, _, found := strings.Cut(strings.ReplaceAll(c.text, "\r\n", "\n"), "\r"); found {
+		return Problems{c.problem(1+strings.Count(before, "\n"), "a line ends in CR alone; save the file with LF line ends")}
+	}
 	for i, line := range c.header {
 		if !headerLine.MatchString(line) {
 			return Problems{c.problem(i+1, `a changelog must be a YAML list, each entry starting with "- config-keys:" in the first column`)}
@@ -102,18 +105,25 @@ func (c *Changelog) lintLink(e entry, pull int, isNew bool) Problems {
 	return nil
 }
 
+// meaning is the same for entries that say the same. One that is not understood has only its text.
+func (e entry) meaning() string {
+	if len(e.problems) > 0 {
+		return e.body() + e.link
+	}
+	return fmt.Sprintf("%#v %q", e.request, e.link)
+}
+
 // lintDuplicates finds the checked entries that say just what an earlier one says.
 func (c *Changelog) lintDuplicates(checked []entry) Problems {
-	meaning := func(e entry) string { return fmt.Sprintf("%#v %q", e.request, e.link) }
 	first := map[string]int{}
 	for _, e := range c.entries {
-		if id := meaning(e); first[id] == 0 && len(e.problems) == 0 {
+		if id := e.meaning(); first[id] == 0 {
 			first[id] = e.line
 		}
 	}
 	var problems Problems
 	for _, e := range checked {
-		if line := first[meaning(e)]; line > 0 && line < e.line {
+		if line := first[e.meaning()]; line > 0 && line < e.line {
 			problems = append(problems, c.problem(e.line, "this entry is a duplicate of the one at line %d", line))
 		}
 	}

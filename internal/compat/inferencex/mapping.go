@@ -80,6 +80,7 @@ func (m *mapping) refuseOthers() {
 	for _, key := range m.keys {
 		if !slices.Contains(m.known, key.Value) {
 			m.r.fail(key, "%s has the unknown field %.60q; its fields are %s", m.name, key.Value, strings.Join(m.known, ", "))
+			m.r.last().unknown = true
 		}
 	}
 }

@@ -13,6 +13,22 @@ import (
 type Files struct {
 	Configs []string
 	Runners string // "": runners.yaml beside a config or one folder above it, if there is one
+
+	AllowUnknown bool          // an unknown field is only a warning
+	Warn         func(Problem) // may be nil
+}
+
+// check passes on the warnings among the problems, and returns the rest.
+func (f Files) check(problems Problems) error {
+	if f.AllowUnknown {
+		problems.AllowUnknown()
+	}
+	for _, p := range problems {
+		if p.Warning && f.Warn != nil {
+			f.Warn(p)
+		}
+	}
+	return problems.err()
 }
 
 // A Master is a set of valid master configs.
@@ -41,16 +57,16 @@ func Load(from Files) (*Master, error) {
 		}
 		problems = append(problems, master.add(path, text)...)
 	}
-	if path := from.runners(); path != "" && len(problems) == 0 {
-		text, err := files.Read(path, maxFileSize)
-		if err != nil {
-			return nil, err
-		}
-		if master.runners, err = parseRunners(path, text); err != nil {
-			return nil, err
-		}
+	path := from.runners()
+	if err := from.check(problems); err != nil || path == "" {
+		return master, err
 	}
-	return master, problems.err()
+	text, err := files.Read(path, maxFileSize)
+	if err != nil {
+		return nil, err
+	}
+	master.runners, problems = parseRunners(path, text)
+	return master, from.check(problems)
 }
 
 func (f Files) runners() string {
@@ -95,15 +111,11 @@ func (m *Master) add(file string, text []byte) Problems {
 	return r.problems.inLineOrder()
 }
 
-// Jobs expands the configs whose keys match the patterns, or all of them if there are no
-// patterns. In a pattern, * stands for any text and ? for one character.
+// Jobs expands the configs whose keys [Match] the patterns.
 func (m *Master) Jobs(patterns ...string) ([]Job, error) {
-	keys := m.keys
-	if len(patterns) > 0 {
-		var err error
-		if keys, err = match(m.keys, patterns, globs); err != nil {
-			return nil, err
-		}
+	keys, err := Match(m.keys, patterns)
+	if err != nil {
+		return nil, err
 	}
 	return m.expand(keys, allScenarios)
 }

@@ -176,7 +176,6 @@ func TestInvalidConfigs(t *testing.T) {
 		{singleNode, "cluster:lab", "lab", `needs a runner that starts with "cluster:"`},
 		{singleNode, "cluster:lab", "cluster:other", `:19: small: DRAM offload needs the hardware of runner "cluster:other"`},
 		{singleNode, "0.95", "1.5", ":17: small: dram-utilization must be above 0 and at most 1"},
-		{singleNode, "0.95", "", "its scenario needs dram-utilization"},
 		{singleNode, "kv-offloading: dram", "kv-offloading: none", "kv-offload-backend needs kv-offloading: dram"},
 		{singleNode, " kv-offload-backend: { name: pool },", "", "it needs kv-offload-backend"},
 		{singleNode, "tp: 4, kv", "tp: 16, kv", "needs 16 GPUs"},

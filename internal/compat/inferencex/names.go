@@ -49,6 +49,9 @@ func (w *Worker) short() string {
 	if w.DPAttention {
 		name += "dpa"
 	}
+	if w.DWDP > 1 {
+		name += fmt.Sprintf("dwdp%d", w.DWDP)
+	}
 	return name
 }
 
@@ -126,8 +129,8 @@ func (p Parallelism) brief() string {
 	for _, part := range []struct {
 		name string
 		size int
-	}{{"pp", p.PP}, {"dcp", p.DCP}, {"pcp", p.PCP}, {"ep", p.EP}} {
-		if part.size != 1 {
+	}{{"pp", p.PP}, {"dcp", p.DCP}, {"pcp", p.PCP}, {"ep", p.EP}, {"dwdp", p.DWDP}} {
+		if part.size > 1 {
 			name += fmt.Sprintf("-%s%d", part.name, part.size)
 		}
 	}

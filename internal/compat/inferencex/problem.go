@@ -14,6 +14,7 @@ type Problem struct {
 	Key     string // the config that it is in, if any
 	Message string
 	Warning bool // worth knowing, but no reason to fail
+	unknown bool // it is about a field that a later schema may have
 }
 
 func (p Problem) String() string {
@@ -26,6 +27,13 @@ func (p Problem) String() string {
 	}
 	if p.Key != "" {
 		text += ": " + p.Key
+	}
+	switch {
+	case p.unknown && p.Warning:
+		message, _, _ := strings.Cut(p.Message, "; its fields are ")
+		return text + ": " + message + ", which is ignored"
+	case p.unknown:
+		return text + ": " + p.Message + "; --allow-unknown makes this a warning"
 	}
 	return text + ": " + p.Message
 }
@@ -56,6 +64,13 @@ func (ps Problems) err() error {
 		return failures
 	}
 	return nil
+}
+
+// AllowUnknown turns the problems of unknown fields into warnings, in place.
+func (ps Problems) AllowUnknown() {
+	for i := range ps {
+		ps[i].Warning = ps[i].Warning || ps[i].unknown
+	}
 }
 
 func (ps Problems) inLineOrder() Problems {

@@ -75,6 +75,23 @@ func TestIntegrationNvidiaMaster(t *testing.T) {
 	}
 }
 
+func TestIntegrationNewerConfigs(t *testing.T) {
+	for expected, names := range map[string][]string{
+		"points.json":           {"amd-master.yaml", "nvidia-master.yaml", "made-up.yaml"},
+		"aggregate.points.json": {"aggregate.yaml"},
+	} {
+		master, err := Load(Files{Configs: each(names, func(name string) string { return fixture.Shared(t, "data", "sweeps", "newer", name) })})
+		if err != nil {
+			t.Fatal(err)
+		}
+		jobs, err := master.Jobs()
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantJobs(t, jobs, sharedText(t, "sweeps/newer", expected), false)
+	}
+}
+
 func TestIntegrationAppendOnlyChange(t *testing.T) {
 	dir := t.TempDir()
 	log := sharedText(t, "changelog", "perf-changelog.yaml")

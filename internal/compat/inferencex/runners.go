@@ -16,7 +16,7 @@ type runners struct {
 
 type hardware struct{ dramMiB, gpus int }
 
-func parseRunners(file string, text []byte) (runners, error) {
+func parseRunners(file string, text []byte) (runners, Problems) {
 	r := &reader{file: file}
 	root, _ := r.parse(text)
 	top := value{r, "a runners file", root}.mapping()
@@ -34,21 +34,29 @@ func parseRunners(file string, text []byte) (runners, error) {
 		}
 		m.refuseOthers()
 	}
+	clusters := top.defaulted("clusters").mapping()
+	for _, id := range clusters.keys {
+		m := clusters.required(id.Value).mapping() // its other fields are for the scheduler
+		known.hardware["cluster:"+id.Value] = hardware{
+			dramMiB: m.optional("available-cpu-dram-mib").number(1, 1<<30),
+			gpus:    m.required("gpus-per-node").count(),
+		}
+	}
 	top.refuseOthers()
-	return known, r.problems.inLineOrder().err()
+	return known, r.problems.inLineOrder()
 }
 
 // dramGB returns the memory that a row's server may offload to: the share of a node's
 // that matches its share of the node's GPUs.
 func (rs runners) dramGB(r row) (int, error) {
-	if r.job.KVOffloading != "dram" {
+	if r.job.KVOffloading != "dram" || r.utilization == nil {
 		return 0, nil
 	}
-	node, ok := rs.hardware[r.job.Runner]
+	node := rs.hardware[r.job.Runner]
 	if rs.file == "" {
 		return 0, fmt.Errorf("DRAM offload needs the hardware of runner %q; give InferenceX's runners.yaml with --runners", r.job.Runner)
-	} else if !ok {
-		return 0, fmt.Errorf("DRAM offload needs the hardware of runner %q; add it under hardware in %s", r.job.Runner, rs.file)
+	} else if node.dramMiB == 0 {
+		return 0, fmt.Errorf("DRAM offload needs the hardware of runner %q; give its available-cpu-dram-mib in %s", r.job.Runner, rs.file)
 	}
 	gpus, err := node.occupiedBy(r.job)
 	if err != nil {

@@ -2,10 +2,19 @@ package inferencex
 
 import (
 	"cmp"
+	"maps"
 	"math/big"
+	"path"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 )
+
+// video is a scenario that has no jobs here.
+const video = "video-generation"
 
 // A row is one line of a search space: a job with all of the line's concurrencies.
 type row struct {
@@ -27,6 +36,7 @@ func readConfig(key string, v value) []row {
 		Runner:      m.required("runner").text(),
 		Router:      readComponent(m.optional("router"), (*mapping).required),
 	}
+	job.recipeDir = readRelative(m.optional("srt-recipe-dir"))
 	multinode := m.required("multinode").flag()
 	disagg := m.defaulted("disagg")
 	if job.Disagg = disagg.flag(); job.Disagg && !multinode {
@@ -43,8 +53,14 @@ func readConfig(key string, v value) []row {
 func readScenarios(v value, job Job, multinode bool) []row {
 	m := v.mapping()
 	fixed, agentic := m.optional(FixedLength).list(), m.optional(Agentic).list()
+	if skipped := m.optional(video); skipped.present() {
+		skipped.warn("is skipped: it is not a text load")
+	}
 	m.refuseOthers()
-	if m.present() && len(fixed)+len(agentic) == 0 {
+	hasOther := slices.ContainsFunc(m.keys, func(key *yaml.Node) bool {
+		return !slices.Contains(allScenarios, key.Value)
+	})
+	if m.present() && len(fixed)+len(agentic) == 0 && !hasOther {
 		m.fail("needs an item under %s or %s", FixedLength, Agentic)
 	}
 	if len(agentic) > 0 && !strings.HasPrefix(job.Runner, "cluster:") {
@@ -66,17 +82,19 @@ func readBlock(m *mapping, scenario string, job Job, multinode bool) []row {
 	var utilization value
 	if scenario == FixedLength {
 		job.ISL, job.OSL = m.required("isl").count(), m.required("osl").count()
+		if power := m.defaulted("require-power"); power.flag() {
+			job.pass(power.name, true)
+			if job.Shape != (Shape{ISL: 8192, OSL: 1024}) {
+				power.fail("needs isl 8192 and osl 1024")
+			}
+		}
 	} else {
 		utilization = m.optional("dram-utilization")
 	}
 	share := readShare(utilization)
 	rows := each(m.required("search-space").list(), func(v value) row {
 		v.name = "this row"
-		job := readRow(v.mapping(), job, multinode)
-		if job.KVOffloading == "dram" && !utilization.present() {
-			v.fail("offloads to DRAM, so its scenario needs dram-utilization")
-		}
-		return row{job: job, line: v.node.Line, utilization: share}
+		return row{job: readRow(v.mapping(), job, multinode), line: v.node.Line, utilization: share}
 	})
 	m.refuseOthers()
 	return rows
@@ -106,7 +124,12 @@ func readRow(m *mapping, job Job, multinode bool) Job {
 	} else {
 		job.Parallelism = readParallelism(m, (*mapping).optional)
 	}
+	readRecipe(m.optional("srt-recipe"), &job)
+	m.defaulted("cpu-power").flag()
 	job.Conc = readConcurrencies(m)
+	if len(slices.Compact(slices.Sorted(slices.Values(job.Conc)))) < len(job.Conc) && job.recipeDir != "" {
+		m.fail("repeats a value in its conc-list") // which the older form allows
+	}
 	job.SpecDecoding = cmp.Or(m.defaulted("spec-decoding").oneOf("none", "mtp", "draft_model"), "none")
 	if router := m.optional("router"); router.present() {
 		if job.Router != nil {
@@ -121,8 +144,62 @@ func readRow(m *mapping, job Job, multinode bool) Job {
 	return job
 }
 
+// pass adds a field to this job alone, not to those that it was copied from.
+func (j *Job) pass(name string, field any) {
+	passed := map[string]any{name: field}
+	maps.Copy(passed, j.passed)
+	j.passed = passed
+}
+
+func readRelative(v value) string {
+	text := v.text()
+	if path.IsAbs(text) || slices.Contains(strings.Split(text, "/"), "..") {
+		v.fail("must be a relative path with no .. in it")
+	}
+	return text
+}
+
+var recipeForm = regexp.MustCompile(`^[^:]+(:(base|override_[^\s:\[\]]+|zip_override_[^\s:\[\]]+\[\d+\]))?$`)
+
+func readRecipe(v value, job *Job) {
+	folder := "benchmarks/single_node/srt-slurm-recipes"
+	if job.Multinode() {
+		folder = "benchmarks/multi_node/srt-slurm-recipes"
+	}
+	switch recipe := readRelative(v); {
+	case recipe == "":
+	case job.recipeDir == "":
+		v.fail("needs srt-recipe-dir on the config")
+	case !recipeForm.MatchString(recipe):
+		v.fail("must be a file, with :base, :override_NAME or :zip_override_NAME[N] if it has a selector")
+	default:
+		job.pass(v.name, path.Join(folder, job.recipeDir, recipe))
+	}
+}
+
+// readRoles gives a lone worker the form of prefill workers with no decode workers.
+func readRoles(m *mapping, job *Job) {
+	worker := m.optional("worker")
+	if !worker.present() {
+		job.Prefill, job.Decode = readWorker(m.required("prefill")), readWorker(m.required("decode"))
+		return
+	}
+	if m.optional("prefill").present() || m.optional("decode").present() || job.Disagg {
+		worker.fail("does both phases, so it cannot go with prefill, decode or disagg: true")
+	}
+	job.Prefill = readWorker(worker)
+	job.Decode = &Worker{Parallelism: job.Prefill.Parallelism, Hardware: job.Prefill.Hardware}
+	if nodes := m.optional("num-nodes"); nodes.present() {
+		job.pass("node-count", nodes.count())
+	}
+}
+
 func readWorkers(m *mapping, job *Job) {
-	job.Prefill, job.Decode = readWorker(m.required("prefill"), 1), readWorker(m.required("decode"), 0)
+	readRoles(m, job)
+	readRecipe(m.optional("eval-srt-recipe"), job)
+	if m.defaulted("power").flag() {
+		job.pass("power", true)
+	}
 	if (job.Prefill.Hardware == "") != (job.Decode.Hardware == "") {
 		m.fail("must give hardware for both prefill and decode, or for neither")
 	}
@@ -136,14 +213,27 @@ func readWorkers(m *mapping, job *Job) {
 	}
 }
 
-func readWorker(v value, fewest int) *Worker {
+func readWorker(v value) *Worker {
 	m := v.mapping()
 	worker := &Worker{
-		Count:       m.required("num-worker").number(fewest, maxDegree),
 		Parallelism: readParallelism(m, (*mapping).required),
 		Hardware:    m.optional("hardware").text(),
 		Settings:    each(m.optional("additional-settings").list(), value.text),
 		nulls:       m.nulls("hardware", "additional-settings"),
+	}
+	switch v.name {
+	case "decode":
+		worker.Count = m.required("num-worker").number(0, maxDegree)
+	case "prefill":
+		worker.Count = m.required("num-worker").number(1, maxDegree)
+	default:
+		worker.Count = cmp.Or(m.defaulted("num-worker").number(1, maxDegree), 1)
+	}
+	if v.name != "decode" {
+		worker.DWDP = m.defaulted("dwdp-size").number(1, maxDegree)
+	}
+	if p := worker.Parallelism; p.DWDP > 1 && (max(p.TP, p.EP, p.PP, p.DCP, p.PCP) > 1 || p.DPAttention) {
+		m.fail("has a dwdp-size above 1, so tp, ep, pp, dcp-size and pcp-size must be 1, and dp-attn false")
 	}
 	m.refuseOthers()
 	return worker
@@ -162,6 +252,7 @@ func readParallelism(m *mapping, field func(*mapping, string) value) Parallelism
 		PCP:         degree(m.defaulted("pcp-size")),
 		EP:          degree(field(m, "ep")),
 		DPAttention: field(m, "dp-attn").flag(),
+		StatedGPUs:  m.optional("gpus-per-worker").number(1, maxDegree),
 	}
 	if p.TP%p.DCP != 0 {
 		m.fail("has tp %d, which dcp-size %d does not divide", p.TP, p.DCP)

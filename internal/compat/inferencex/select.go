@@ -42,7 +42,7 @@ func JobsSince(ctx context.Context, changelog, revision string, files Files) ([]
 	if err != nil {
 		return nil, err
 	}
-	added, err := log.additions(before)
+	added, err := log.additions(before, files)
 	if err != nil {
 		return nil, refused(err)
 	}
@@ -67,7 +67,7 @@ func mastersBeside(changelog string) ([]string, error) {
 }
 
 // additions returns the new entries, if they are well formed and the old ones are intact.
-func (c *Changelog) additions(base *Changelog) ([]entry, error) {
+func (c *Changelog) additions(base *Changelog, files Files) ([]entry, error) {
 	change := c.since(base)
 	problems := append(c.lintShape(), change.rewritten...)
 	for _, e := range change.added {
@@ -76,7 +76,7 @@ func (c *Changelog) additions(base *Changelog) ([]entry, error) {
 			problems = append(problems, c.problem(e.line, "append-only must be set on every new entry or on none; the one at line %d differs", first.line))
 		}
 	}
-	return change.added, problems.inLineOrder().err()
+	return change.added, files.check(problems.inLineOrder())
 }
 
 // jobs expands what the entries select. With a base, only the points that it lacks.

@@ -37,6 +37,8 @@ func (r *reader) failAt(line int, message string) {
 	r.problems = append(r.problems, Problem{File: r.file, Line: r.offset + line, Key: r.key, Message: message})
 }
 
+func (r *reader) last() *Problem { return &r.problems[len(r.problems)-1] }
+
 var yamlError = regexp.MustCompile(`(?m)^\s*(?:yaml: )?line (\d+): (.*)$`)
 
 // parse returns the text's only document as a tree and as plain values, or nil.
@@ -112,6 +114,11 @@ func (v value) present() bool { return v.node != nil }
 
 func (v value) fail(format string, args ...any) {
 	v.r.fail(v.node, "%s %s", v.name, fmt.Sprintf(format, args...))
+}
+
+func (v value) warn(message string) {
+	v.fail("%s", message)
+	v.r.last().Warning = true
 }
 
 // expect reports whether the value is there and is right, and notes it if it is wrong.
