@@ -20,7 +20,8 @@ func newSweepCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sweep [CONFIG...]",
 		Short: "Measure many points, and resume after an interruption",
-		Long: `Measure every shape at every concurrency, or the points of InferenceX configs.
+		Long: `Measure every shape at every concurrency, or the points of InferenceX configs
+or of a list of TensorRT-LLM's perf tests.
 
 Each point is saved as it ends. The same command again skips the valid points and
 measures the rest. Exits 1 unless every point is valid.
@@ -30,7 +31,8 @@ its prompts, --range-ratio 0.8, 10 × concurrency requests after 2 × concurrenc
 of warm-up, --chat-template for MTP, and --max-error-rate 0.05.`,
 		Example: `  loadgen sweep --concurrency 4..256 --shapes 1k1k,1k8k,8k1k --out-dir results/new
   loadgen sweep nvidia-master.yaml --key qwen3.5-fp8-b200-sglang-mtp --tp 4 --out-dir results/qwen
-  loadgen sweep nvidia-master.yaml --key 'qwen3.5-fp8-b200-*' --out-dir results/qwen --serve ./serve.sh`,
+  loadgen sweep nvidia-master.yaml --key 'qwen3.5-fp8-b200-*' --out-dir results/qwen --serve ./serve.sh
+  loadgen sweep llm_perf_core.yml --key 'minimax_m3_fp4-serve-*' --out-dir results/m3 --serve ./serve.sh`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return runSweep(cmd, &points, &config, paths) },
 	}
 	flags := cmd.Flags()

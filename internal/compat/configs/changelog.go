@@ -18,21 +18,21 @@ import (
 func NewChangelogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "changelog",
-		Short: "Check InferenceX's perf-changelog.yaml",
+		Short: "Check or mend InferenceX's perf-changelog.yaml",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("give a subcommand, as in: loadgen changelog lint perf-changelog.yaml")
 		},
 	}
-	cmd.AddCommand(newLintCommand())
+	cmd.AddCommand(newLintCommand(), newFixCommand())
 	return cmd
 }
 
 func newLintCommand() *cobra.Command {
 	var (
-		since string
-		pull  int
-		sort  bool
+		since              string
+		pull               int
+		sort, allowUnknown bool
 	)
 	cmd := &cobra.Command{
 		Use:   "lint FILE",
@@ -61,7 +61,7 @@ entries, each with its line. Exits 1 if there is any; a warning does not count.`
 				fmt.Fprintln(findings, "warning: InferenceX's gate rejects a reordering, because it deletes lines: "+
 					"do not commit the sorted file there")
 			}
-			return printFindings(findings, args[0], log.Lint(base, pull))
+			return printFindings(findings, args[0], log.Lint(base, pull), allowUnknown)
 		},
 	}
 	flags := cmd.Flags()
@@ -70,6 +70,39 @@ entries, each with its line. Exits 1 if there is any; a warning does not count.`
 	option.Bind(flags, &pull, "pr", option.Count,
 		"new entries must link to this pull request, and a placeholder is only a warning")
 	flags.BoolVar(&sort, "sort", false, "print the file in order of pull request; findings go to standard error")
+	addAllowUnknown(flags, &allowUnknown)
+	return cmd
+}
+
+func newFixCommand() *cobra.Command {
+	var allowUnknown bool
+	cmd := &cobra.Command{
+		Use:   "fix FILE",
+		Short: "Print the file with links filled in, without duplicates, and sorted",
+		Long: `Print a changelog with placeholder and missing links filled in from its git history,
+without exact duplicates, and in order of pull request. FILE is not written.
+Standard error lists each change, and each problem that is left. Exits 1 if one is.`,
+		Example: "  loadgen changelog fix perf-changelog.yaml > fixed.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			log, err := inferencex.ReadChangelog(args[0])
+			if err != nil {
+				return err
+			}
+			changes, left, err := log.Fix(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if _, err := io.WriteString(cmd.OutOrStdout(), log.Sorted()); err != nil {
+				return err
+			}
+			for _, change := range changes {
+				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable(change.String()))
+			}
+			return printFindings(cmd.ErrOrStderr(), args[0]+" (mended)", left, allowUnknown)
+		},
+	}
+	addAllowUnknown(cmd.Flags(), &allowUnknown)
 	return cmd
 }
 
@@ -85,7 +118,10 @@ func changelogAt(ctx context.Context, path, revision string) (*inferencex.Change
 	return found.Changelog(ctx, path)
 }
 
-func printFindings(out io.Writer, path string, problems inferencex.Problems) error {
+func printFindings(out io.Writer, path string, problems inferencex.Problems, allowUnknown bool) error {
+	if allowUnknown {
+		problems.AllowUnknown()
+	}
 	for _, problem := range problems {
 		fmt.Fprintln(out, display.Printable(problem.String()))
 	}

@@ -120,12 +120,7 @@ func (c conventions) fixedLength(job inferencex.Job, p sweep.Point) (sweep.Point
 	if job.ModelPrefix == "dsv4" && w.ChatTemplate && w.ChatOptions.Template == "" {
 		w.ChatOptions.Format = tokenizer.DeepSeekV4
 	}
-	p.Before = func(cfg *loadgen.Config, newServer bool) {
-		cfg.Workload = modelCheck{w}
-		if newServer {
-			cfg.Salt = cmp.Or(cfg.Salt, unsalted)
-		}
-	}
+	p.Before = sending(modelCheck{w})
 	p.Aggregate = func(res *loadgen.Result) (any, error) {
 		file, err := json.Marshal(res)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/compat/perftest"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
@@ -25,20 +27,25 @@ func NewPlanCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "plan CONFIG...",
-		Short: "Validate InferenceX configs and expand them into jobs",
-		Long: `Validate InferenceX master configs and expand them into jobs. Nothing is run.
+		Short: "Expand InferenceX configs or TensorRT-LLM test lists into jobs",
+		Long: `Validate InferenceX master configs, or lists of TensorRT-LLM's perf tests, and
+expand them into jobs. Nothing is run.
 
 The JSON is the job list that InferenceX generates. With --since and --changelog
 there are only the jobs that the changelog's new entries select, each with its
 recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 		Example: `  loadgen plan configs/nvidia-master.yaml --key 'qwen3.5-fp8-b200-*'
   loadgen plan configs/*-master.yaml --format json
-  loadgen plan --since origin/main --changelog perf-changelog.yaml`,
+  loadgen plan --since origin/main --changelog perf-changelog.yaml
+  loadgen plan llm_perf_core.yml --key 'minimax_m3_fp4-serve-*'`,
 		RunE: func(cmd *cobra.Command, configs []string) error {
 			if len(configs) == 0 && selection.changelog == "" && selection.since == "" {
 				return errors.New("give a master config, such as configs/nvidia-master.yaml, or --since with --changelog")
 			}
-			jobs, err := selection.jobs(cmd.Context(), configs)
+			if slices.ContainsFunc(configs, perftest.IsList) {
+				return selection.planTests(cmd, configs, format)
+			}
+			jobs, err := selection.jobs(cmd, configs)
 			if err != nil {
 				return err
 			}
@@ -69,6 +76,10 @@ func printJobsJSON(out io.Writer, jobs []inferencex.Job, fingerprints bool) erro
 			objects[i]["recipe-fingerprint"] = job.Fingerprint()
 		}
 	}
+	return printJSON(out, objects)
+}
+
+func printJSON(out io.Writer, objects any) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")

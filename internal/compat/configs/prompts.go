@@ -1,8 +1,11 @@
 package configs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
+	"reflect"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -15,7 +18,7 @@ import (
 )
 
 // unsalted is the salt of the first point on a server that the sweep has started.
-// Nothing is in that server's cache, so InferenceX's prompts can be sent byte for byte.
+// Nothing is in that server's cache, so the original's prompts can be sent byte for byte.
 const unsalted = "none"
 
 // inferenceXPrompts are InferenceX's where they can be, and else loadgen's own, with a warning.
@@ -62,11 +65,54 @@ func (w inferenceXPrompts) substitute(ctx context.Context, setup loadgen.Setup, 
 			Message: "no chat template was found, so speculative decoding looks slower than it is: give --tokenizer",
 		})
 	}
+	return withOtherPrompts(plan, reason), err
+}
+
+func withOtherPrompts(plan loadgen.Plan, reason string) loadgen.Plan {
 	plan.Warnings = append(plan.Warnings, loadgen.Warning{
 		Code:    "other_prompts",
 		Message: "the prompts are loadgen's own, in the same range of lengths: " + reason,
 	})
-	return plan, err
+	return plan
+}
+
+// harnessPrompts are those of TensorRT-LLM's perf tests where they can be, in the same way.
+type harnessPrompts struct {
+	loadgen.Synthetic
+	articles bool
+}
+
+func (w harnessPrompts) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	found, err := w.Finder.Local(ctx, setup.Model, false)
+	plain := loadgen.Synthetic{Finder: w.Finder, ISL: w.ISL, OSL: w.OSL}
+	reason := "a flag asks for what the harness does not do"
+	switch {
+	case err != nil:
+		return loadgen.Plan{}, err
+	case w.articles:
+		reason = "the harness sends news articles, on which speculative decoding does better"
+	case found.Local == nil:
+		reason = "the harness's need the tokenizer files of " + setup.Model + "; give them with --tokenizer"
+	case setup.Requests > 0 && reflect.DeepEqual(w.Synthetic, plain):
+		if setup.Salt != unsalted { // the lengths are fixed, so another seed changes only the ids
+			setup.Seed = int64(crc32.ChecksumIEEE([]byte(setup.Salt)))
+		}
+		plan, err := compat.TRTLLMRandom{Tokenizer: found.Local, ISL: w.ISL, OSL: w.OSL, SendIDs: true}.Prepare(ctx, setup)
+		plan.Tokenizer = found.Name
+		return plan, err
+	}
+	plan, err := w.Synthetic.Prepare(ctx, setup)
+	return withOtherPrompts(plan, reason), err
+}
+
+// sending returns a point's Before, which sends w, unsalted if nothing is in the server's cache.
+func sending(w loadgen.Workload) func(*loadgen.Config, bool) {
+	return func(cfg *loadgen.Config, newServer bool) {
+		cfg.Workload = w
+		if newServer {
+			cfg.Salt = cmp.Or(cfg.Salt, unsalted)
+		}
+	}
 }
 
 // modelCheck warns if the server lists another model than the config's. Some servers answer to

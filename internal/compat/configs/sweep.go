@@ -1,5 +1,5 @@
-// Package configs has the commands that read InferenceX's configs: plan, changelog, and the part
-// of sweep that turns a config's jobs into points.
+// Package configs has the commands that read InferenceX's configs and TensorRT-LLM's test lists:
+// plan, changelog, and the part of sweep that turns their jobs into points.
 package configs
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
+	"github.com/goloadgen/go-loadgen/internal/compat/perftest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
@@ -46,7 +47,7 @@ func (f *SweepFlags) Apply(cmd *cobra.Command, paths []string, cfg *sweep.Config
 		cfg.Points, err = f.points(cmd, paths, *cfg)
 		return err
 	}
-	name := firstGiven(cmd, "key", "tp", "topology", "recipe", "scenario-type", "runners", "machine",
+	name := firstGiven(cmd, "key", "tp", "topology", "recipe", "scenario-type", "runners", "machine", "allow-unknown",
 		"traces", "speed", "max-context-length", "idle-cap", "session-header")
 	if name != "" {
 		return fmt.Errorf("--%s is for the points of an InferenceX config: give the config file too, or drop the flag", name)
@@ -78,7 +79,11 @@ func (f *SweepFlags) points(cmd *cobra.Command, paths []string, cfg sweep.Config
 		return nil, fmt.Errorf("--%s would make a config's per-GPU rows untrue: "+
 			"drop it, or sweep with --concurrency and no config", firstGiven(cmd, "dataset", "gpus"))
 	}
-	jobs, err := f.selection.jobs(cmd.Context(), paths)
+	c := conventions{f, cmd, cfg.Base, prompts, map[string]*replay.Recording{}}
+	if slices.ContainsFunc(paths, perftest.IsList) {
+		return c.testPoints(paths, cfg)
+	}
+	jobs, err := f.selection.jobs(cmd, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +102,6 @@ func (f *SweepFlags) points(cmd *cobra.Command, paths []string, cfg sweep.Config
 	if cfg.ReuseServer || cfg.Serve == "" {
 		groups = inferencex.Deployments(jobs)
 	}
-	c := conventions{f, cmd, cfg.Base, prompts, map[string]*replay.Recording{}}
 	var points []sweep.Point
 	for _, group := range groups {
 		more, err := c.pointsOfServer(group)
