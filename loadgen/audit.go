@@ -52,7 +52,7 @@ func (a *audit) success(record *Record, j *job) {
 	switch got, want := float64(record.InputTokens), float64(asked.input); {
 	case !stream.countedInput:
 		a.noInputUsage++
-	case want > 0 && math.Abs(got-want) > j.plan.InputTolerance*want:
+	case want > 0 && !asked.inputEstimated && math.Abs(got-want) > j.plan.InputTolerance*want:
 		a.wrongInput.note(record.InputTokens, asked.input)
 	case j.plan.Tokenizer == noTokenizer && got < minTokensPerWord*want:
 		a.cutInput.note(record.InputTokens, asked.input)

@@ -51,6 +51,15 @@ type datasetSettings struct {
 
 // Prepare reads the whole file, so that a bad line stops the run before it starts.
 func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
+	plan, err := d.PrepareRequests(ctx, setup)
+	if err == nil {
+		plan.Script, plan.Request = singleScript(plan.Request), nil
+	}
+	return plan, err
+}
+
+// PrepareRequests is like Prepare, but its plan has a Request, for another workload to build on.
+func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error) {
 	if d.OSL < 0 {
 		return Plan{}, errors.New("OSL must not be negative")
 	}
@@ -73,7 +82,7 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		return Plan{}, fmt.Errorf("%s holds no prompts to measure", d.Path)
 	}
 	script := &datasetScript{size: len(entries)}
-	plan := Plan{Script: script.play, Finish: script.finish, Tokenizer: count.name}
+	plan := Plan{Request: script.request, Finish: script.finish, Tokenizer: count.name}
 	measured := cmp.Or(min(setup.Requests, len(entries)), len(entries))
 	if setup.defaultRequests {
 		plan.Sessions, measured = len(entries), len(entries)
@@ -196,16 +205,14 @@ type datasetScript struct {
 	repeated         atomic.Bool
 }
 
-func (s *datasetScript) play(ctx context.Context, session *Session) error {
-	requests := s.measured
-	if session.Warmup() {
-		requests = s.warmup
+func (s *datasetScript) request(index int, warmup bool) Request {
+	if warmup {
+		return s.warmup[index%len(s.warmup)]
 	}
-	_, err := session.Do(ctx, requests[session.Index()%len(requests)])
-	if err == nil && !session.Warmup() && session.Index() >= s.size {
+	if index >= s.size {
 		s.repeated.Store(true)
 	}
-	return err
+	return s.measured[index%len(s.measured)]
 }
 
 func (s *datasetScript) finish(res *Result) {

@@ -73,7 +73,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	x.entered, x.cachedShare = time.Now(), req.cachedShare
 	x.record = Record{
 		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered,
-		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens},
+		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated},
 	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait
@@ -174,6 +174,9 @@ func (x *exchange) fillCounts() {
 	}
 	if r.stream.countedOutput {
 		r.OutputTokens = usage.Completion
+	}
+	if r.asked.inputEstimated {
+		r.asked.idealCached = min(r.asked.idealCached, r.InputTokens)
 	}
 	r.asked.idealCached += int(x.cachedShare * float64(r.InputTokens-r.asked.idealCached))
 }

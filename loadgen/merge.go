@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 )
@@ -20,7 +21,7 @@ const minOverlap = 0.5
 
 // Merge adds up the results of every shard of one run. Each is keyed by a name for error
 // messages, such as its file's. A missing, repeated or foreign shard is an error. As with
-// [Run], an invalid result comes with [ErrInvalid]. Of Findings, only a replay's are kept and added up.
+// [Run], an invalid result comes with [ErrInvalid]. Of Findings, only a replay's and a mix's are kept and added up.
 func Merge(shards map[string]*Result) (*Result, error) {
 	ordered, err := orderShards(shards)
 	if err != nil {
@@ -63,6 +64,9 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	merged.finishGroups()
 	merged.SLO = merged.recheck(first.SLO)
 	merged.Findings = trace.MergeFindings(findings, merged.Valid())
+	if merged.Findings == nil {
+		merged.Findings = prompt.MergeTallies(findings)
+	}
 	return merged, merged.invalid()
 }
 

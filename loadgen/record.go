@@ -69,7 +69,10 @@ type Record struct {
 }
 
 // askedFor is what the workload planned for a request, in tokens. Zero means unknown.
-type askedFor struct{ input, output, idealCached int }
+type askedFor struct {
+	input, output, idealCached int
+	inputEstimated             bool
+}
 
 // streamDetails are the rest of what the figures need to know of a reply.
 type streamDetails struct {

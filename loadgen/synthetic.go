@@ -70,6 +70,15 @@ type syntheticSettings struct {
 
 // Prepare finds the words to use, and confirms that prompts made of them count exactly.
 func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
+	script, plan, err := s.prepare(ctx, setup, prompt.Spec{})
+	if err == nil {
+		plan.Request = script.request
+	}
+	return plan, err
+}
+
+// prepare fills in the rest of spec, and returns a plan that sends nothing yet.
+func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (*syntheticScript, Plan, error) {
 	count := newCounting(setup, s.ChatTemplate, s.ChatOptions)
 	count.use(FoundTokenizer{Local: s.Tokenizer, Server: s.Server})
 	// A server that can tokenize may still be unable to render, or count in a way of its own.
@@ -78,24 +87,25 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		return err
 	}}
 	if err := count.find(ctx, s.Finder, setup, need); err != nil {
-		return Plan{}, err
+		return nil, Plan{}, err
 	}
-	if err := s.validate(count); err != nil {
-		return Plan{}, err
+	if err := s.validate(count, spec.SystemLen); err != nil {
+		return nil, Plan{}, err
 	}
-	spec := prompt.Spec{
+	spec = prompt.Spec{
+		Varied: spec.Varied, SystemLen: spec.SystemLen,
 		ISL: cmp.Or(s.ISL, defaultLength), OSL: cmp.Or(s.OSL, defaultLength), RangeRatio: cmp.Or(s.RangeRatio, 1),
 		PrefixLen: s.PrefixLen, Template: count.template, IDs: s.TokenIDs, Seed: setup.Seed, Salt: setup.Salt,
 	}
-	if s.PrefixLen > 0 {
+	if s.PrefixLen > 0 || spec.SystemLen > 0 {
 		spec.Prefixes = max(s.Prefixes, 1)
 	}
 	generator, err := prompt.New(ctx, count.counter, spec)
 	if err != nil {
-		return Plan{}, count.explain(err)
+		return nil, Plan{}, count.explain(err)
 	}
 	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
-	plan := Plan{Request: script.request, Tokenizer: count.name}
+	plan := Plan{Tokenizer: count.name}
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
 		plan.Warnings = []Warning{{"no_tokenizer",
@@ -106,10 +116,10 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		MinISL: generator.Input.Min, MinOSL: generator.Output.Min, Exact: count.counter != nil,
 		TokenIDs: spec.IDs, PrefixLen: spec.PrefixLen, Prefixes: spec.Prefixes, templateSettings: count.settings(),
 	})
-	return plan, err
+	return script, plan, err
 }
 
-func (s Synthetic) validate(count counting) error {
+func (s Synthetic) validate(count counting, systemLen int) error {
 	switch {
 	case min(s.ISL, s.OSL, s.PrefixLen, s.Prefixes) < 0:
 		return errors.New("ISL, OSL, PrefixLen and Prefixes must not be negative")
@@ -117,7 +127,7 @@ func (s Synthetic) validate(count counting) error {
 		return fmt.Errorf("a prompt of %d tokens is above the limit of %d", max(s.ISL, s.PrefixLen), maxISL)
 	case !(s.RangeRatio >= 0 && s.RangeRatio <= 1):
 		return fmt.Errorf("a range ratio of %g is not above 0 and at most 1", s.RangeRatio)
-	case s.Prefixes > 1 && s.PrefixLen == 0:
+	case s.Prefixes > 1 && s.PrefixLen == 0 && systemLen == 0:
 		return errors.New("shared prefixes need a length: give Synthetic.PrefixLen")
 	case s.TokenIDs && count.template == prompt.OnServer:
 		return errors.New("token ids can be sent only to the completions API: use it with Synthetic.ChatTemplate")
@@ -142,8 +152,13 @@ func (s *syntheticScript) request(index int, warmup bool) Request {
 	} else {
 		req.Prompt = p.Pieces
 	}
-	if prefixWasSent := index >= s.spec.Prefixes || !warmup && index < s.warmups; prefixWasSent {
+	if s.prefixWasSent(index, warmup) {
 		req.CachedTokens += s.spec.PrefixLen
 	}
 	return req
+}
+
+// prefixWasSent reports whether an earlier session had this one's prefix.
+func (s *syntheticScript) prefixWasSent(index int, warmup bool) bool {
+	return index >= s.spec.Prefixes || !warmup && index < s.warmups
 }

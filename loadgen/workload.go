@@ -111,8 +111,9 @@ type Request struct {
 	// ends.
 	OnGaps func(iter.Seq[time.Duration])
 
-	cachedShare float64 // of the rest of the prompt, where its length may be unknown
-	idText      Text    // TokenIDs already spelled as JSON, in pieces that requests share
+	inputEstimated bool    // the server's count may differ from InputTokens
+	cachedShare    float64 // of the rest of the prompt, where its length may be unknown
+	idText         Text    // TokenIDs already spelled as JSON, in pieces that requests share
 }
 
 // A Message is one turn of a chat.

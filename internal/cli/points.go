@@ -47,7 +47,7 @@ func (f *pointFlags) addRunFlags(cmd *cobra.Command) {
 }
 
 // resolve fills in what comes from the environment, and sends progress to standard error.
-func (f *pointFlags) resolve(cmd *cobra.Command) (err error) {
+func (f *pointFlags) resolve(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("serve") && f.Serve == "" {
 		return errors.New("--serve is empty: give the command that starts the server")
 	}
@@ -62,8 +62,7 @@ func (f *pointFlags) resolve(cmd *cobra.Command) (err error) {
 	f.Measure = func(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
 		return console.MeasureIn(ctx, cmd, cfg)
 	}
-	f.Base.Workload, err = f.workload.workload(cmd)
-	if err != nil {
+	if err := f.workload.applyWithoutStages(cmd, &f.Base); err != nil {
 		return err
 	}
 	return console.ReadEnvironment(&f.Base)

@@ -23,15 +23,16 @@ func newPromptsCommand() *cobra.Command {
 		Use:   "prompts",
 		Short: "Print what run would send",
 		Long: `Print what run would send, as JSON Lines: prompt, input_tokens, output_tokens.
+A mix adds class, and a conversation turn; random words stand in for the replies.
 
 It needs no server, and asks one about its model and tokenizer only if given --url or
 --tokenizer server. Give --salt to get the same prompts twice. run --dataset reads the output.`,
 		Example: `  loadgen prompts --tokenizer Qwen/Qwen3-8B --isl 8k --chat-template --requests 100 > prompts.jsonl
   loadgen prompts --tokenizer server --url http://127.0.0.1:8000 --api chat --isl 64`,
 		Args: onlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			workload.tokenizer.NoServer = !cmd.Flags().Changed("url")
-			if cfg.Workload, err = workload.workload(cmd); err != nil {
+			if err := workload.applyWithoutStages(cmd, &cfg); err != nil {
 				return err
 			}
 			if err := console.ReadEnvironment(&cfg); err != nil {
@@ -70,21 +71,25 @@ type promptLine struct {
 	InputTokens  int                 `json:"input_tokens,omitzero"`
 	OutputTokens int                 `json:"output_tokens"`
 	Warmup       bool                `json:"warmup,omitzero"`
+	Class        string              `json:"class,omitzero"`
+	Turn         int                 `json:"turn,omitzero"`
 }
 
 func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 	out := bufio.NewWriterSize(cmd.OutOrStdout(), 256<<10)
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
-	printed := 0
+	sessions := 0
 	for req, err := range loadgen.Requests(cmd.Context(), cfg) {
 		if err != nil {
 			_ = out.Flush()
 			return err
 		}
 		line := newPromptLine(req)
-		line.Warmup = printed < cfg.Warmup
-		printed++
+		if req.Turn <= 1 {
+			sessions++
+		}
+		line.Warmup = sessions <= cfg.Warmup
 		if encoder.Encode(line) != nil {
 			break // Flush has the error
 		}
@@ -97,7 +102,7 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 
 // newPromptLine gives a lone user message as the prompt, which is how --api chat takes it.
 func newPromptLine(req loadgen.Request) promptLine {
-	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens}
+	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens, Class: req.Class, Turn: req.Turn}
 	switch {
 	case req.TokenIDs != nil:
 		line.Prompt = req.TokenIDs

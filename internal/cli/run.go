@@ -23,17 +23,20 @@ what was measured so far, marked invalid.`,
 		Example: `  loadgen run --sim
   loadgen run --url http://127.0.0.1:8000 --isl 8k --osl 1k --concurrency 64
   loadgen run --api chat --rate 20 --duration 2m --goodput ttft:500,tpot:50
+  loadgen run --api chat --turns 4 --think 5s --system-len 1500 --isl 'lognormal(median=200, p99=2k)'
+  loadgen run --traffic examples/traffic/rag-and-chat.yaml
   loadgen run --concurrency 32 --slo 'p99_ttft<=500ms' --out point.json`,
 		Args: onlyFlags,
-		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if simulate {
 				server, err := simulateFor(cmd, &cfg, &workload)
 				if err != nil {
 					return err
 				}
 				defer server.Close()
+				cfg.AnyModel = cfg.AnyModel || cmd.Flags().Changed("traffic") // the simulator stands in for each class's
 			}
-			if cfg.Workload, err = workload.workload(cmd); err != nil {
+			if err := workload.apply(cmd, &cfg); err != nil {
 				return err
 			}
 			return output.measure(cmd, cfg)

@@ -24,6 +24,7 @@ type workloadFlags struct {
 	prefixLen, prefixes int
 	tokenIDs            bool
 	dataset             string
+	traffic             trafficFlags
 
 	tokenizer    *loadgen.TokenizerFinder
 	chatTemplate bool
@@ -31,8 +32,9 @@ type workloadFlags struct {
 }
 
 func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
-	option.Bind(flags, &w.isl, "isl", option.Count, "input tokens, the chat template included; 8k is 8192 (default 1024)")
-	option.Bind(flags, &w.osl, "osl", option.Count, "output tokens (default 1024)")
+	bindLength(flags, "isl", &w.isl, &w.traffic.class.ISL,
+		"input tokens, the chat template included; 8k is 8192; or a distribution, such as 'lognormal(median=200, p99=2k)' (default 1024)")
+	bindLength(flags, "osl", &w.osl, &w.traffic.class.OSL, "output tokens, or a distribution, such as 'uniform(64, 512)' (default 1024)")
 	option.Bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
 	w.tokenizer = console.AddTokenizerFlag(flags)
 	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
@@ -47,35 +49,32 @@ func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
 	})
 	flags.BoolVar(&w.tokenIDs, "token-ids", w.tokenIDs, "send token ids in place of text")
 	option.Bind(flags, &w.prefixLen, "prefix-len", option.CountOrZero, "tokens of each prompt that are a shared prefix")
-	option.Bind(flags, &w.prefixes, "prefixes", option.Count, "the number of shared prefixes (default 1)")
+	option.Bind(flags, &w.prefixes, "prefixes", option.Count, "the number of shared prefixes or system prompts (default 1)")
 	flags.StringVar(&w.dataset, "dataset", w.dataset, "send the prompts in `FILE`: JSON Lines of prompt or messages, or ShareGPT")
+	w.traffic.addFlags(flags)
 }
 
 var aRangeRatio = option.Number("a number above 0 and at most 1, such as 0.8; 1 means fixed lengths", func(f float64) bool { return f > 0 && f <= 1 })
 
-// workload checks the flags, and returns the Synthetic or Dataset that they ask for.
-func (w *workloadFlags) workload(cmd *cobra.Command) (loadgen.Workload, error) {
+// apply checks the flags, and gives cfg the workload that they ask for, with any stages.
+func (w *workloadFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 	if w.dataset != "" {
-		for _, name := range []string{"isl", "range-ratio", "prefix-len", "prefixes", "token-ids"} {
+		for _, name := range []string{"isl", "range-ratio", "prefix-len", "prefixes", "token-ids", "turns", "system-len"} {
 			if cmd.Flags().Changed(name) {
-				return nil, fmt.Errorf("--%s shapes generated prompts, and --dataset sends a file's as they are: drop one of the two", name)
+				return fmt.Errorf("--%s shapes generated prompts, and --dataset sends a file's as they are: drop one of the two", name)
 			}
 		}
 		if _, err := os.Stat(w.dataset); err != nil {
-			return nil, fmt.Errorf("--dataset: %w", err)
+			return fmt.Errorf("--dataset: %w", err)
 		}
 	} else if cmd.Flags().Changed("dataset") {
-		return nil, errors.New("--dataset is empty: give a file")
+		return errors.New("--dataset is empty: give a file")
 	}
 	if _, err := console.StartFinder(cmd, w.tokenizer); err != nil {
-		return nil, err
+		return err
 	}
-	if w.dataset != "" {
-		return loadgen.Dataset{
-			Path: w.dataset, OSL: w.osl, Finder: w.tokenizer, ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
-		}, nil
-	}
-	return w.synthetic(), nil
+	w.traffic.class.Prompts, w.traffic.class.Dataset = w.synthetic(), w.dataset
+	return w.traffic.apply(cmd, cfg)
 }
 
 func (w *workloadFlags) synthetic() loadgen.Synthetic {

@@ -27,6 +27,8 @@ type Spec struct {
 	PrefixLen  int     // the part of the content that prompts share
 	Prefixes   int     // how many such parts there are; at least 1 if PrefixLen is not 0
 	Template   Template
+	Varied     bool // ISL is only the longest that a [Dialogue] will be asked for, and may be rare
+	SystemLen  int  // of a Dialogue's system prompts, of which there are Prefixes
 	IDs        bool // spell token ids, with commas between them, in place of text
 	Seed       int64
 	Salt       string
@@ -45,6 +47,7 @@ type Generator struct {
 	frame    *frame
 	spelling spelling
 	pool     *Pool
+	stretch  int // the most words that one slice of the pool holds
 
 	open, close string // what is sent around the content
 	seed        uint64
@@ -65,6 +68,8 @@ const (
 	forInput
 	forOutput
 	forSlice
+	forSystem
+	forTurn
 )
 
 // New returns a generator whose prompts the counter has confirmed. With a nil counter it
@@ -103,8 +108,13 @@ func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err err
 }
 
 func (g *Generator) use(s spelling) {
-	spare := 1024 + g.spec.ISL/64 // for what appendSlice skips
-	g.spelling, g.pool = s, newPool(s.words, poolStarts+g.spec.ISL+spare, splitmix.Mix(g.seed, forPool))
+	const variedStretch = 1 << 17
+	g.stretch = g.spec.ISL
+	if g.spec.Varied {
+		g.stretch = variedStretch
+	}
+	spare := 1024 + g.stretch/64 // for what appendSlice skips
+	g.spelling, g.pool = s, newPool(s.words, poolStarts+g.stretch+spare, splitmix.Mix(g.seed, forPool))
 }
 
 func (g *Generator) useIDs(words vocabulary) error {
@@ -174,27 +184,37 @@ func (g *Generator) verify(ctx context.Context) error {
 
 // Prompt returns the prompt for a session. It depends only on the spec and the arguments.
 func (g *Generator) Prompt(index int, warmup bool) Prompt {
-	number := uint64(index)
-	if warmup {
-		number = ^number // -1, -2, …
-	}
-	session := splitmix.Mix(splitmix.Mix(g.seed, forSession), number)
+	_, session := g.session(index, warmup)
 	p := Prompt{Input: g.Input.draw(splitmix.Mix(session, forInput)), Output: g.Output.draw(splitmix.Mix(session, forOutput))}
 
 	d := draft{pieces: make([]string, 0, 6), chars: utf8.RuneCountInString(g.frame.open)}
 	if g.open != "" {
 		d.pieces = append(d.pieces, g.open)
 	}
-	own := p.Input - g.frame.tokens
-	if shared := g.spec.PrefixLen; shared > 0 {
-		prefix := uint64(index % g.spec.Prefixes)
-		g.appendWords(&d, g.firstLead/2+prefix, splitmix.Mix(splitmix.Mix(g.seed, forPrefix), prefix), shared)
-		own -= shared
-	}
-	g.appendWords(&d, g.firstLead+number, splitmix.Mix(session, forSlice), own)
+	g.appendContent(&d, index, warmup, p.Input-g.frame.tokens)
 	d.add(g.close)
 	p.Pieces = d.pieces
 	return p
+}
+
+// session returns the number that sets a session apart, and the key of its draws.
+func (g *Generator) session(index int, warmup bool) (number, key uint64) {
+	number = uint64(index)
+	if warmup {
+		number = ^number // -1, -2, …
+	}
+	return number, splitmix.Mix(splitmix.Mix(g.seed, forSession), number)
+}
+
+// appendContent adds the n words that a session starts with: any shared prefix, and then its own.
+func (g *Generator) appendContent(d *draft, index int, warmup bool, n int) {
+	if shared := g.spec.PrefixLen; shared > 0 {
+		prefix := uint64(index % g.spec.Prefixes)
+		g.appendWords(d, g.firstLead/2+prefix, splitmix.Mix(splitmix.Mix(g.seed, forPrefix), prefix), shared)
+		n -= shared
+	}
+	number, key := g.session(index, warmup)
+	g.appendWords(d, g.firstLead+number, splitmix.Mix(key, forSlice), n)
 }
 
 // appendWords adds n words: the lead that spells number, then the slice that hash picks.
@@ -202,7 +222,10 @@ func (g *Generator) appendWords(d *draft, number, hash uint64, n int) {
 	lead := min(n, leadWords)
 	d.add(g.spelling.lead(number, lead, !d.started))
 	d.started = true
-	g.pool.appendSlice(d, below(hash, poolStarts), n-lead)
+	for n -= lead; n > 0; n -= g.stretch {
+		g.pool.appendSlice(d, below(hash, poolStarts), min(n, g.stretch))
+		hash = splitmix.Mix(hash, forSlice)
+	}
 }
 
 // Opening returns the number of tokens before the content, which all prompts share.

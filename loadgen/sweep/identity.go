@@ -13,12 +13,13 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 // A workload is identified by the Settings of its Plan, which are in every result. But Synthetic
 // and Dataset may need the server's tokenizer to make a plan, and a resumed sweep may have no
-// server, so those two are identified by their fields.
+// server, so those two, and a traffic.Mix of them, are identified by their fields.
 
 // workloadDifferences prepares a saved point's workload, and names how it has changed.
 func workloadDifferences(ctx context.Context, old Outcome) ([]string, error) {
@@ -64,6 +65,9 @@ func (d digests) identity(ctx context.Context, p Point) (map[string]any, error) 
 	if w, ok := synthetic(p.Config.Workload); ok {
 		return d.ofSynthetic(ctx, w)
 	}
+	if mix, ok := p.Config.Workload.(traffic.Mix); ok {
+		return d.ofMix(ctx, mix)
+	}
 	w, ok := p.Config.Workload.(loadgen.Dataset)
 	if !ok {
 		return nil, nil //nolint:nilnil // nil is an answer
@@ -80,6 +84,21 @@ func (d digests) identity(ctx context.Context, p Point) (map[string]any, error) 
 	}
 	identity["dataset"] = d.datasets[w.Path]
 	return identity, err
+}
+
+// ofMix has each class's objective too, since a saved point holds the verdict on it.
+func (d digests) ofMix(ctx context.Context, mix traffic.Mix) (map[string]any, error) {
+	classes := map[string]any{}
+	for i, class := range mix {
+		prompts, err := d.identity(ctx, Point{Config: loadgen.Config{Workload: class.Base()}})
+		if err != nil {
+			return nil, err
+		}
+		settings := class.Settings()
+		settings["place"], settings["slo"], settings["prompts"] = i+1, class.SLO, prompts
+		classes[fmt.Sprint(settings["name"])] = settings
+	}
+	return map[string]any{"classes": classes}, nil
 }
 
 func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[string]any, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 // A Shape is an input and an output length, in tokens.
@@ -87,6 +88,9 @@ func (c Config) point(shape Shape, concurrency int) Point {
 	p.Config.Concurrency = concurrency
 	if _, ok := c.Base.Workload.(loadgen.Dataset); ok {
 		p.Curve = "dataset"
+	}
+	if _, ok := c.Base.Workload.(traffic.Mix); ok {
+		p.Curve = "traffic"
 	}
 	if w, ok := synthetic(c.Base.Workload); ok {
 		w.ISL, w.OSL = shape.ISL, shape.OSL

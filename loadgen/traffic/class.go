@@ -1,10 +1,83 @@
 package traffic
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
+
+// Base returns the [loadgen.Synthetic] or [loadgen.Dataset] that the class is built on. It has the
+// class's lengths where they are fixed.
+func (c Class) Base() loadgen.Workload {
+	p := c.Prompts
+	if !c.ISL.varies() {
+		p.ISL = cmp.Or(c.ISL.Quantile(0), p.ISL)
+	}
+	if !c.OSL.varies() {
+		p.OSL = cmp.Or(c.OSL.Quantile(0), p.OSL)
+	}
+	if c.Dataset == "" {
+		return p
+	}
+	return loadgen.Dataset{
+		Path: c.Dataset, OSL: p.OSL, Tokenizer: p.Tokenizer, Server: p.Server, Finder: p.Finder,
+		ChatTemplate: p.ChatTemplate, ChatOptions: p.ChatOptions,
+	}
+}
+
+// Settings identifies what the class sends, together with the settings of its Base. It holds no
+// credential: headers are a digest, which leaves out the values of those that carry one.
+func (c Class) Settings() map[string]any {
+	settings := map[string]any{
+		"name": c.label(), "share": cmp.Or(c.Share, 1), "api": string(c.API), "model": c.Model, "system_len": c.SystemLen,
+		"isl": c.ISL.String(), "osl": c.OSL.String(), "turns": c.Turns.String(), "think": c.Think.String(),
+	}
+	maps.DeleteFunc(settings, func(_ string, value any) bool { return value == "" || value == 0 })
+	if len(c.ExtraBody) > 0 {
+		settings["extra_body"] = secret.Set{}.WithFields(c.ExtraBody).HideInFields(c.ExtraBody)
+	}
+	if len(c.Header) > 0 {
+		public := c.Header.Clone()
+		maps.DeleteFunc(public, func(name string, _ []string) bool { return secret.IsName(name) })
+		settings["header_names"] = slices.Sorted(maps.Keys(c.Header))
+		settings["header_digest"] = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", public)))
+	}
+	return settings
+}
+
+// composed reports whether the class's generated prompts need more than a Synthetic can do.
+func (c Class) composed() bool {
+	return c.ISL.varies() || c.OSL.varies() || c.converses() || c.SystemLen > 0
+}
+
+func (c Class) plain() bool {
+	return !c.composed() && c.validate() == nil && c.Name+string(c.API)+c.Model+c.SLO == "" && len(c.Header)+len(c.ExtraBody) == 0
+}
+
+// length returns a distribution that was given, or else what a Synthetic makes of a length.
+func (c Class) length(given Distribution[int], length int) Distribution[int] {
+	if given.varies() {
+		return given
+	}
+	longest := float64(cmp.Or(given.Quantile(0), length, defaultLength))
+	shortest := max(math.Floor(longest*cmp.Or(c.Prompts.RangeRatio, 1)), 1)
+	quantile, _ := uniform(arguments{"min": shortest, "max": longest}, counts) // both are there
+	return Distribution[int]{quantile: quantile, min: shortest, max: longest}
+}
+
+func (c Class) explain(err error) error {
+	if c.Name == "" {
+		return err
+	}
+	return fmt.Errorf("class %q: %w", c.Name, err)
+}
 
 func (c Class) converses() bool { return c.Turns.Quantile(1) > 1 }
 
@@ -39,8 +112,6 @@ func (c Class) validate() error {
 		return errors.New("a think time is the pause between turns: give more than one turn, or no think time")
 	case c.Prompts.Prefixes > 1 && c.Prompts.PrefixLen == 0 && c.SystemLen == 0:
 		return errors.New("prefixes need a length: give system-len or prefix-len")
-	case c.Prompts.TokenIDs && (c.converses() || c.SystemLen > 0):
-		return errors.New("turns and system prompts are sent as text: drop token-ids")
 	case c.Prompts.RangeRatio > 0 && c.Prompts.RangeRatio < 1 && (c.ISL.varies() || c.OSL.varies()):
 		return errors.New("a range ratio and a distribution both vary the lengths: drop one of the two")
 	}

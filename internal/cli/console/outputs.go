@@ -16,9 +16,12 @@ var inputFlags = []struct {
 	files func(path string) []string
 }{
 	{"dataset", oneFile}, {"dataset-path", oneFile}, {"chat-template-file", oneFile}, {"ca-cert", oneFile},
-	{"runners", oneFile}, {"changelog", oneFile}, {"traces", traceFiles}, {"input-file", traceFiles},
+	{"traffic", oneFile}, {"runners", oneFile}, {"changelog", oneFile}, {"traces", traceFiles}, {"input-file", traceFiles},
 	{"model", tokenizerFiles}, {"tokenizer", tokenizerFiles},
 }
+
+// NamedFiles is the annotation in which an input flag lists the files that its own file names.
+const NamedFiles = "named-files"
 
 // CheckOutputs returns an error if a file that cmd is to write is one that it reads, or is written twice.
 func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
@@ -27,6 +30,7 @@ func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
 		flag := cmd.Flags().Lookup(input.name)
 		if flag != nil && flag.Value.String() != "" {
 			inputs = append(inputs, files.Named("--"+input.name, input.files(flag.Value.String())...)...)
+			inputs = append(inputs, files.Named("a file that --"+input.name+" names", flag.Annotations[NamedFiles]...)...)
 		}
 	}
 	for _, path := range cmd.Flags().Args() {
@@ -46,7 +50,7 @@ func CheckCommonOutputs(cmd *cobra.Command) error {
 		// Only a file that is there can be an input, so the points' names need not be known yet.
 		dir := cmd.Flags().Lookup("out-dir").Value.String()
 		outputs = files.Named("--out-dir", Glob(dir, "report.html", "search.json", ".lock", "logs/*_conc*.log",
-			"dataset_conc*.json", "[0-9]*_conc*.json", "*_recipe-*.json")...)
+			"dataset_conc*.json", "traffic_*.json", "[0-9]*_conc*.json", "*_recipe-*.json")...)
 	}
 	if err := CheckOutputs(cmd, outputs...); err != nil || cmd.OutOrStdout() != os.Stdout {
 		return err

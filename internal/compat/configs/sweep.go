@@ -53,7 +53,7 @@ func (f *SweepFlags) Apply(cmd *cobra.Command, paths []string, cfg *sweep.Config
 		return fmt.Errorf("--%s is for the points of an InferenceX config: give the config file too, or drop the flag", name)
 	}
 	cfg.Shapes = f.selection.filter.Shapes
-	if name := firstGiven(cmd, "isl", "osl", "dataset"); name != "" && len(cfg.Shapes) > 0 {
+	if name := firstGiven(cmd, "isl", "osl", "dataset", "traffic", "turns", "system-len"); name != "" && len(cfg.Shapes) > 0 {
 		return fmt.Errorf("--shapes and --%s both give lengths: drop one of the two", name)
 	}
 	for _, span := range f.selection.filter.Conc {
@@ -77,7 +77,7 @@ func (f *SweepFlags) points(cmd *cobra.Command, paths []string, cfg sweep.Config
 	prompts, generated := cfg.Base.Workload.(loadgen.Synthetic)
 	if !generated || cmd.Flags().Changed("gpus") {
 		return nil, fmt.Errorf("--%s would make a config's per-GPU rows untrue: "+
-			"drop it, or sweep with --concurrency and no config", firstGiven(cmd, "dataset", "gpus"))
+			"drop it, or sweep with --concurrency and no config", firstGiven(cmd, "dataset", "gpus", "traffic", "turns", "think", "system-len", "isl", "osl"))
 	}
 	c := conventions{f, cmd, cfg.Base, prompts, map[string]*replay.Recording{}}
 	if slices.ContainsFunc(paths, perftest.IsList) {

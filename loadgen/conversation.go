@@ -1,0 +1,130 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/prompt"
+)
+
+// A Composer writes generated requests for a workload that chooses each one's lengths itself,
+// as package traffic does. It is safe for concurrent use.
+type Composer struct {
+	// Plan is what the Synthetic's would be, with no Request.
+	Plan Plan
+
+	script   *syntheticScript
+	dialogue *prompt.Dialogue
+	turns    bool
+}
+
+// Compose is like Prepare, with ISL as the longest that a turn will be. Sessions share a system
+// prompt of systemLen tokens, or Prefixes of them. With turns, they may have more than one request.
+func (s Synthetic) Compose(ctx context.Context, setup Setup, systemLen int, turns bool) (*Composer, error) {
+	switch {
+	case systemLen < 0 || systemLen > maxISL:
+		return nil, fmt.Errorf("a system prompt must have from 0 to %d tokens", maxISL)
+	case s.TokenIDs && (turns || systemLen > 0):
+		return nil, errors.New("turns and system prompts are sent as text, not as token ids")
+	}
+	script, plan, err := s.prepare(ctx, setup, prompt.Spec{Varied: true, SystemLen: systemLen})
+	if err != nil {
+		return nil, err
+	}
+	dialogue, err := prompt.NewDialogue(ctx, script.generator, turns)
+	if err != nil {
+		return nil, err
+	}
+	return &Composer{plan, script, dialogue, turns}, nil
+}
+
+// A Conversation is one session's history. Call Ask, send the request, give its record to Hear,
+// and so on. Its requests share their text, and none of it is copied.
+type Conversation struct {
+	composer   *Composer
+	transcript prompt.Transcript
+	messages   []Message
+	turn       int
+	length     int // of the history, in tokens
+	cached     int // how much of that an ideal cache holds
+}
+
+// Begin starts a conversation. Its text depends only on the seed, the salt, the arguments and the replies.
+func (c *Composer) Begin(index int, warmup bool) *Conversation {
+	transcript, system := c.dialogue.Begin(index, warmup)
+	conv := &Conversation{composer: c, transcript: transcript, length: c.script.spec.SystemLen, cached: c.dialogue.Opening()}
+	if c.script.prefixWasSent(index, warmup) {
+		conv.cached = c.dialogue.Shared()
+	}
+	if system != nil {
+		conv.add(prompt.System, system)
+	}
+	return conv
+}
+
+func (c *Conversation) add(role string, content Text) {
+	if c.composer.script.spec.Template == prompt.OnServer {
+		c.messages = append(c.messages, Message{Role: role, Content: content})
+	}
+}
+
+// Ask adds a user's message, and returns the request for a reply of osl tokens. The prompt grows
+// by isl tokens, the template's marks included, or by the fewest that leave room for a word.
+func (c *Conversation) Ask(isl, osl int) Request {
+	content, tokens := c.transcript.Ask(isl)
+	c.add(prompt.User, content)
+	c.length += tokens
+	c.turn++
+	script := c.composer.script
+	req := Request{
+		Messages: c.messages, InputTokens: c.length, OutputTokens: osl, CachedTokens: c.cached,
+		ExtraBody: script.extraBody, KeepReply: c.composer.turns,
+		inputEstimated: c.turn > 1, // a reply's text may not split into the tokens that wrote it
+	}
+	if c.composer.turns {
+		req.Turn = c.turn
+	}
+	switch {
+	case c.messages != nil:
+	case script.spec.IDs:
+		req.idText = c.transcript.Text()
+	default:
+		req.Prompt = c.transcript.Text()
+	}
+	return req
+}
+
+// Hear adds the reply to the last request. Reasoning is left out, as applications do, unless the
+// model wrote nothing else. A record with no Reply, as in a dry run, adds words of its length.
+func (c *Conversation) Hear(record Record) {
+	tokens, reply := record.OutputTokens, record.Reply
+	rewritten := c.composer.dialogue.Rewritten
+	c.cached = record.InputTokens - rewritten
+	if rewritten == 0 && (reply == nil || reply.Reasoning == "") {
+		c.cached += tokens
+	}
+	if reply == nil {
+		c.add(prompt.Assistant, c.transcript.Invent(tokens))
+	} else {
+		c.add(prompt.Assistant, c.transcript.Answer(cmp.Or(reply.Text, reply.Reasoning)))
+		if reply.Text != "" {
+			tokens = tokens * len(reply.Text) / (len(reply.Text) + len(reply.Reasoning))
+		}
+	}
+	c.length = record.InputTokens + tokens
+}
+
+// Pause waits as a user who thinks between requests would. It returns early once no new request
+// may start, and at once in a dry run.
+func (s *Session) Pause(d time.Duration) {
+	if _, dry := s.host.(*dryRun); dry || d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-s.Stopping():
+	}
+}
