@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/tokenizer/internal/template"
@@ -48,13 +49,23 @@ type ChatOptions struct {
 type chatDefaults struct {
 	template func() (*template.Template, error) // nil if there is none; compiled at first use
 	format   Format
-	tokens   map[string]string // bos_token and the like
+	tokens   map[string]string            // bos_token and the like
+	own      *atomic.Pointer[ownTemplate] // the last that ChatOptions gave
+}
+
+type ownTemplate struct {
+	source  string
+	compile func() (*template.Template, error)
+}
+
+func compileOnce(source string) func() (*template.Template, error) {
+	return sync.OnceValues(func() (*template.Template, error) { return template.Compile(source) })
 }
 
 func newChatDefaults(cfg *config, added map[string]int) chatDefaults {
-	defaults := chatDefaults{tokens: cfg.named}
+	defaults := chatDefaults{tokens: cfg.named, own: new(atomic.Pointer[ownTemplate])}
 	if source := string(cfg.Template); source != "" {
-		defaults.template = sync.OnceValues(func() (*template.Template, error) { return template.Compile(source) })
+		defaults.template = compileOnce(source)
 	} else if hasDeepSeekV4Tokens(added) {
 		defaults.format = DeepSeekV4
 	}
@@ -81,7 +92,12 @@ func (d *chatDefaults) render(messages []Message, opts ChatOptions) (string, err
 	case opts.Template != "" && format != "":
 		return "", errors.New("give a template or a format, not both")
 	case opts.Template != "":
-		compile = func() (*template.Template, error) { return template.Compile(opts.Template) }
+		own := d.own.Load()
+		if own == nil || own.source != opts.Template {
+			own = &ownTemplate{opts.Template, compileOnce(opts.Template)}
+			d.own.Store(own)
+		}
+		compile = own.compile
 	case format == "":
 		format = d.format
 	}

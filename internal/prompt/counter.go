@@ -49,7 +49,10 @@ func (l local) Encode(_ context.Context, text string) ([]int, error) {
 
 func (l local) Decode(_ context.Context, ids []int) (string, error) { return l.tok.Decode(ids), nil }
 
-func (l local) Render(_ context.Context, messages []tokenizer.Message) (string, error) {
+func (l local) Render(ctx context.Context, messages []tokenizer.Message) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
 	return l.tok.Chat(messages, l.options)
 }
 

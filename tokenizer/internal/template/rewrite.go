@@ -11,8 +11,8 @@ import (
 // The engine departs from Jinja in ways that would change a prompt unnoticed: "-" trims text
 // that does not touch its tag, line ends and a final newline are kept as they are, and most
 // escapes are not read. It also has no limits. So a template is first rewritten: its text
-// becomes string literals with the whitespace rules already applied, and its loops and
-// macros report to a budget. Line numbers stay the same.
+// becomes string literals with the whitespace rules already applied, and its loops, macros
+// and operands report to a budget. Line numbers stay the same.
 
 const literalPattern = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 
@@ -126,15 +126,15 @@ func (t tag) rewrite() string {
 	case '#':
 		return literal("", string(t))
 	case '{':
-		return "{{ " + code + " }}"
+		return "{{ " + guard(code) + " }}"
 	}
-	statement := "{% " + code + " %}"
+	statement := guardStatement(code)
 	switch keyword.FindStringSubmatch(code)[1] {
-	case "for":
+	case "for", "endfilter":
 		return statement + "{{ " + stepHook + "(0) }}"
-	case "macro":
+	case "macro", "call":
 		return statement + "{{ " + stepHook + "(1) }}"
-	case "endmacro":
+	case "endmacro", "endcall":
 		return "{{ " + stepHook + "(-1) }}" + statement
 	}
 	return statement

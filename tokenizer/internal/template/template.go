@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ardanlabs/jinja"
@@ -15,46 +16,62 @@ import (
 )
 
 // A Template is a compiled template. It is safe for concurrent use.
-type Template struct{ compiled *jinja.Template }
+type Template struct {
+	compiled *jinja.Template
+	// overran is why a rendering was given up. It may still be running, so no other is started.
+	overran atomic.Pointer[error]
+}
 
 // Compile parses a template.
-func Compile(source string) (_ *Template, err error) {
-	defer recoverInto(&err)
+func Compile(source string) (*Template, error) {
 	if len(source) > maxSource {
 		return nil, fmt.Errorf("it is longer than the limit of %d KiB", maxSource>>10)
+	}
+	if name := reservedName.FindString(source); name != "" {
+		return nil, fmt.Errorf("names that start with %s are reserved", name)
 	}
 	if err := checkNesting(source); err != nil {
 		return nil, err
 	}
-	if source, err = rewrite(source); err != nil {
-		return nil, err
-	}
-	compiled, err := jinja.Compile(source)
-	if err != nil {
-		return nil, err
-	}
-	return &Template{compiled}, nil
+	return watch(maxMemory, func(error) {}, func() (*Template, error) {
+		rewritten, err := rewrite(source)
+		if err != nil {
+			return nil, err
+		}
+		compiled, err := jinja.Compile(rewritten)
+		if err != nil {
+			return nil, err
+		}
+		return &Template{compiled: compiled}, nil
+	})
 }
 
 // Render runs the template. It sees each variable as its JSON, and now as the time.
-func (t *Template) Render(variables map[string]any, now time.Time) (_ string, err error) {
-	defer recoverInto(&err)
-	values := map[string]jinja.Value{"strftime_now": clock(now), "dict": dict, "range": boundedRange, stepHook: newBudget()}
+func (t *Template) Render(variables map[string]any, now time.Time) (string, error) {
+	if err := t.overran.Load(); err != nil {
+		return "", *err
+	}
+	spent, given := new(budget), 0
+	values := spent.hooks()
+	values["strftime_now"], values["dict"], values["range"] = clock(now), dict, boundedRange
 	for name, variable := range variables {
 		encoded, err := json.Marshal(variable)
 		if err != nil {
 			return "", fmt.Errorf("argument %q: %w", name, err)
 		}
 		values[name] = fromJSON(gjson.ParseBytes(encoded))
+		given += len(encoded)
 	}
-	return t.compiled.RenderValues(values)
-}
-
-// recoverInto makes an error of a panic, which is how the engine meets some wrong types.
-func recoverInto(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("cannot be evaluated: %v", cause)
+	spent.maxValue = maxValue + 4*given
+	stop := func(err error) {
+		spent.stopped.Store(true)
+		t.overran.Store(&err)
 	}
+	return watch(maxMemory+16*given, stop, func() (string, error) {
+		output, err := t.compiled.RenderValues(values)
+		spent.allow(float64(len(output)))
+		return output, err
+	})
 }
 
 // fromJSON keeps the order of keys and tells integers from floats, as Python does.

@@ -62,13 +62,71 @@ func TestLoopsSpendTheBudget(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	budget, step := newBudget(), []jinja.Value{jinja.NewInt(0)}
-	for range maxSteps - 1 {
-		if _, err := budget.AsCallable().Fn(step, nil); err != nil {
-			t.Fatal(err)
+	spent := budget{steps: maxSteps - 1, maxValue: maxValue}
+	_, err = watch(maxMemory, func(error) {}, func() (string, error) { return compiled.compiled.RenderValues(spent.hooks()) })
+	if err == nil || !strings.Contains(err.Error(), "steps") {
+		t.Errorf("got the error %v", err)
+	}
+}
+
+func TestGuardsKeepTheValue(t *testing.T) {
+	for _, source := range []string{
+		`{{ 12 / 2 * 3 }} {{ 2 * 3 ** 2 }} {{ -2 * -3 }} {{ "ab" * 2 * (1 + 1 * 2) }} {{ x|length * 2 }} {{ 1.5 * 2 }}`,
+		`{{ "abcde"[1:] }} {{ "abcde"[::-1] }} {{ [1, 2, 3][ : x|length + 1 ] }} {{ {"a": [x]}["a"][-1:][0] }} {{ [1].0 }}`,
+		`{{ x is not none and x is in(["X"]) and x not in "ab" }} {{ "a" if not y is defined else "b" }}`,
+		`{{ x.replace("X", "a{}").format(1)|replace("a", "b\nc")|indent(2, first=true) }} {{ [x, x]|join }} {{ [x]|tojson(indent=1) }}`,
+		`{% set d = {"format": 1, "if": 2} %}{% set _ = d.update({"b": d.format}) %}{% for k, v in d.items() if v == 1 %}{{ k }}{% endfor %}`,
+		`{% macro f(a, b=x ~ "!", c=[]) %}{{ a }}{{ b }}{{ caller(1) }}{% endmacro %}{% call(n) f(x) %}{{ n }}{% endcall %}`,
+		`{% set ns = namespace(a=1) %}{% set ns.a = ns.a + 1 %}{% set b %}{{ ns.a }}{% endset %}{% filter upper %}a{{ b }}{% endfilter %}`,
+	} {
+		plain, err := jinja.Compile(source)
+		if err != nil {
+			t.Errorf("%s: %v", source, err)
+			continue
+		}
+		want, _ := plain.Render(map[string]any{"x": "X"})
+		if got, err := render(source); got != want || err != nil {
+			t.Errorf("%s: got %q and %v, want %q", source, got, err, want)
 		}
 	}
-	if _, err := compiled.compiled.RenderValues(map[string]jinja.Value{stepHook: budget}); err == nil || !strings.Contains(err.Error(), "steps") {
-		t.Errorf("got the error %v", err)
+}
+
+func TestRunawaysAreRefused(t *testing.T) {
+	const long = `{% set s = "a" * 1000000 %}`
+	grow := func(start, step string) string {
+		return "{% set ns = namespace(s=" + start + ") %}{% for i in range(90) %}{% set ns.s = " + step + " %}{% endfor %}{{ ns.s }}"
+	}
+	for _, source := range []string{
+		grow(`"ab"`, "ns.s + ns.s"), grow(`"ab"`, "ns.s ~ ns.s"), grow("[1]", "ns.s + ns.s"), grow("[1]", "[ns.s, ns.s]"),
+		grow(`"ab"`, "[ns.s, ns.s]|join"), grow("1", "ns"),
+		`{{ "a" * 100000000000 }}`, `{{ "a" * 9999 * 9999 * 9999 }}`, `{{ x|upper * (99999 * 999999)|abs }}`,
+		`{% set s = "a" * 10000000 %}{% for i in range(100000) %}{% set t = s|upper %}{% endfor %}`,
+		long + `{{ s|replace("a", s) }}`, long + `{% set f = s.replace %}{{ f("", s) }}`, long + `{{ range(99999)|join(s) }}`,
+		long + `{{ ("{0}" * 99999).format(s) }}`, `{{ "a"|indent(99999999999) }}`, `{{ [1]|tojson(indent=99999999999) }}`,
+		`{{ '"'` + strings.Repeat("|tojson", 60) + ` }}`,
+		`{% set l = [] %}{{ l ~ l.append(l) }}`, `{% set d = {} %}{{ d.update({"a": d}) }}{{ d == d }}`,
+		`{% macro f(a=f()) %}{% endmacro %}{{ f() }}`,
+		`{% macro m() %}{{ caller(caller) }}{% endmacro %}{% call(c) m() %}{{ c(c) }}{% endcall %}`,
+		long + `{% for i in range(99999) %}{{ s }}{% endfor %}`, long + `{{ s }}{{ s }}{{ s }}`,
+		long + `{{ s` + strings.Repeat("+s", 9999) + ` }}`,
+		long + `{% for i in range(99999) if (s|upper|lower)[0] == "b" %}{% endfor %}`,
+		`{% set __limit_step = range %}`,
+	} {
+		if _, err := render(source); err == nil || !strings.Contains(err.Error(), "limit") {
+			t.Errorf("%.200s: got the error %v", source, err)
+		}
+	}
+	if got, err := render(`{{ [1, 2, 3][0:999999999999999:2] }}`); got != "[1, 3]" {
+		t.Errorf("a slice with a far end gave %q and %v", got, err)
+	}
+}
+
+func TestLimitsGrowWithTheVariables(t *testing.T) {
+	compiled, err := Compile(`{{ "<" + x.replace("a", "b")|trim }}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := compiled.Render(map[string]any{"x": strings.Repeat("a ", maxValue)}, time.Time{}); len(got) != 2*maxValue {
+		t.Errorf("got %d bytes and %v", len(got), err)
 	}
 }

@@ -1,0 +1,69 @@
+package template
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	maxTime   = 2 * time.Second
+	maxMemory = 128 << 20 // bytes, besides sixteen times the variables
+	watchTick = 5 * time.Millisecond
+)
+
+// watch returns what work does, unless it takes too much time or memory. Then it calls stop,
+// and does not wait: the engine cannot be interrupted within an operation.
+func watch[T any](memory int, stop func(error), work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() { done <- err }()
+		defer recoverInto(&err)
+		result, err = work()
+	}()
+	ticker := time.NewTicker(watchTick)
+	defer ticker.Stop()
+	for start, ceiling := time.Now(), 0; ; {
+		select {
+		case err := <-done:
+			return result, err
+		case <-ticker.C:
+		}
+		if ceiling == 0 { // most work is over before it has to be measured
+			ceiling = memoryInUse() + memory
+		} else if memoryInUse() > ceiling {
+			runtime.GC() // garbage does not count
+			if memoryInUse() > ceiling {
+				err := fmt.Errorf("it needs more memory than the limit of %d MiB", memory>>20)
+				stop(err)
+				return none, err
+			}
+		}
+		if time.Since(start) > maxTime && len(done) == 0 {
+			err := fmt.Errorf("it takes longer than the limit of %v", maxTime)
+			stop(err)
+			return none, err
+		}
+	}
+}
+
+func memoryInUse() int {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return int(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+}
+
+// recoverInto makes an error of a panic, which is how a budget runs out, and how the engine
+// meets some wrong types.
+func recoverInto(err *error) {
+	switch cause := recover().(type) {
+	case nil:
+	case limitError:
+		*err = cause
+	default:
+		*err = fmt.Errorf("cannot be evaluated: %v", cause)
+	}
+}
