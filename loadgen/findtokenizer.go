@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -139,7 +140,7 @@ func (f *TokenizerFinder) auto(ctx context.Context, setup Setup, need tokenizerN
 	var reasons []error
 	if namesFiles(setup.Model) {
 		client := f.Hub
-		client.Timeout = autoPatience
+		client.Timeout, client.Optional = cmp.Or(client.Timeout, autoPatience), true
 		tok, err := loadTokenizer(ctx, client, setup.Model, need.template)
 		if err == nil && need.template && !hasTemplate(tok) {
 			err = fmt.Errorf("%s: %w", setup.Model, tokenizer.ErrNoTemplate)

@@ -43,11 +43,15 @@ func (c Client) DatasetFiles(ctx context.Context, dataset string) ([]string, err
 	if err != nil {
 		return nil, err
 	}
-	files, err := repo.list(ctx)
-	if errors.Is(err, ErrOffline) || errors.Is(err, ErrUnreachable) {
-		if cached := repo.listCached(); len(cached) > 0 {
-			files, err = cached, nil
-		}
+	var files []string
+	cached := repo.listCached()
+	c.Optional = c.Optional || len(cached) > 0
+	err = c.retry(ctx, func() (err error) {
+		files, err = repo.list(ctx)
+		return err
+	})
+	if len(cached) > 0 && (errors.Is(err, ErrOffline) || errors.Is(err, ErrUnreachable)) {
+		files, err = cached, nil
 	}
 	slices.Sort(files)
 	return files, err

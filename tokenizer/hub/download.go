@@ -26,6 +26,10 @@ var (
 
 // fetch makes sure that the snapshot has the file.
 func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
+	return r.client.retry(ctx, func() error { return r.fetchOnce(ctx, file, limit) })
+}
+
+func (r *repo) fetchOnce(ctx context.Context, file string, limit int64) error {
 	switch {
 	case r.has(file):
 		return nil
@@ -40,7 +44,7 @@ func (r *repo) fetch(ctx context.Context, file string, limit int64) error {
 	defer reply.Body.Close()
 	if r.current && cmp.Or(header(reply, commitHeader), r.commit) != r.commit {
 		r.current = false // the branch has moved since the first file
-		return r.fetch(ctx, file, limit)
+		return r.fetchOnce(ctx, file, limit)
 	}
 	if err := r.save(file, reply, r.commitOf(ctx, reply, path), limit); err != nil {
 		if _, local := errors.AsType[*fs.PathError](err); local {
@@ -119,7 +123,7 @@ func (r *repo) ask(ctx context.Context, method, path string) (*http.Response, er
 	if err != nil || target.Host == "" {
 		return nil, errors.New("HF_ENDPOINT must be a URL such as " + defaultEndpoint)
 	}
-	watch := newWatchdog(ctx, target.Host, cmp.Or(r.client.Timeout, defaultTimeout))
+	watch := newWatchdog(ctx, target.Host, cmp.Or(r.client.ReplyTimeout, r.client.Timeout, defaultTimeout))
 	request := (&http.Request{Method: method, URL: target, Header: http.Header{"User-Agent": {"loadgen"}}}).WithContext(watch.ctx)
 	if r.client.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+r.client.Token)
@@ -130,6 +134,7 @@ func (r *repo) ask(ctx context.Context, method, path string) (*http.Response, er
 		defer watch.stop()
 		return nil, fmt.Errorf("%s: %w", r, watch.explain(err))
 	}
+	watch.patience = cmp.Or(r.client.Timeout, defaultTimeout)
 	reply.Body = watchedBody{reply.Body, watch}
 	if reply.StatusCode != http.StatusOK {
 		_ = reply.Body.Close()
@@ -164,7 +169,7 @@ func (r *repo) refusal(reply *http.Response) error {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("%s is %w, private or missing (HTTP %d): check the name and HF_TOKEN", r, ErrGated, status)
 	default:
-		return fmt.Errorf("%s: %w: it answered HTTP %d; try again later", r, ErrUnreachable, status)
+		return busy(reply, fmt.Errorf("%s: %w: it answered HTTP %d", r, ErrUnreachable, status))
 	}
 }
 
@@ -200,7 +205,7 @@ func (w *watchdog) explain(err error) error {
 	} else if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err // a redirect's URL carries a signature
 	}
-	return fmt.Errorf("%w at %s: %w", ErrUnreachable, w.host, err)
+	return transient{error: fmt.Errorf("%w at %s: %w", ErrUnreachable, w.host, err)}
 }
 
 type watchedBody struct {

@@ -13,7 +13,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -58,6 +60,17 @@ type Client struct {
 
 	// Timeout is the longest silence allowed, before a reply or within one. Zero means 10 s.
 	Timeout time.Duration
+	// ReplyTimeout, if set, takes the place of Timeout until a reply starts.
+	ReplyTimeout time.Duration
+
+	// Retries is how often a request is made again after a network error or a status such as 429
+	// or 503. It waits as long as the hub asks, or else 1, 2, 4 and then 8 s.
+	Retries int
+	// Optional says that the caller can do without the hub. Only one that answers is then tried
+	// again: twice at most, and not after a wait of over 10 s.
+	Optional bool
+	// OnRetry, if set, is called before each wait.
+	OnRetry func(cause error, wait time.Duration)
 
 	// Transport makes the requests. Nil means [http.DefaultTransport], which honours
 	// HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
@@ -69,16 +82,23 @@ type Client struct {
 
 // FromEnv returns a client set up as huggingface_hub would be: by HF_HOME, HF_HUB_CACHE,
 // HF_ENDPOINT, HF_HUB_OFFLINE and HF_TOKEN, or else the token that "hf auth login" saved.
+// It also reads HF_HUB_DISABLE_IMPLICIT_TOKEN, HF_HUB_ETAG_TIMEOUT and HF_HUB_DOWNLOAD_TIMEOUT,
+// and has 5 retries.
 func FromEnv() Client {
 	caches := cmp.Or(envPath("XDG_CACHE_HOME"), expandHome("~/.cache"))
 	home := cmp.Or(envPath("HF_HOME"), filepath.Join(caches, "huggingface"))
 	client := Client{
-		Cache:    cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")),
-		Endpoint: os.Getenv("HF_ENDPOINT"),
-		Token:    strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))),
-		Offline:  isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
+		Cache:        cmp.Or(envPath("HF_HUB_CACHE"), envPath("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub")),
+		Endpoint:     os.Getenv("HF_ENDPOINT"),
+		Token:        strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))),
+		Offline:      isTrue(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
+		Retries:      defaultRetries,
+		Timeout:      envSeconds("HF_HUB_DOWNLOAD_TIMEOUT"),
+		ReplyTimeout: envSeconds("HF_HUB_ETAG_TIMEOUT"),
 	}
-	if client.Token == "" {
+	if isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+		client.Token = ""
+	} else if client.Token == "" {
 		// Most users have saved no token, and public models need none.
 		saved, _ := files.Read(cmp.Or(envPath("HF_TOKEN_PATH"), filepath.Join(home, "token")), maxTokenFile)
 		client.Token = strings.TrimSpace(string(saved))
@@ -86,7 +106,23 @@ func FromEnv() Client {
 	return client
 }
 
-func envPath(variable string) string { return expandHome(os.Getenv(variable)) }
+var variableInPath = regexp.MustCompile(`\$\w+|\$\{\w+\}`)
+
+// envPath leaves the name of a variable that is not set, as Python does.
+func envPath(variable string) string {
+	return variableInPath.ReplaceAllStringFunc(expandHome(os.Getenv(variable)), func(name string) string {
+		if value, ok := os.LookupEnv(strings.Trim(name, "${}")); ok {
+			return value
+		}
+		return name
+	})
+}
+
+// envSeconds returns zero, and so the default, for what is not a whole number.
+func envSeconds(variable string) time.Duration {
+	seconds, _ := strconv.ParseUint(strings.TrimSpace(os.Getenv(variable)), 10, 31)
+	return time.Duration(seconds) * time.Second
+}
 
 func expandHome(path string) string {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
@@ -113,6 +149,7 @@ func (c Client) Tokenizer(ctx context.Context, model string) (string, error) {
 	if repo.hasAny(vocabularyFiles) && (c.Offline || repo.knows(configFile) && !c.Complete) {
 		return repo.snapshot(), nil
 	}
+	repo.client.Optional = c.Optional || repo.hasAny(vocabularyFiles)
 	err = repo.fetchTokenizer(ctx)
 	if err != nil && (ctx.Err() != nil || !repo.hasAny(vocabularyFiles)) {
 		return "", err
