@@ -19,7 +19,7 @@ func (r *Run) Shape() string {
 	if isl, osl := r.Work["isl"], r.Work["osl"]; isl != "" && osl != "" {
 		return inK(isl) + "/" + inK(osl)
 	}
-	for _, key := range []string{"scenario_type", "dataset", "name", "generator", "kind"} {
+	for _, key := range []string{"scenario_type", "dataset", "dataset_name", "name", "generator", "kind"} {
 		if name := r.Work[key]; name != "" {
 			return filepath.Base(name)
 		}

@@ -174,9 +174,13 @@ func Find(root string) ([]string, error) {
 }
 
 func mayBeResult(path string) bool {
-	if !strings.HasSuffix(strings.TrimSuffix(strings.ToLower(path), ".gz"), ".json") {
+	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(path), ".gz"))
+	if extension != ".json" && extension != ".jsonl" {
 		return false
 	}
 	info, err := os.Stat(path)
+	if extension == ".jsonl" {
+		return err == nil && info.Mode().IsRegular() && startsWithResult(path)
+	}
 	return err != nil || info.Mode().IsRegular() // reading will name a broken link
 }

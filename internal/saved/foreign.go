@@ -22,10 +22,13 @@ const (
 
 var (
 	latencyKey   = regexp.MustCompile(`^(mean|median|std|p[\d.]+)_(ttft|tpot|itl|e2el)(_ms)?$`)
-	apiOfBackend = map[string]string{"openai": "completions", "vllm": "completions", "openai-chat": "chat"}
+	apiOfBackend = map[string]string{
+		"openai": "completions", "vllm": "completions", "sglang-oai": "completions",
+		"openai-chat": "chat", "vllm-chat": "chat", "sglang-oai-chat": "chat",
+	}
 )
 
-// readServing reads a file of benchmark_serving.py or of vllm bench serve.
+// readServing reads a file of benchmark_serving.py, of vllm bench serve or of SGLang's client.
 func (r *Run) readServing(object gjson.Result) error {
 	if err := checkNumbers(object, "completed", "output_throughput", "duration"); err != nil {
 		return err
@@ -36,17 +39,20 @@ func (r *Run) readServing(object gjson.Result) error {
 		return err
 	}
 	r.readName()
+	r.readSGLang(object)
+	r.readMetadata(object)
 	if start := number("benchmark_start_time_unix"); start > 0 {
 		r.Start = time.Unix(0, 0).Add(seconds(start)).UTC()
 	} else if date, err := time.Parse("20060102-150405", object.Get("date").String()); err == nil {
 		r.Start = date
 	}
 	r.Duration, r.Completed = seconds(number("duration")), max(int(number("completed")), 0)
-	r.Failed = max(int(number("failed")), int(number("num_prompts"))-r.Completed, 0)
+	r.Failed = max(int(number("failed")), int(number("num_prompts"))-r.Completed, len(object.Get(`errors.#(!="")#`).Array()))
 	r.Input = lengthOf(int64(number("total_input_tokens")), r.Completed, spreadOf(object.Get("input_lens")))
 	r.Output = lengthOf(int64(number("total_output_tokens")), r.Completed, spreadOf(object.Get("output_lens")))
 	r.judgeFailures(servingFailures)
 	r.readFigures(object)
+	r.setFigure("accept_length", number("accept_length"))
 	r.tracePercentiles()
 	return nil
 }
@@ -54,7 +60,11 @@ func (r *Run) readServing(object gjson.Result) error {
 // readHeading reads the load, the model and the API from benchmark_serving.py's keys.
 func (r *Run) readHeading(object gjson.Result) error {
 	if concurrency, rate := object.Get("max_concurrency"), object.Get("request_rate"); concurrency.Exists() || rate.Exists() {
-		r.Pace = newPace(int(concurrency.Float()), rate.Float(), object.Get("burstiness").Float())
+		burstiness := 1.0 // a client that has no such setting draws Poisson arrivals
+		if given := object.Get("burstiness"); given.Exists() || r.Source == Native {
+			burstiness = given.Float()
+		}
+		r.Pace = newPace(int(concurrency.Float()), rate.Float(), burstiness)
 	}
 	r.setWork("model", object.Get("model_id").String())
 	r.setWork("api", apiOfBackend[object.Get("backend").String()])
@@ -131,7 +141,7 @@ func (r *Run) readJob(object gjson.Result, source Source) error {
 // readFigures reads throughputs, and latencies in milliseconds or in a row's seconds.
 func (r *Run) readFigures(object gjson.Result) {
 	for key, value := range object.ForEach {
-		name := strings.Clone(key.Str) // or it would keep the whole file in memory
+		name := strings.Clone(sglangNames.Replace(key.Str)) // or it would keep the whole file in memory
 		switch match := latencyKey.FindStringSubmatch(name); {
 		case match != nil && match[3] == "":
 			r.setFigure(name+"_ms", 1000*value.Float())

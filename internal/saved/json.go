@@ -33,6 +33,19 @@ func readObjects(path string) ([]gjson.Result, error) {
 	return objects, nil
 }
 
+// startsWithResult tells SGLang's appended results from the records, datasets and traces that
+// share their extension, and may be far larger.
+func startsWithResult(path string) bool {
+	const headSize = 1 << 20 // the server's settings come before the figures
+	file, err := files.Open(path, maxFileSize)
+	if err != nil {
+		return true // reading will say why
+	}
+	defer file.Close()
+	head, _ := io.ReadAll(io.LimitReader(file, headSize))
+	return gjson.GetBytes(head, "output_throughput").Exists()
+}
+
 func objectsIn(value gjson.Result) []gjson.Result {
 	if value.IsArray() {
 		return value.Array()

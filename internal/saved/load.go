@@ -30,7 +30,7 @@ func Load(paths ...string) ([]*Run, error) {
 func LoadWithResults(paths ...string) ([]*Run, error) { return load(paths, decodeRun) }
 
 func load(paths []string, decode decoder[*Run]) ([]*Run, error) {
-	runs, err := collect(paths, "a result of loadgen, benchmark_serving.py or InferenceX", decode)
+	runs, err := collect(paths, "a result of loadgen, benchmark_serving.py, vLLM, SGLang or InferenceX", decode)
 	if err != nil {
 		return nil, err
 	}
