@@ -22,6 +22,7 @@ type Progress struct {
 	Failed    int
 	Open      int // requests in flight
 	Sessions  int // measured sessions that this shard will play; zero if only time limits them
+	Requests  int // in those sessions; zero unless the plan has an Extent
 
 	TokensPerSecond float64       // output, over the last two seconds
 	TTFT            time.Duration // the median so far; zero if there is none
@@ -30,6 +31,11 @@ type Progress struct {
 func (e *engine) startProgress() (stop func()) {
 	if e.OnProgress == nil {
 		return func() {}
+	}
+	var requests int
+	var lastDue time.Duration
+	if e.plan.Extent != nil {
+		requests, lastDue = e.plan.Extent(e.sessions(), e.Duration)
 	}
 	done := make(chan struct{})
 	var reporter sync.WaitGroup
@@ -48,6 +54,9 @@ func (e *engine) startProgress() (stop func()) {
 			case <-ticks.C:
 			}
 			p, tokens, tokensPerUnit := e.progress()
+			if p.Requests = requests; p.Measuring {
+				p.Left = e.timeLeft(p, lastDue)
+			}
 			recent = append(recent[max(len(recent)-rateWindow, 0):], sample{time.Now(), tokens})
 			p.TokensPerSecond = (tokens - recent[0].tokens) * tokensPerUnit / time.Since(recent[0].at).Seconds()
 			e.OnProgress(p)
@@ -74,7 +83,6 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	select {
 	case <-e.measuring:
 		p.Measuring, p.Elapsed = true, time.Since(e.origin)
-		p.Left = e.timeLeft(p)
 	default:
 	}
 	if e.NoStream {
@@ -83,9 +91,17 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	return p, float64(e.client.Stats().TokenEvents), float64(max(tokens, 1)) / float64(max(events, 1))
 }
 
-func (e *engine) timeLeft(p Progress) (left time.Duration) {
-	if ended := float64(e.sessionsEnded.Load()); ended > 0 && p.Sessions > 0 {
-		left = time.Duration(float64(p.Elapsed) * (float64(p.Sessions) - ended) / ended)
+func (e *engine) timeLeft(p Progress, lastDue time.Duration) (left time.Duration) {
+	ended, total := float64(e.sessionsEnded.Load()), float64(p.Sessions)
+	if p.Requests > 0 {
+		ended, total = float64(p.Completed+p.Failed), float64(p.Requests)
+	}
+	if ended > 0 && total > ended {
+		left = time.Duration(float64(p.Elapsed) * (total - ended) / ended)
+	}
+	// A recording's pace so far says nothing of the rest, unless a limit on concurrency sets it.
+	if byRecording := lastDue - p.Elapsed; byRecording > 0 && (e.Concurrency == 0 || byRecording > left) {
+		left = byRecording
 	}
 	if byClock := max(e.Duration-p.Elapsed, 0); e.Duration > 0 && (left == 0 || byClock < left) {
 		return byClock

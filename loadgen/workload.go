@@ -54,6 +54,9 @@ type Plan struct {
 	// Arrival gives a session's start, from the start of measuring. It must not decrease.
 	// Nil lets Config set the pace.
 	Arrival func(index int) time.Duration
+	// Extent, if set, tells [Progress] how many requests this shard has in the run's first sessions,
+	// and when the last is due, within a duration. Zero means no duration, and not known.
+	Extent func(sessions int, duration time.Duration) (requests int, last time.Duration)
 	// OwnWarmup says that scripts warm up by themselves. What the first Concurrency
 	// sessions send before they call [Session.Ready] is not measured.
 	OwnWarmup bool

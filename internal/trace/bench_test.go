@@ -15,7 +15,7 @@ func BenchmarkRead(b *testing.B) {
 	}
 	b.SetBytes(info.Size())
 	for b.Loop() {
-		if _, err := Read(b.Context(), path); err != nil {
+		if _, err := Read(b.Context(), Format{}, path); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -23,7 +23,7 @@ func BenchmarkRead(b *testing.B) {
 
 // BenchmarkTree takes a session far longer than is usual, with hundreds of chains.
 func BenchmarkTree(b *testing.B) {
-	corpus, err := Read(b.Context(), tracetest.Write(b, tracetest.Generate(0, tracetest.Shape{Requests: 10_000, Opening: 20, Growth: 2})))
+	corpus, err := Read(b.Context(), Format{}, tracetest.Write(b, tracetest.Generate(0, tracetest.Shape{Requests: 10_000, Opening: 20, Growth: 2})))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -26,6 +26,9 @@ type document struct {
 	lists  []idList
 	digest uint64
 	err    error
+
+	// The requests that have ids have so many in all, and need so many with and without partial blocks.
+	ids, blocks, wholeBlocks int
 }
 
 // parse checks an object's syntax, given the line that it starts on, and returns the line of any error.
@@ -140,8 +143,8 @@ func (o object) span(key string, unit time.Duration) time.Duration {
 	field := o.fields[key]
 	ok := field.Type == gjson.Number && field.Num*float64(unit) <= float64(maxTime)
 	what := "a number of seconds, at most 3e9"
-	if unit == time.Millisecond {
-		what = "a number of milliseconds, at most 3e12"
+	if unit != time.Second {
+		what = "a number that is at most 3e9 seconds"
 	}
 	span := time.Duration(math.Round(max(o.want(key, ok, what).Num, 0) * float64(unit)))
 	o.doc.note(uint64(span))

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // Limits, each far above the largest published corpus.
@@ -23,10 +25,20 @@ const (
 	maxTime   = 3e9 * time.Second
 )
 
+// A Format says what files do not say of themselves. What is zero is worked out.
+type Format struct {
+	Columns   Columns       // with any, the files are logs
+	TimeUnit  time.Duration // of a log's or a Mooncake trace's timestamps
+	BlockSize int
+}
+
 // Read reads files, or the JSON and JSON Lines files in folders, and tells the format by
 // content. Everything is checked: an error names the file, the line, the request and the field.
-func Read(ctx context.Context, paths ...string) (*Corpus, error) {
-	r := reader{files: map[string]string{}, arrivals: arrivals{sessions: map[string]int{}}}
+func Read(ctx context.Context, format Format, paths ...string) (*Corpus, error) {
+	if format.TimeUnit < 0 || format.BlockSize < 0 || format.BlockSize > maxTokens {
+		return nil, fmt.Errorf("Source.TimeUnit and Source.BlockSize must not be negative, and a block has at most %d tokens", maxTokens)
+	}
+	r := reader{Format: format, files: map[string]string{}, arrivals: arrivals{Format: format}}
 	for _, path := range paths {
 		paths, err := filesAt(path)
 		if err != nil {
@@ -38,12 +50,32 @@ func Read(ctx context.Context, paths ...string) (*Corpus, error) {
 			}
 		}
 	}
-	c := &r.corpus
-	c.Arrivals, c.Timed, c.Digest = r.arrivals.inTimeOrder(), r.arrivals.timed, fmt.Sprintf("%016x", r.digest)
-	if len(c.Traces)+len(c.Arrivals) == 0 {
-		return nil, fmt.Errorf("%s: holds no requests", strings.Join(paths, ", "))
+	corpus := r.corpus // a copy, so that the reader's tables can be freed
+	if err := r.finish(&corpus); err != nil {
+		return nil, fmt.Errorf("%s: %w", cmp.Or(r.mooncakeFile, r.logFile, strings.Join(paths, ", ")), err)
 	}
-	return c, nil
+	return &corpus, nil
+}
+
+func (r *reader) finish(c *Corpus) error {
+	c.Digest = fmt.Sprintf("%016x", r.digest)
+	switch {
+	case r.log != nil && (len(r.files) > 0 || r.mooncakeFile != ""):
+		return errors.New("the folder holds both logs and traces: replay them separately")
+	case r.log != nil && r.BlockSize != 0:
+		return errors.New("a log has no block ids: give no Source.BlockSize")
+	case r.log != nil:
+		return r.log.finish(c)
+	case r.mooncakeFile != "":
+		return r.arrivals.finish(c)
+	case len(c.Traces) == 0:
+		return errors.New("holds no requests")
+	case r.TimeUnit != 0 && r.TimeUnit != time.Second:
+		return errors.New("a Weka trace counts seconds: give no Source.TimeUnit")
+	case r.misfits > 0:
+		c.warn("block_size_assumed", "in %s, the hash_ids do not fit the block_size: if it is wrong, give Source.BlockSize", display.Plural(r.misfits, "trace"))
+	}
+	return nil
 }
 
 func filesAt(path string) ([]string, error) {
@@ -67,11 +99,15 @@ func filesAt(path string) ([]string, error) {
 }
 
 type reader struct {
+	Format
 	corpus       Corpus
 	digest       uint64
 	files        map[string]string // by trace id
 	arrivals     arrivals
 	mooncakeFile string
+	log          *logReader
+	logFile      string
+	misfits      int // Weka traces whose ids do not fit their block size
 }
 
 func (r *reader) readFile(ctx context.Context, file string) error {
@@ -81,6 +117,15 @@ func (r *reader) readFile(ctx context.Context, file string) error {
 	}
 	defer text.Close()
 	s := newScanner(text)
+	if head, _ := s.in.Peek(s.in.Size()); isLog(head) || r.Columns != (Columns{}) { // a failure comes back at the next read
+		if r.log == nil {
+			r.log, r.logFile = newLogReader(r.Format), file
+		}
+		if err := r.log.read(ctx, s.in); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		return nil
+	}
 	for count := 0; ctx.Err() == nil; count++ {
 		raw, line, err := s.next()
 		switch {
@@ -108,7 +153,7 @@ func (r *reader) add(o object, file string, ids prefixTree) error {
 	case slices.ContainsFunc([]string{"requests", "block_size", "hash_id_scope"}, o.has) && !o.has("input_length"):
 		err = r.addTrace(o, file)
 		clear(ids) // they mean nothing in the next trace
-	case r.mooncakeFile == file, slices.ContainsFunc([]string{"input_length", "output_length", "hash_ids", "text_input", "messages"}, o.has):
+	case r.mooncakeFile == file, slices.ContainsFunc([]string{"input_length", "output_length", "hash_ids", "text_input", "messages", "parent_chat_id"}, o.has):
 		err = r.addRow(o, file)
 	default:
 		err = errors.New(`neither a Weka trace (with "id", "block_size" and "requests") nor a Mooncake row (with "input_length" and "output_length")`)
@@ -121,7 +166,10 @@ func (r *reader) addTrace(o object, file string) error {
 	if r.mooncakeFile != "" {
 		return fmt.Errorf("a Weka trace, but %s has Mooncake rows: replay them separately", r.mooncakeFile)
 	}
-	t := readWeka(o)
+	t := readWeka(o, r.BlockSize)
+	if 2*o.doc.ids > 3*o.doc.blocks || 3*o.doc.ids < 2*o.doc.wholeBlocks {
+		r.misfits++
+	}
 	if first, twice := r.files[t.ID]; twice {
 		o.fail("id", "already used in %s", first)
 	}

@@ -36,7 +36,7 @@ func writeFiles(t *testing.T, files ...string) (dir string) {
 
 func mustRead(t *testing.T, path string) *Corpus {
 	t.Helper()
-	corpus, err := Read(t.Context(), path)
+	corpus, err := Read(t.Context(), Format{}, path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,7 +95,7 @@ func TestIDsParseWhereverAReadEnds(t *testing.T) {
 }
 
 func TestMooncakeSessionsAreInTimeOrder(t *testing.T) {
-	corpus := mustRead(t, writeFiles(t, "m.jsonl", mooncake+
+	corpus := mustRead(t, writeFiles(t, "m.jsonl", strings.Replace(mooncake, "5", "50", 1)+
 		`{"timestamp": 1.5, "session_id": 7, "text_input": "hi"}`+"\n"+
 		`{"session_id": 7, "delay": 20, "messages": [ {"role": "user", "content": "a b"} ], "output_length": 2}`))
 	if len(corpus.Arrivals) != 2 || len(corpus.Arrivals[0]) != 2 || !corpus.Timed {
@@ -140,13 +140,14 @@ func TestErrorsNameFileRequestAndField(t *testing.T) {
 		{mooncake + wekaB, `line 2: a Weka trace, but`},
 		{mooncake + `{"timestamp": 6, "output_length": 1}`, `line 2: input_length: missing`},
 		{mooncake + `{"input_length": 6, "output_length": 1}`, `line 2: timestamp: give one in every`},
-		{strings.Replace(mooncake, "600", "500", 1), `hash_ids: 2 ids, but 500 tokens fill only 1 blocks`},
+		{strings.Replace(mooncake, "600", "1", 1), `hash_ids: 2 ids for only 1 tokens`},
 		{`{"text_input": "a", "input_length": 1}`, `input_length: cannot be given with text_input`},
-		{`{"prompt": "hello"}`, `neither a Weka trace`},
-		{"id,t\n", `want a JSON object, found "id,t\n"`},
+		{`{"prompt": "hello"}`, `line 1: no column "timestamp"`},
+		{wekaB + `{"prompt": "hello"}`, `neither a Weka trace`},
+		{wekaB + "id,t\n", `want a JSON object, found "id,t\n"`},
 		{" \n", `holds no requests`},
 	} {
-		_, err := Read(t.Context(), writeFiles(t, "bad.json", test.text))
+		_, err := Read(t.Context(), Format{}, writeFiles(t, "bad.json", test.text))
 		if err == nil || !strings.Contains(err.Error(), "bad.json: ") || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("error %v\nwant the file's name and %s", err, test.want)
 		}
@@ -159,7 +160,7 @@ func FuzzRead(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		corpus, err := Read(t.Context(), writeFiles(t, "f.json", text))
+		corpus, err := Read(t.Context(), Format{}, writeFiles(t, "f.json", text))
 		if err != nil {
 			return
 		}

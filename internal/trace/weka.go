@@ -8,8 +8,13 @@ import (
 // slack is how far apart two recorded times may be and still count as equal.
 const slack = time.Microsecond
 
-func readWeka(o object) *Trace {
-	t := &Trace{ID: o.name("id"), BlockSize: o.count("block_size", 1)}
+func readWeka(o object, blockSize int) *Trace {
+	t := &Trace{ID: o.name("id"), BlockSize: blockSize}
+	if blockSize == 0 {
+		t.BlockSize = o.count("block_size", 1)
+	} else {
+		o.doc.note(uint64(blockSize))
+	}
 	if o.has("hash_id_scope") && o.text("hash_id_scope") != "local" {
 		o.want("hash_id_scope", false, `"local" (ids that traces share are not supported)`)
 	}
@@ -53,7 +58,11 @@ func readRequest(o object, position, blockSize int, types string) *Request {
 	if o.has("model") {
 		r.Model = o.text("model")
 	}
-	r.Blocks = o.blocks().prefix(ceilDiv(r.In, blockSize))
+	ids, blocks := o.blocks(), ceilDiv(r.In, blockSize)
+	if d := o.doc; ids.Len() > 0 {
+		d.ids, d.blocks, d.wholeBlocks = d.ids+ids.Len(), d.blocks+blocks, d.wholeBlocks+r.In/blockSize
+	}
+	r.Blocks = ids.prefix(blocks)
 	return r
 }
 

@@ -30,6 +30,6 @@ func Example() {
 	fmt.Println(recording)
 	fmt.Println(res.Completed, "completed, with", res.OutputTokens, "output tokens")
 	// Output:
-	// a Mooncake trace with 3 requests
+	// a Mooncake trace with 3 requests over 2.5s
 	// 3 completed, with 60 output tokens
 }

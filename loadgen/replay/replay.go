@@ -1,5 +1,5 @@
 // Package replay sends recorded traffic with its lengths, its delays and its shared prefixes.
-// Weka traces play as trees of conversations, and Mooncake traces at their timestamps.
+// Weka traces play as trees of conversations, and Mooncake traces and production logs at their timestamps.
 //
 // [Load] a recording, and give [loadgen.Run] the Config that [Recording.Configure] returns.
 // The result's Findings count the traces, plays, context overflows and ideal cache hits.
@@ -9,6 +9,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
@@ -20,6 +21,22 @@ type Source struct {
 	Path string
 	// Hub fetches a dataset. Nil means [hub.FromEnv].
 	Hub *hub.Client
+
+	// Columns are for a log, in CSV or JSON Lines, whose columns do not have the usual names.
+	Columns Columns
+	// TimeUnit is that of a timestamp that is a bare number, and BlockSize the tokens for each
+	// of a trace's ids. Zero means that it is worked out, or else asked for in an error.
+	TimeUnit  time.Duration
+	BlockSize int
+}
+
+// Columns name a log's columns. An empty one is found by the names that Azure, BurstGPT, LiteLLM
+// and OpenAI use. Session and Class are optional, and "none" leaves them unread.
+type Columns struct {
+	Time          string
+	Input, Output string // tokens in the whole prompt, and in the reply
+	Session       string // rows that share it are the turns of a conversation
+	Class         string // each value gets figures of its own
 }
 
 // A Recording is traffic that is ready to be replayed. It comes from [Load], and any number
@@ -27,11 +44,13 @@ type Source struct {
 type Recording struct{ corpus *player.Corpus }
 
 // Load reads and checks a source. An error in it names the file, the line and the field.
+// A long log is kept in temporary files, which go when the Recording is garbage collected.
 func Load(ctx context.Context, source Source) (*Recording, error) {
 	if source.Hub == nil {
 		source.Hub = new(hub.FromEnv())
 	}
-	corpus, err := player.Load(ctx, source.Path, *source.Hub)
+	format := trace.Format{Columns: trace.Columns(source.Columns), TimeUnit: source.TimeUnit, BlockSize: source.BlockSize}
+	corpus, err := player.Load(ctx, source.Path, format, *source.Hub)
 	if err != nil {
 		return nil, err
 	}

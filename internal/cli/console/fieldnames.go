@@ -35,6 +35,9 @@ var flagNames = strings.NewReplacer(
 	"ChatOptions.Template", "--chat-template-file",
 
 	// Package replay.
+	"Source.Columns", "--columns",
+	"Source.TimeUnit", "--time-unit",
+	"Source.BlockSize", "--block-size",
 	"Options.MaxContext", "--max-context-length",
 
 	// Packages results, compare and report.

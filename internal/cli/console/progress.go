@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -72,8 +73,8 @@ func describeProgress(p loadgen.Progress) string {
 		return fmt.Sprintf("warming up: %s done, %s open, %s", display.Count(p.Warmed), display.Count(p.Open), rate)
 	}
 	done := display.Count(p.Completed)
-	if p.Sessions >= p.Completed+p.Failed+p.Open && p.Sessions > 0 {
-		done += "/" + display.Count(p.Sessions)
+	if total := cmp.Or(p.Requests, p.Sessions); total >= p.Completed+p.Failed+p.Open && total > 0 {
+		done += "/" + display.Count(total)
 	}
 	parts := []string{done + " done", display.Count(p.Failed) + " failed", rate}
 	if p.TTFT > 0 {

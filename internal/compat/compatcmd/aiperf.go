@@ -14,6 +14,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -59,7 +60,7 @@ func (f *aiperfFlags) profile(cmd *cobra.Command) error {
 		return err
 	}
 	w, point := f.workload, agentx.Point{Scenario: f.scenario, Loader: f.loader}
-	w.Corpus, err = player.Load(cmd.Context(), source, console.Hub(cmd))
+	w.Corpus, err = player.Load(cmd.Context(), source, trace.Format{}, console.Hub(cmd))
 	if err != nil {
 		return err
 	}

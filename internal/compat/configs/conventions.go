@@ -143,7 +143,7 @@ func (c conventions) fixedLength(job inferencex.Job, p sweep.Point) (sweep.Point
 func (c conventions) agentic(job inferencex.Job, p sweep.Point) (_ sweep.Point, err error) {
 	source := cmp.Or(c.traces, agentx.Corpus(job.ModelPrefix))
 	if c.recordings[source] == nil {
-		c.recordings[source], err = console.LoadRecording(c.cmd, source)
+		c.recordings[source], err = console.LoadRecording(c.cmd, replay.Source{Path: source})
 	}
 	if err != nil {
 		return p, fmt.Errorf("%w\n%s is agentic: give its traces with --traces, or leave it out with --scenario-type %s",

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
 )
@@ -73,7 +74,7 @@ func TestLoadFromTheHub(t *testing.T) {
 		fmt.Fprint(w, `{"id":"t","block_size":64,"requests":[{"type":"n","t":0,"in":1,"out":1}]}`)
 	}))
 	defer mirror.Close()
-	corpus, err := Load(t.Context(), "lab/traces", hub.Client{Endpoint: mirror.URL, Cache: t.TempDir()})
+	corpus, err := Load(t.Context(), "lab/traces", trace.Format{}, hub.Client{Endpoint: mirror.URL, Cache: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,10 +91,10 @@ func TestLoadFromAMirrorThatListsNothing(t *testing.T) {
 	mirror := httptest.NewServer(routes)
 	defer mirror.Close()
 	client := hub.Client{Endpoint: mirror.URL, Cache: t.TempDir()}
-	if corpus, err := Load(t.Context(), "lab/traces", client); err != nil || len(corpus.Traces) != 1 {
+	if corpus, err := Load(t.Context(), "lab/traces", trace.Format{}, client); err != nil || len(corpus.Traces) != 1 {
 		t.Errorf("got %v, %v", corpus, err)
 	}
-	if _, err := Load(t.Context(), "lab/other", client); !errors.Is(err, hub.ErrNotFound) {
+	if _, err := Load(t.Context(), "lab/other", trace.Format{}, client); !errors.Is(err, hub.ErrNotFound) {
 		t.Errorf("got %v for a missing dataset", err)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
 )
@@ -28,10 +29,10 @@ const usualFile = "traces.jsonl"
 var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
 
 // Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
-func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error) {
+func Load(ctx context.Context, source string, format trace.Format, client hub.Client) (*Corpus, error) {
 	_, missing := os.Stat(source)
-	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || files.IsJSON(source) {
-		traces, err := trace.Read(ctx, source)
+	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || files.IsJSON(source) || strings.Contains(strings.ToLower(source), ".csv") {
+		traces, err := trace.Read(ctx, format, source)
 		if err != nil {
 			return nil, err
 		}
@@ -41,7 +42,7 @@ func Load(ctx context.Context, source string, client hub.Client) (*Corpus, error
 	if err != nil {
 		return nil, fmt.Errorf("%s is no file or folder here, and as a dataset: %w", source, err)
 	}
-	traces, err := trace.Read(ctx, paths...)
+	traces, err := trace.Read(ctx, format, paths...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +87,18 @@ func (c *Corpus) hasMessages() bool {
 
 // String says what the corpus holds, such as "8 Weka traces with 200 requests".
 func (c *Corpus) String() string {
+	if c.Requests > 0 {
+		text := "a Mooncake trace"
+		if c.Log != nil {
+			text = "a log"
+		}
+		sessions := c.Sessions().Len()
+		return text + " with " + display.Plural(c.Requests, "request") +
+			display.OnlyIf(sessions < c.Requests, " in "+display.Plural(sessions, "session")) +
+			display.OnlyIf(c.Span > 0, " over "+display.Duration(c.Span)) +
+			display.OnlyIf(c.Log == nil && c.BlockSize != trace.MooncakeBlockSize, fmt.Sprintf(", with blocks of %d tokens", c.BlockSize))
+	}
 	requests := 0
-	for _, rows := range c.Arrivals {
-		requests += len(rows)
-	}
-	if requests > 0 {
-		return fmt.Sprintf("a Mooncake trace with %d requests", requests)
-	}
 	for _, t := range c.Traces {
 		for range t.Requests() {
 			requests++

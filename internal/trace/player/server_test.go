@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/internal/trace/tracetest"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer/hub"
@@ -114,7 +115,7 @@ func (r *recorder) outs() (outs []int) {
 
 func load(t testing.TB, path string) *Corpus {
 	t.Helper()
-	corpus, err := Load(t.Context(), path, hub.Client{})
+	corpus, err := Load(t.Context(), path, trace.Format{}, hub.Client{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/trace"
@@ -20,6 +21,9 @@ const (
 	fewestResultsToJudge = 10
 )
 
+// A turn is late if the reply before it ends this long after its timestamp.
+const lateTurn = time.Second
+
 // A tally counts a run's measured requests.
 type tally struct {
 	mu sync.Mutex
@@ -27,6 +31,7 @@ type tally struct {
 	succeeded, failed            int       // overflows are neither
 	recorded, counted, allowance int64     // prompt tokens
 	lastToken                    time.Time // of a request that succeeded
+	lateTurns                    atomic.Int64
 }
 
 func (t *tally) countPlay() {
@@ -90,6 +95,10 @@ func (r *replay) finish(res *loadgen.Result) {
 	if t.Overflows > 0 {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "context_overflow", Message: fmt.Sprintf(
 			"%d requests overflowed the context and ended their sessions, which the error rate leaves out: serve a longer context, or drop the longer traces", t.Overflows)})
+	}
+	if late := t.lateTurns.Load(); 20*late > int64(t.succeeded+t.failed) {
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "turns_delayed", Message: fmt.Sprintf(
+			"%d turns went over %v after their timestamps, as each waits for the reply before it: the load was lighter than the recording's", late, lateTurn)})
 	}
 	if r.Scenario != nil {
 		t.Submission = r.judge(res)

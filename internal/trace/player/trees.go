@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
+
+// The progress line does without a total for more plays than this.
+const maxCounted = 1 << 24
 
 // planTrees makes each session one play of a Weka trace, or one lane of a scenario.
 func (r *replay) planTrees(plan *loadgen.Plan) error {
@@ -40,6 +44,12 @@ func (r *replay) planTrees(plan *loadgen.Plan) error {
 	}
 	if r.Once {
 		plan.Sessions = len(trees)
+	}
+	plan.Extent = func(count int, _ time.Duration) (requests int, _ time.Duration) {
+		for i := r.setup.Shard.Index; i < count && count <= maxCounted; i += max(r.setup.Shard.Count, 1) {
+			requests += len(trees[i%len(trees)].Turns)
+		}
+		return requests, 0
 	}
 	return nil
 }

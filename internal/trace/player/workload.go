@@ -108,7 +108,7 @@ func (w Workload) check(setup loadgen.Setup) error {
 	case w.Scenario == nil:
 		return w.Affinity.check()
 	case !weka:
-		return errors.New("the AgentX scenario needs Weka traces, and this is a Mooncake trace")
+		return errors.New("the AgentX scenario needs Weka traces, and this is a Mooncake trace or a log")
 	case w.Once || setup.Requests > 0:
 		return errors.New("the AgentX scenario starts traces midway and recycles them until its duration ends: it cannot play once, or a set number")
 	}
@@ -169,9 +169,12 @@ func choose[T interface{ PeakContext() int }](r *replay, all []T) ([]T, error) {
 }
 
 func (r *replay) caveats() (warnings []loadgen.Warning) {
+	for _, w := range r.Corpus.Warnings {
+		warnings = append(warnings, loadgen.Warning{Code: w.Code, Message: w.Message})
+	}
 	if r.dropped > 0 {
 		warnings = append(warnings, loadgen.Warning{Code: "traces_dropped", Message: fmt.Sprintf(
-			"dropped %d of %d traces that need a context longer than %d tokens", r.dropped, len(r.Corpus.Traces)+len(r.Corpus.Arrivals), r.MaxContext)})
+			"dropped %d of %d traces that need a context longer than %d tokens", r.dropped, len(r.Corpus.Traces)+r.Corpus.Sessions().Len(), r.MaxContext)})
 	}
 	if r.Corpus.Empty > 0 {
 		warnings = append(warnings, loadgen.Warning{Code: "traces_dropped", Message: fmt.Sprintf(
@@ -202,6 +205,9 @@ func (r *replay) settings() settings {
 	}
 	if len(r.Corpus.Traces) == 0 {
 		s.Format, s.Once = "mooncake", true
+	}
+	if r.Corpus.Log != nil {
+		s.Format = "log"
 	}
 	return s
 }

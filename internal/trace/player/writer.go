@@ -52,6 +52,20 @@ func (w writer) appendWords(text loadgen.Text, key uint64, n int) loadgen.Text {
 	return text
 }
 
+// continueFrom puts the previous prompt, and words in place of its reply, before a request's own.
+func (w writer) continueFrom(previous, req *loadgen.Request, name string) {
+	history := w.appendWords(slices.Clone(previous.Prompt), splitmix.MixText(w.key, name), previous.OutputTokens)
+	if req.InputTokens == 0 { // its own text may start with no space
+		history = append(history, "\n")
+	}
+	req.Prompt = append(history, req.Prompt...)
+	if previous.InputTokens == 0 || req.InputTokens == 0 {
+		req.InputTokens = 0
+	} else {
+		req.InputTokens += previous.InputTokens + previous.OutputTokens
+	}
+}
+
 func (w writer) messages(turn *trace.Turn) []loadgen.Message {
 	text, starts := w.text(turn.Request, fmt.Sprint(turn.Stream.ID, ":", turn.Index))
 	layout := turn.Messages()

@@ -1,0 +1,262 @@
+package trace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/internal/text/table"
+)
+
+const (
+	maxRows    = 200_000_000
+	maxTurns   = 100_000
+	maxClasses = 64
+	maxNames   = 100_000 // of classes, among which the busiest are found
+)
+
+// Columns name a log's columns. An empty one is found by its usual names, and "none" is not read.
+type Columns struct{ Time, Input, Output, Session, Class string }
+
+const (
+	timeColumn = iota
+	inputColumn
+	outputColumn
+	sessionColumn
+	classColumn
+	endColumn
+	elapsedColumn
+	cacheHitColumn
+	firstUnsentColumn
+)
+
+const burstGPTInput = "Request tokens"
+
+// usualNames are Azure's, BurstGPT's, LiteLLM's, OpenAI's and OpenTelemetry's.
+var usualNames = [][]string{
+	timeColumn:     {"timestamp", "startTime", "time", "@timestamp", "timestamp_ms", "time_ms", "ts", "arrival_time", "created_at", "created"},
+	inputColumn:    {"input_tokens", "ContextTokens", burstGPTInput, "prompt_tokens", "input_length", "usage.prompt_tokens", "usage.input_tokens", "gen_ai.usage.input_tokens"},
+	outputColumn:   {"output_tokens", "GeneratedTokens", "Response tokens", "completion_tokens", "output_length", "usage.completion_tokens", "usage.output_tokens", "gen_ai.usage.output_tokens"},
+	sessionColumn:  {"session_id", "conversation_id", "session", "gen_ai.conversation.id"},
+	classColumn:    {"class", "model_group", "model"},
+	endColumn:      {"endTime"},
+	elapsedColumn:  {"Elapsed time"},
+	cacheHitColumn: {"cache_hit"},
+
+	firstUnsentColumn: {"NumImages", "images"},
+	{"hash_ids", "cached_tokens", "cache_read_input_tokens", "usage.prompt_tokens_details.cached_tokens", "usage.cache_read_input_tokens"},
+}
+
+func (c Columns) wanted() []table.Column {
+	columns := make([]table.Column, len(usualNames))
+	for i, names := range usualNames {
+		columns[i] = table.Column{Names: names, Optional: i > outputColumn}
+	}
+	for i, name := range []string{c.Time, c.Input, c.Output, c.Session, c.Class} {
+		if name == "none" && columns[i].Optional {
+			columns[i].Names = nil
+		} else if name != "" {
+			columns[i] = table.Column{Names: []string{name}}
+		}
+	}
+	return columns
+}
+
+// isLog tells a log from a trace by how the file starts.
+func isLog(head []byte) bool {
+	if !table.IsJSON(head) {
+		return len(strings.Trim(string(head), " \t\r\n[]")) > 0
+	}
+	first := gjson.Parse(strings.TrimLeft(string(head), " \t\r\n["))
+	has := func(keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return first.Get(gjson.Escape(key)).Exists() })
+	}
+	switch {
+	case has("requests", "block_size", "hash_id_scope", "hash_ids", "text_input", "parent_chat_id"):
+		return false
+	case has("input_length", "output_length"):
+		return !has("timestamp") && has(usualNames[timeColumn]...)
+	}
+	return !has("messages") || has(usualNames[inputColumn]...) || has("usage")
+}
+
+// A logReader gathers the rows of one or more logs.
+type logReader struct {
+	Format
+	heads, named spool // rows without a session, and with one
+	classes      map[uint32]*class
+	unsent       map[string]bool
+	skipped      int
+	firstSkipped int // its line
+	digest       uint64
+
+	first, last time.Duration
+	fractions   bool // some time is no whole second
+	assumed     bool // that numbers are seconds
+}
+
+type class struct {
+	name string
+	rows int
+}
+
+func newLogReader(format Format) *logReader {
+	return &logReader{
+		Format: format, heads: spool{order: byTime}, named: spool{order: bySession},
+		classes: map[uint32]*class{}, unsent: map[string]bool{}, first: math.MaxInt64,
+	}
+}
+
+func (l *logReader) len() int { return l.heads.len() + l.named.len() }
+
+func (l *logReader) read(ctx context.Context, text io.Reader) error {
+	rows, err := table.NewReader(text, l.Columns.wanted()...)
+	if errors.Is(err, table.ErrNoColumn) {
+		return fmt.Errorf("%w; name the time, input and output columns with Source.Columns", err)
+	} else if err != nil {
+		return err
+	}
+	for count := 0; rows.Next(); count++ {
+		l.add(rows)
+		if count%pageSize == 0 {
+			if err := cmp.Or(context.Cause(ctx), l.heads.err, l.named.err); err != nil {
+				return err
+			}
+		}
+		if l.len() > maxRows {
+			return fmt.Errorf("more rows than the limit of %s", display.Count(maxRows))
+		}
+	}
+	return rows.Err()
+}
+
+func (l *logReader) add(row *table.Reader) {
+	var e entry
+	if row.Text(inputColumn) != "" && row.Text(outputColumn) != "" {
+		e.in, e.out = uint32(max(row.Count(inputColumn, maxTokens), 1)), uint32(row.Count(outputColumn, maxTokens))
+	}
+	if e.out == 0 || strings.EqualFold(row.Text(cacheHitColumn), "true") {
+		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, row.Line())
+		return
+	}
+	e.at, e.class = l.instant(row, timeColumn), countClass(l.classes, row.Text(classColumn))
+	l.first, l.last, l.fractions = min(l.first, e.at), max(l.last, e.at), l.fractions || e.at%time.Second != 0
+	for column := firstUnsentColumn; column < len(usualNames); column++ {
+		if strings.Trim(row.Text(column), "0.[]") != "" {
+			l.unsent[row.Name(column)] = true
+		}
+	}
+	if session := row.Text(sessionColumn); isBlank(session) {
+		l.heads.add(e)
+	} else {
+		e.key, e.took = splitmix.MixText(0, session), uint32(min(max(l.latency(row, e.at), 0), 24*time.Hour).Milliseconds())
+		l.named.add(e)
+	}
+	l.digest += splitmix.Mix(splitmix.Mix(splitmix.Mix(e.key, uint64(e.at)), uint64(e.in)<<32|uint64(e.out)), uint64(e.class))
+}
+
+// isBlank reports whether a cell is one of the ways in which exports write that there is no value.
+func isBlank(cell string) bool {
+	return cell == "" || len(cell) <= 4 && slices.Contains([]string{"null", "none", "nan", "n/a", "-", `\n`}, strings.ToLower(cell))
+}
+
+func (l *logReader) latency(row *table.Reader, start time.Duration) time.Duration {
+	switch {
+	case !isBlank(row.Text(endColumn)):
+		return l.instant(row, endColumn) - start
+	case !isBlank(row.Text(elapsedColumn)):
+		return time.Duration(min(row.Number(elapsedColumn), 1e6) * float64(time.Second))
+	}
+	return 0
+}
+
+func (l *logReader) instant(row *table.Reader, column int) time.Duration {
+	var ns float64
+	if row.IsDate(column) {
+		t := row.Time(column, time.UTC)
+		if t.Unix() >= 0 && t.Unix() < int64(maxTime/time.Second) {
+			return time.Duration(t.UnixNano())
+		}
+		ns = -1
+	} else {
+		number := row.Number(column)
+		if l.TimeUnit == 0 {
+			l.TimeUnit = cmp.Or(unitInName(row.Name(column)), epochUnit(number))
+			l.assumed = l.TimeUnit == 0 && !strings.EqualFold(strings.ReplaceAll(row.Name(inputColumn), "_", " "), burstGPTInput)
+			l.TimeUnit = cmp.Or(l.TimeUnit, time.Second)
+		}
+		ns = number * float64(l.TimeUnit)
+	}
+	if ns < 0 || ns > float64(maxTime) {
+		row.Fail(column, "is no time from 1970 to 2065: if it is a number, give its unit with Source.TimeUnit")
+		return 0
+	}
+	return time.Duration(ns).Round(time.Microsecond) // a float's last digits are noise
+}
+
+// countClass returns a hash of a class's name, which unlike a number does not depend on the rows' order.
+func countClass(classes map[uint32]*class, name string) uint32 {
+	key := uint32(splitmix.MixText(0, name))
+	if c := classes[key]; c != nil {
+		c.rows++
+	} else if len(classes) < maxNames {
+		classes[key] = &class{fmt.Sprintf("%.80s", display.Printable(name)), 1}
+	}
+	return key
+}
+
+// finish sorts the rows into a corpus's log.
+func (l *logReader) finish(c *Corpus) error {
+	c.Requests, c.Span, c.Timed, c.Digest = l.len(), l.last-l.first, true, fmt.Sprintf("%016x", l.digest)
+	switch {
+	case c.Requests == 0:
+		return fmt.Errorf("holds no requests%s", display.OnlyIf(l.skipped > 0, " that have both an input and an output length"))
+	case l.assumed && c.Span > 0 && (!l.fractions || c.Span < time.Duration(c.Requests)*time.Millisecond/10):
+		return errors.New("its times are bare numbers that do not show their unit: give it with Source.TimeUnit")
+	case l.assumed && c.Span > 0:
+		c.warn("time_unit_assumed", "the log's times are taken for seconds: give their unit with Source.TimeUnit")
+	}
+	if l.skipped > 0 {
+		c.warn("rows_skipped", "left out %s, the first on line %d, with an empty length, no output or a cached reply",
+			display.Plural(l.skipped, "row"), l.firstSkipped)
+	}
+	c.warnUnsent(l.unsent)
+	rows, err := groupSessions(&l.named, &l.heads)
+	if err != nil {
+		return err
+	}
+	heads, err := inTimeOrder(&l.heads, !l.fractions)
+	c.Log = &Log{rows: rows, heads: cursor{spool: heads, end: heads.len()}}
+	c.Log.classes, c.Log.other = c.nameClasses(l.classes)
+	return err
+}
+
+// nameClasses sets Classes, the busiest first. It returns their places, and that of all others.
+func (c *Corpus) nameClasses(classes map[uint32]*class) (places map[uint32]int, other int) {
+	const rest = "other"
+	keys := slices.SortedFunc(maps.Keys(classes), func(a, b uint32) int {
+		return cmp.Or(classes[b].rows-classes[a].rows, cmp.Compare(classes[a].name, classes[b].name))
+	})
+	places = map[uint32]int{}
+	for _, key := range keys {
+		name := classes[key].name
+		if name != "" && name != rest && !slices.Contains(c.Classes, name) && len(c.Classes) < maxClasses-1 {
+			places[key], c.Classes = len(c.Classes), append(c.Classes, name)
+		}
+	}
+	if other = len(c.Classes); other < len(keys) {
+		c.Classes = append(c.Classes, rest)
+	}
+	return places, other
+}
