@@ -86,6 +86,7 @@ not start; 130 interrupted.`,
 	root.AddCommand(
 		newRunCommand(),
 		newReplayCommand(),
+		newFitCommand(),
 		newPromptsCommand(),
 		newMergeCommand(),
 		newCompareCommand(),
