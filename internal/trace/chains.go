@@ -11,6 +11,8 @@ const (
 	preambleTokens = 64
 	// After this long, a prompt that keeps under half of a conversation starts a new one.
 	compactionGap = time.Hour
+	// A conversation whose context is cut again and again looks at so many older forks each time.
+	maxWaitingForks = 256
 )
 
 // A chain is one conversation, found in a list that may interleave several.
@@ -18,6 +20,8 @@ type chain struct {
 	requests []*Request
 	tail     *Request // the last one with ids
 	into     *chain   // what it was found to continue, if anything
+	number   int      // in order of their start
+	waiting  []*chain // forks of its earlier tails
 }
 
 // splitChains returns an agent's conversations in order of their start, the main one first.
@@ -27,6 +31,7 @@ func splitChains(requests []*Request) [][]*Request {
 	}
 	requests = slices.SortedFunc(slices.Values(requests), byStart)
 	s := splitter{chains: []*chain{{}}, owner: map[*Request]*chain{}, forks: map[*Request][]*chain{}}
+	s.tails = tails{at: map[tailKey][]*chain{}, longest: map[*branch][]reach{}}
 	if isPreamble(requests[0], requests[1:]) {
 		s.chains[0].requests, requests = []*Request{requests[0]}, requests[1:]
 	}
@@ -76,6 +81,7 @@ func isPreamble(first *Request, rest []*Request) bool {
 }
 
 type splitter struct {
+	tails
 	chains []*chain // oldest first
 	owner  map[*Request]*chain
 	forks  map[*Request][]*chain // chains that began with a part of this request's prompt
@@ -92,27 +98,13 @@ func (s *splitter) place(r *Request) {
 		var nearest *Request
 		c, nearest = s.search(r)
 		if c == nil {
-			c = new(chain)
+			c = &chain{number: len(s.chains)}
 			s.chains = append(s.chains, c)
 			s.forks[nearest] = append(s.forks[nearest], c)
 		}
 	}
-	c.requests, c.tail, s.owner[r] = append(c.requests, r), r, c
-}
-
-// search returns the longest chain that r extends, and the tail with which it shares most.
-func (s *splitter) search(r *Request) (extended *chain, nearest *Request) {
-	deepest := 0
-	for _, c := range s.chains {
-		length, shared := c.tail.Blocks.Len(), c.tail.Blocks.common(r.Blocks)
-		if shared == length && canFollow(c.tail, r) && (extended == nil || length > extended.tail.Blocks.Len()) {
-			extended = c
-		}
-		if shared > deepest || shared == deepest && shared > 0 && length > nearest.Blocks.Len() {
-			deepest, nearest = shared, c.tail
-		}
-	}
-	return extended, nearest
+	c.requests, s.owner[r] = append(c.requests, r), c
+	s.move(c, r)
 }
 
 func canFollow(previous, next *Request) bool {
@@ -129,23 +121,28 @@ func (s *splitter) spliceAfter(last *Request) {
 	if c == nil || c.tail != last {
 		return
 	}
-	heir := s.heir(last)
+	// The forks that are left over may yet continue the heir.
+	forks, waiting := s.forks[last], c.waiting
+	var next []*chain
+	for ; len(waiting) > 0 && len(next) < maxWaitingForks; waiting = waiting[1:] {
+		if fork := waiting[0]; fork.into == nil && byStart(fork.requests[0], last) > 0 {
+			next = append(next, fork)
+		}
+	}
+	heir := heirOf(last, slices.Concat(forks, next))
 	if heir == nil {
 		return
 	}
-	c.requests, c.tail, heir.into = append(c.requests, heir.requests...), heir.tail, c
-	for _, other := range s.forks[last] {
-		if other.into == nil && other.requests[0].Blocks.common(c.tail.Blocks) > 0 {
-			s.forks[c.tail] = append(s.forks[c.tail], other)
-		}
-	}
+	c.waiting = c.waiting[len(c.waiting)-len(waiting)-len(next):]
+	copy(c.waiting, next)
+	c.requests, c.tail, c.waiting, heir.into = append(c.requests, heir.requests...), heir.tail, append(c.waiting, forks...), c
 }
 
-// heir returns the fork that keeps most of last's prompt, and the earliest of equals.
-func (s *splitter) heir(last *Request) *chain {
+// heirOf returns the fork that keeps most of last's prompt, and the earliest of equals.
+func heirOf(last *Request, forks []*chain) *chain {
 	var heir *chain
 	deepest := 0
-	for _, c := range s.forks[last] {
+	for _, c := range forks {
 		first := c.requests[0]
 		kept := first.Blocks.common(last.Blocks)
 		stale := first.Start-last.End > compactionGap && 2*kept < last.Blocks.Len()

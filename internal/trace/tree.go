@@ -3,7 +3,9 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -24,6 +26,7 @@ type Stream struct {
 	// Overlaps says that the stream starts when Spawn is sent, not when it is answered.
 	Overlaps bool
 
+	number       int // among its agent's
 	systemBlocks int
 }
 
@@ -58,22 +61,28 @@ const (
 // Tree works out the trace's streams. Under AgentX's rules it may have no turns.
 func (t *Trace) Tree(rules Rules) *Tree {
 	tree := &Tree{Trace: t}
-	top := tree.addAgent(t.Main, t.ID, "::")
+	top, topLevel := tree.addAgent(t.Main, t.ID, "::")
 	root := top[0]
 	var children, chains []child
 	for _, stream := range top[1:] {
 		chains = append(chains, chainChild(root, stream))
 	}
+	// Positions need not rise with time, but the least of those from each turn on does.
+	leastFrom := append(make([]int, len(root.Turns)), math.MaxInt)
+	for i, turn := range slices.Backward(root.Turns) {
+		leastFrom[i] = min(turn.Position, leastFrom[i+1])
+	}
 	for _, agent := range t.Subagents {
-		spawn := lastTurn(root, func(turn *Turn) bool { return turn.Position < agent.Position })
+		spawn := lastTurn(root, func(i int) bool { return leastFrom[i] > agent.Position })
 		if spawn == nil && rules == AgentX {
 			continue
 		}
 		join := joinTurn(root, spawn, agent.End, func(turn *Turn) bool { return turn.Position > agent.Position })
-		for _, stream := range tree.addAgent(agent, t.ID+"::sa:"+agent.ID, ":") {
+		streams, _ := tree.addAgent(agent, t.ID+"::sa:"+agent.ID, ":")
+		for _, stream := range streams {
 			children = append(children, child{stream, link{spawn, join}, agent.Start})
 			if rules == Recorded {
-				keepInPlace(stream, agent, spawn, top)
+				topLevel.keepInPlace(stream, agent, spawn)
 			}
 		}
 	}
@@ -91,15 +100,16 @@ func (t *Trace) Tree(rules Rules) *Tree {
 }
 
 // addAgent adds a stream for each of the agent's conversations, and returns them.
-func (t *Tree) addAgent(agent Agent, id, separator string) []*Stream {
+func (t *Tree) addAgent(agent Agent, id, separator string) ([]*Stream, *timeline) {
 	var streams []*Stream
 	system := ceilDiv(agent.SystemTokens, t.BlockSize)
 	chains := splitChains(agent.Requests)
+	opening := firstBlocks(chains[0])
 	for i, requests := range chains {
-		stream := &Stream{ID: id, systemBlocks: system}
+		stream := &Stream{ID: id, number: i, systemBlocks: system}
 		if i > 0 {
 			stream.ID = fmt.Sprintf("%s%sfa:%03d", id, separator, i-1)
-			if requests[0].Blocks.common(firstBlocks(chains[0])) < system {
+			if requests[0].Blocks.common(opening) < system {
 				stream.systemBlocks = 0
 			}
 		}
@@ -113,9 +123,10 @@ func (t *Tree) addAgent(agent Agent, id, separator string) []*Stream {
 		streams = append(streams, stream)
 		t.Turns = append(t.Turns, stream.Turns...)
 	}
-	addBarriers(streams)
+	line := newTimeline(streams)
+	line.addBarriers()
 	t.Streams = append(t.Streams, streams...)
-	return streams
+	return streams, line
 }
 
 // firstBlocks returns the ids that a conversation opens with, passing over a preamble.
@@ -130,59 +141,6 @@ func firstBlocks(requests []*Request) Blocks {
 	return requests[0].Blocks
 }
 
-// addBarriers makes each turn wait for the latest turn of every other stream that had
-// ended when it was recorded. A wait that another one implies is left out.
-func addBarriers(streams []*Stream) {
-	var ended []*Turn
-	for _, stream := range streams {
-		for _, turn := range stream.Turns {
-			ended = ended[:0]
-			for _, other := range streams {
-				if latest := other.latestBefore(turn.Start); latest != nil && other != stream {
-					ended = append(ended, latest)
-				}
-			}
-			if len(ended) > 0 {
-				newest := slices.MaxFunc(ended, func(a, b *Turn) int { return cmp.Compare(a.Start, b.Start) })
-				turn.Waits = slices.Clone(slices.DeleteFunc(ended, func(t *Turn) bool { return t.precedes(newest.Start) }))
-			}
-		}
-	}
-}
-
-// precedes reports whether r began before an instant, and had ended by then.
-func (r *Request) precedes(at time.Duration) bool { return r.Start < at && r.End <= at+slack }
-
-// latestBefore returns the last turn that precedes an instant, or nil.
-func (s *Stream) latestBefore(at time.Duration) *Turn {
-	begun, _ := slices.BinarySearchFunc(s.Turns, at, func(t *Turn, at time.Duration) int { return cmp.Compare(t.Start, at) })
-	for _, t := range slices.Backward(s.Turns[:begun]) {
-		if t.precedes(at) {
-			return t
-		}
-	}
-	return nil
-}
-
-// keepInPlace holds a sub-agent's stream between the top-level requests recorded before and
-// after it. The root's turns are not enough: once its context is cleared, a session goes on
-// in another stream. Whatever waits for the stream began after all that it waits for.
-func keepInPlace(stream *Stream, agent Agent, spawn *Turn, top []*Stream) {
-	first, last := stream.Turns[0], stream.Turns[len(stream.Turns)-1]
-	for i, other := range top {
-		before := other.latestBefore(agent.Start)
-		if before != nil && before.Start+slack < agent.End {
-			first.Waits = append(first.Waits, before)
-		}
-		after := joinTurn(other, nil, agent.End, func(turn *Turn) bool {
-			return turn.Position > agent.Position && (spawn == nil || byStart(turn.Request, spawn.Request) > 0)
-		})
-		if after != nil && i > 0 { // the root has its join
-			after.Waits = append(after.Waits, last)
-		}
-	}
-}
-
 // A child is a stream that the root spawns, and may later wait for.
 type child struct {
 	stream *Stream
@@ -195,24 +153,24 @@ type link struct{ spawn, join *Turn }
 func chainChild(root, stream *Stream) child {
 	first, last := stream.Turns[0], stream.Turns[len(stream.Turns)-1]
 	end := slices.MaxFunc(stream.Turns, func(a, b *Turn) int { return cmp.Compare(a.End, b.End) }).End
-	spawn := lastTurn(root, func(turn *Turn) bool { return byStart(turn.Request, first.Request) < 0 })
+	spawn := lastTurn(root, func(i int) bool { return byStart(root.Turns[i].Request, first.Request) >= 0 })
 	join := joinTurn(root, spawn, end, func(turn *Turn) bool { return byStart(turn.Request, last.Request) > 0 })
 	return child{stream, link{spawn, join}, first.Start}
 }
 
-func lastTurn(root *Stream, before func(*Turn) bool) *Turn {
-	for _, turn := range slices.Backward(root.Turns) {
-		if before(turn) {
-			return turn
-		}
+// lastTurn returns the root's turn before the first for which after holds, or nil. Once it
+// holds, it must hold for the rest.
+func lastTurn(root *Stream, after func(index int) bool) *Turn {
+	if i := sort.Search(len(root.Turns), after); i > 0 {
+		return root.Turns[i-1]
 	}
 	return nil
 }
 
 // joinTurn returns the root's first turn after spawn that was recorded once a child had ended.
 func joinTurn(root *Stream, spawn *Turn, end time.Duration, after func(*Turn) bool) *Turn {
-	for _, turn := range root.Turns {
-		if (spawn == nil || turn.Index > spawn.Index) && after(turn) && turn.Start+slack >= end {
+	for _, turn := range from(root.Turns, end-slack) {
+		if (spawn == nil || turn.Index > spawn.Index) && after(turn) {
 			return turn
 		}
 	}
