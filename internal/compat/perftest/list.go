@@ -106,7 +106,7 @@ func parseLine(text string) (Test, error) {
 	switch parts := testLine.FindStringSubmatch(text); {
 	case parts == nil:
 		return Test{}, errors.New("this is not a test's id, or test_perf[ID] and its TIMEOUT; start a comment with #")
-	case strings.Contains(parts[2], "::") && !strings.Contains(text, "test_perf["):
+	case strings.Contains(parts[2], "::") && !anyTest.MatchString(text):
 		return Test{ID: parts[2], Skipped: "it is not a perf test"}, nil
 	case parts[4] != "":
 		return Test{ID: parts[1] + parts[2], Skipped: "it is marked SKIP"}, nil

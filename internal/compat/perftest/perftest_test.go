@@ -76,6 +76,7 @@ func TestBadLines(t *testing.T) {
 		small + " " + large:                 "not a test's id",
 		"m-serve-float8":                    "needs input_output_len",
 		"m-serve-float8-input_output_len:8": "must be like input_output_len:128,128",
+		"A.PY::TEST_PERF[M]":                "not a test's id",
 		"Tests":                             "not a test's id",
 		"test_perf[" + small:                "not a test's id",
 	} {
