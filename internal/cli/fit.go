@@ -37,7 +37,7 @@ LOG is CSV or JSON Lines, as for loadgen replay, or a Mooncake trace.`,
 				return err
 			}
 			for _, w := range fitted.Warnings {
-				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s (%s)\n", console.Message(w.Message), w.Code)
+				fmt.Fprintf(cmd.ErrOrStderr(), "warning: %s: %s\n", w.Code, console.Message(w.Message))
 			}
 			_, err = fmt.Fprint(cmd.OutOrStdout(), fitted)
 			return err

@@ -3,7 +3,6 @@ package traffic
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -132,7 +131,7 @@ func (s *survey) match(f File) []Match {
 	}
 	random, sessions := rand.New(rand.NewPCG(1, 2)), 0.0
 	for _, c := range f.Classes {
-		for range int(math.Round(c.Share / shares * sampledRequests * float64(s.conversations) / float64(s.log.Requests))) {
+		for range int(math.Ceil(c.Share / shares * sampledRequests * float64(s.conversations) / float64(s.log.Requests))) {
 			context := 0
 			for range max(c.Turns.Quantile(random.Float64()), 1) {
 				prompt, reply := context+c.ISL.Quantile(random.Float64()), c.OSL.Quantile(random.Float64())
@@ -155,5 +154,3 @@ func matchLengths(name string, log, fitted []int) (matches []Match) {
 	}
 	return matches
 }
-
-var errNoTimes = errors.New("fitting needs requests at several times: give a log, or a Mooncake trace with timestamps")

@@ -50,7 +50,7 @@ type sample struct {
 func newSurvey(ctx context.Context, log *trace.Corpus) (*survey, error) {
 	sessions := log.Sessions()
 	if !log.Timed || log.Span == 0 {
-		return nil, errNoTimes
+		return nil, errors.New("fitting needs requests at several times: give a log, or a Mooncake trace with timestamps")
 	}
 	s := &survey{log: log, samples: map[kind]*sample{}}
 	s.windows = make([]window, min(max(sessions.Len()/stageSessions, 1), fittedStages))
