@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// describe returns a file's sessions as "class start:in/out ...", and its warnings; or its error.
-func describe(t *testing.T, format Format, text string) string {
+// summarize returns a file's sessions as "class start:in/out ...", and its warnings; or its error.
+func summarize(t *testing.T, format Format, text string) string {
 	t.Helper()
 	c, err := Read(t.Context(), format, filepath.Join(writeFiles(t, "log", text), "log"))
 	if err != nil {
@@ -102,7 +102,7 @@ func TestLogsAndTheirUnits(t *testing.T) {
 		{"Weka's block size", Format{}, strings.Replace(wekaB, "[1]", "[1,2,3,4]", 1), "block_size_assumed"},
 		{"Weka's, given", Format{BlockSize: 16}, strings.Replace(wekaB, "[1]", "[1,2,3,4]", 1), ""},
 	} {
-		got := describe(t, test.format, test.text)
+		got := summarize(t, test.format, test.text)
 		if part, isPart := strings.CutPrefix(test.want, "..."); got != test.want && (!isPart || !strings.Contains(got, part)) {
 			t.Errorf("%s: got %s\nwant %s", test.name, got, test.want)
 		}
@@ -149,5 +149,5 @@ func FuzzLog(f *testing.F) {
 	for _, seed := range []string{azure, burstGPT, liteLLM, bailian, "Title\rTime;Input tokens;Output tokens\r1/2/24 6:15:46,5 PM;1.024;2,0"} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) { describe(t, Format{}, text) })
+	f.Fuzz(func(t *testing.T, text string) { summarize(t, Format{}, text) })
 }

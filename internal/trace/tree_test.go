@@ -212,7 +212,7 @@ func TestDisorderedTracesCanBePlayed(t *testing.T) {
 func TestAConversationOutlastsManyCuts(t *testing.T) {
 	var calls []tracetest.Entry
 	for i := range 3 * maxWaitingForks {
-		calls = append(calls, tracetest.Call(float64(i), 0.5, 1, 1, uint64(2+i)))
+		calls = append(calls, tracetest.Call(float64(i), 0.5, 1, 1, 2+i))
 	}
 	if tree := mustRead(t, tracetest.Write(t, tracetest.New("a", calls...))).Traces[0].Tree(Recorded); len(tree.Streams) != 1 {
 		t.Errorf("%d conversations, want 1", len(tree.Streams))

@@ -20,6 +20,7 @@ import (
 type survey struct {
 	log           *trace.Corpus
 	origin, width time.Duration // of the windows
+	lastStart     time.Duration // of a session, from the origin
 	windows       []window
 	conversations int
 	samples       map[kind]*sample
@@ -56,7 +57,8 @@ func newSurvey(ctx context.Context, log *trace.Corpus) (*survey, error) {
 	s.windows = make([]window, min(max(sessions.Len()/stageSessions, 1), fittedStages))
 	s.origin, _ = sessions.Head(0)
 	last, _ := sessions.Head(sessions.Len() - 1)
-	s.width = (max(log.Span, last-s.origin)/time.Duration(len(s.windows)) + time.Millisecond - 1).Truncate(time.Millisecond)
+	s.lastStart = last - s.origin
+	s.width = (max(log.Span, s.lastStart)/time.Duration(len(s.windows)) + time.Millisecond - 1).Truncate(time.Millisecond)
 	if s.width = max(s.width, time.Millisecond); s.width > time.Duration(times.most) {
 		return nil, errors.New("its times are too far apart for stages of up to 100 days: look for a stray date")
 	}
@@ -165,10 +167,10 @@ func (s *survey) stages() (stages []loadgen.Stage) {
 // its windows. What varies between windows is in the stages.
 func (s *survey) burstiness() float64 {
 	var gaps, variance float64
-	for _, w := range s.windows {
-		if w.gaps > 1 {
-			mean := s.width.Seconds() / (w.gaps + 1)
-			idle := s.width.Seconds() - w.sum // before the window's first session and after its last
+	for i, w := range s.windows {
+		if width := min(s.width, s.lastStart-time.Duration(i)*s.width).Seconds(); w.gaps > 1 && width > 0 {
+			mean := width / (w.gaps + 1)
+			idle := width - w.sum // before the window's first session and after its last
 			gaps, variance = gaps+w.gaps, variance+(w.squares+idle*idle)/(mean*mean)-(w.gaps+1)
 		}
 	}
