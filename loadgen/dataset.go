@@ -18,8 +18,10 @@ import (
 // Dataset is a workload of the prompts in a file, in order and unsalted.
 //
 // The file is JSON Lines or a JSON array, gzipped or not, of up to 8 GiB. Each entry has a
-// "prompt" (text or token ids), chat "messages", or ShareGPT "conversations", of which the first
-// user turn is sent. It may also have "output_tokens" and "input_tokens".
+// "prompt" (text or token ids), chat "messages", ShareGPT "conversations", of which the first
+// user turn is sent, or another common shape; docs/prompts.md lists them. A recorded answer is
+// not sent. An entry's lengths, tools, images and request fields are, or else they are named in
+// the warning "dataset_unsent".
 //
 // By default each prompt is measured once. A longer run starts over, with the warning
 // "dataset_repeated". Entries with "warmup": true are never measured. Warm-up takes those or,
@@ -28,7 +30,7 @@ type Dataset struct {
 	// Path names the file.
 	Path string
 	// OSL is the number of tokens to ask for where an entry has no "output_tokens". Zero means
-	// the length of ShareGPT's recorded reply, or else 1024.
+	// the length of the recorded reply, or else 1024.
 	OSL int
 
 	// Tokenizer counts the prompts, to check the server's count. It may be nil.
@@ -73,7 +75,11 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	if err := count.validate(); err != nil {
 		return Plan{}, err
 	}
-	all, digest, err := d.read(ctx, count)
+	all, digest, err := d.read(ctx, dataset.Target{
+		Templated: count.template != prompt.NoTemplate,
+		Chat:      setup.API == Chat,
+		Sampling:  setup.API == Chat || cmp.Or(setup.API, Completions) == Completions,
+	})
 	if err != nil {
 		return Plan{}, err
 	}
@@ -101,73 +107,52 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	return plan, err
 }
 
-// A datasetEntry keeps, of a ShareGPT conversation, only the opening and the reply to it.
-type datasetEntry struct {
-	dataset.Entry
-	reply string
-}
-
-func (d Dataset) read(ctx context.Context, count counting) (entries []datasetEntry, digest string, err error) {
+func (d Dataset) read(ctx context.Context, to dataset.Target) (entries []dataset.Entry, digest string, err error) {
 	hash := sha256.New()
-	for next, err := range dataset.Entries(d.Path) {
+	for entry, err := range dataset.Entries(d.Path) {
 		if err != nil {
 			return nil, "", err
 		}
 		if ctx.Err() != nil {
 			return nil, "", ctx.Err()
 		}
-		entry := datasetEntry{Entry: next}
-		if entry.Kind == dataset.ShareGPT {
-			entry.Messages, entry.reply, err = entry.Opening()
-			if err != nil {
-				return nil, "", d.lineError(entry, err)
-			}
-			if entry.Messages == nil {
-				continue // the published files have conversations in which the user never speaks
-			}
+		ok, err := entry.Fit(to)
+		if errors.Is(err, dataset.ErrNeedsTemplate) {
+			err = fmt.Errorf("%w: add Config.API chat or Dataset.ChatTemplate", err)
 		}
-		if err := entry.fitTemplate(count.template); err != nil {
+		if err != nil {
 			return nil, "", d.lineError(entry, err)
 		}
+		if !ok {
+			continue
+		}
 		entries = append(entries, entry)
-		_ = json.NewEncoder(hash).Encode([]any{entry.Text, entry.IDs, entry.Messages, entry.OutputTokens, len(entry.reply), entry.Warmup})
+		work := []any{entry.Text, entry.IDs, entry.Messages, entry.OutputTokens, len(entry.Reply), entry.Warmup}
+		if len(entry.Fields) > 0 {
+			work = append(work, entry.Fields)
+		}
+		_ = json.NewEncoder(hash).Encode(work)
 	}
 	return entries, fmt.Sprintf("%x", hash.Sum(nil)), nil
 }
 
-func (d Dataset) lineError(entry datasetEntry, err error) error {
+func (d Dataset) lineError(entry dataset.Entry, err error) error {
 	return fmt.Errorf("%s: line %d: %w", d.Path, entry.Line, err)
 }
 
-// fitTemplate leaves an entry with messages exactly if a template will be applied to it.
-func (e *datasetEntry) fitTemplate(template prompt.Template) error {
-	switch templated := template != prompt.NoTemplate; {
-	case e.Kind == dataset.IDs && templated:
-		return errors.New("token ids can be sent only to the completions API, with no chat template")
-	case e.Kind == dataset.Text && templated:
-		e.Text, e.Messages = "", []dataset.Message{{Role: "user", Content: e.Text}}
-	case templated || e.Messages == nil:
-	case e.Kind == dataset.ShareGPT || len(e.Messages) == 1 && e.Messages[0].Role == "user":
-		e.Text, e.Messages = e.Messages[len(e.Messages)-1].Content, nil
-	default:
-		return errors.New("a conversation needs the chat template: add Config.API chat or Dataset.ChatTemplate")
-	}
-	return nil
-}
-
 // splitWarmup takes out the entries that are marked as warm-up. It overwrites all.
-func splitWarmup(all []datasetEntry) (rest, marked []datasetEntry) {
+func splitWarmup(all []dataset.Entry) (rest, marked []dataset.Entry) {
 	for _, entry := range all {
 		if entry.Warmup {
 			marked = append(marked, entry)
 		}
 	}
-	return slices.DeleteFunc(all, func(e datasetEntry) bool { return e.Warmup }), marked
+	return slices.DeleteFunc(all, func(e dataset.Entry) bool { return e.Warmup }), marked
 }
 
 // warmupEntries counts back from the end. A prompt that is also measured gets another start,
 // so that warm-up does not leave it in the server's prefix cache.
-func warmupEntries(entries []datasetEntry, warmup, measured int) []datasetEntry {
+func warmupEntries(entries []dataset.Entry, warmup, measured int) []dataset.Entry {
 	const mark = "(Warm-up.) "
 	chosen := slices.Clone(entries[max(len(entries)-warmup, 0):])
 	slices.Reverse(chosen)
@@ -180,7 +165,7 @@ func warmupEntries(entries []datasetEntry, warmup, measured int) []datasetEntry 
 			slices.Reverse(entry.IDs)
 		case entry.Messages != nil:
 			entry.Messages = slices.Clone(entry.Messages)
-			entry.Messages[0].Content = mark + entry.Messages[0].Content
+			entry.Messages[0] = entry.Messages[0].Prefixed(mark)
 		default:
 			entry.Text = mark + entry.Text
 		}
@@ -188,13 +173,16 @@ func warmupEntries(entries []datasetEntry, warmup, measured int) []datasetEntry 
 	return chosen
 }
 
-func (d Dataset) warnings(count counting, entries []datasetEntry) (warnings []Warning) {
-	unset := func(e datasetEntry) bool { return e.OutputTokens == 0 }
-	if d.OSL > 0 && !slices.ContainsFunc(entries, unset) && slices.ContainsFunc(entries, func(e datasetEntry) bool { return e.OutputTokens != d.OSL }) {
+func (d Dataset) warnings(count counting, entries []dataset.Entry) (warnings []Warning) {
+	unset := func(e dataset.Entry) bool { return e.OutputTokens == 0 }
+	if d.OSL > 0 && !slices.ContainsFunc(entries, unset) && slices.ContainsFunc(entries, func(e dataset.Entry) bool { return e.OutputTokens != d.OSL }) {
 		warnings = append(warnings, Warning{"osl_ignored", fmt.Sprintf("every prompt has its own output_tokens, so the OSL of %d was not used", d.OSL)})
 	}
-	if d.OSL == 0 && count.counter == nil && slices.ContainsFunc(entries, func(e datasetEntry) bool { return unset(e) && e.reply != "" }) {
+	if d.OSL == 0 && count.counter == nil && slices.ContainsFunc(entries, func(e dataset.Entry) bool { return unset(e) && e.Reply != "" }) {
 		warnings = append(warnings, Warning{"no_tokenizer", "with no tokenizer, the lengths of the recorded replies are estimated at four bytes a token"})
+	}
+	if unsent := dataset.Unsent(entries); unsent != "" {
+		warnings = append(warnings, Warning{"dataset_unsent", "the dataset has more than was sent, so the work may differ from its maker's: " + unsent})
 	}
 	return warnings
 }

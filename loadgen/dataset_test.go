@@ -71,6 +71,7 @@ func TestDatasetRefusals(t *testing.T) {
 	for says, cfg := range map[string]loadgen.Config{
 		"holds no prompts":       {Workload: loadgen.Dataset{Path: datasetFile(t, "", "")}},
 		"line 2: not valid JSON": {Workload: loadgen.Dataset{Path: datasetFile(t, `{"prompt": "a"}`, "{")}, Requests: 1},
+		"is from \"humano\"":     {Workload: loadgen.Dataset{Path: datasetFile(t, `{"conversations": [{"from": "humano", "value": "Hola"}]}`)}},
 		"line 1: token ids":      {Workload: loadgen.Dataset{Path: datasetFile(t, `{"prompt": [1]}`)}, API: loadgen.Chat},
 		"line 1: a conversation": {Workload: loadgen.Dataset{Path: datasetFile(t, `{"messages": [{"role": "system", "content": "s"}]}`)}},
 	} {

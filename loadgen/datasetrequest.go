@@ -3,8 +3,11 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
@@ -12,7 +15,7 @@ import (
 )
 
 // requests renders and counts each entry now, so that none of that happens during the run.
-func (d Dataset) requests(ctx context.Context, count counting, entries []datasetEntry) ([]Request, error) {
+func (d Dataset) requests(ctx context.Context, count counting, entries []dataset.Entry) ([]Request, error) {
 	requests := make([]Request, len(entries))
 	extraBody, templateTokens := count.extraBody(), count.templateTokens(ctx)
 	var overlap dataset.Overlap
@@ -21,7 +24,7 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 		isRendered = prompt.Rendered(ctx, count.counter)
 	}
 	for i, entry := range entries {
-		if entry.Kind == dataset.Text && entry.Messages != nil && isRendered(entry.Messages[0].Content) {
+		if entry.Kind == dataset.Text && len(entry.Messages) == 1 && isRendered(entry.Messages[0].Content) {
 			if count.template == prompt.OnServer {
 				return nil, d.lineError(entry, errors.New("the prompt has the chat template already, and the server would add it again: use the completions API"))
 			}
@@ -30,7 +33,7 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 		req, err := count.input(ctx, entry)
 		req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL)
 		if err == nil && req.OutputTokens == 0 {
-			req.OutputTokens, err = count.replyLength(ctx, entry.reply)
+			req.OutputTokens, err = count.replyLength(ctx, entry.Reply)
 		}
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
@@ -38,35 +41,56 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 		if err != nil {
 			return nil, d.lineError(entry, err)
 		}
-		req.ExtraBody, req.CachedTokens, req.cachedShare = extraBody, templateTokens, overlap.Add(entry.spelled())
+		req.ExtraBody = withFields(extraBody, entry.Fields)
+		req.CachedTokens, req.cachedShare = templateTokens, overlap.Add(spelled(entry))
 		requests[i] = req
 	}
 	return requests, nil
 }
 
-// spelled returns a text that starts as another entry's does if their prompts do.
-func (e datasetEntry) spelled() string {
-	switch {
-	case e.IDs != nil:
-		return fmt.Sprint(e.IDs)
-	case e.Messages != nil:
-		return fmt.Sprint(e.Messages)
+// withFields returns the run's extra body, with an entry's fields where it has none.
+func withFields(extraBody, fields map[string]any) map[string]any {
+	if len(fields) == 0 {
+		return extraBody
 	}
-	return e.Text
+	if args, ok := extraBody[templateArgsKey].(map[string]any); ok { // which is all that it holds
+		merged := map[string]any{}
+		own, _ := fields[templateArgsKey].(map[string]any)
+		maps.Copy(merged, own)
+		maps.Copy(merged, args)
+		fields = maps.Clone(fields)
+		fields[templateArgsKey] = merged
+	}
+	return fields
+}
+
+// spelled returns a text that starts as another entry's does if their prompts do.
+func spelled(e dataset.Entry) string {
+	if e.IDs != nil {
+		return fmt.Sprint(e.IDs)
+	}
+	var text strings.Builder
+	tools, _ := e.Fields["tools"].(json.RawMessage)
+	text.Write(tools)
+	for _, message := range e.Messages {
+		text.WriteString(message.Role + " " + message.Content + "\n")
+	}
+	return text.String() + e.Text
 }
 
 // templateTokens returns what the template or the server adds to any prompt, or 0 if that is unknown.
 func (c counting) templateTokens(ctx context.Context) int {
-	entry := datasetEntry{Entry: dataset.Entry{Text: "a"}}
-	if c.counter == nil || entry.fitTemplate(c.template) != nil {
+	if c.counter == nil {
 		return 0
 	}
-	req, _ := c.input(ctx, entry) // a real entry will meet the same error
+	entry := dataset.Entry{Text: "a"}
+	_, _ = entry.Fit(dataset.Target{Templated: c.template != prompt.NoTemplate}) // a text fits anything
+	req, _ := c.input(ctx, entry)                                                // a real entry will meet the same error
 	return max(req.InputTokens-1, 0)
 }
 
 // input returns a request with the entry's prompt and, if it is known, its length.
-func (c counting) input(ctx context.Context, entry datasetEntry) (req Request, err error) {
+func (c counting) input(ctx context.Context, entry dataset.Entry) (req Request, err error) {
 	messages := make([]tokenizer.Message, len(entry.Messages))
 	for i, message := range entry.Messages {
 		messages[i] = tokenizer.Message{Role: message.Role, Content: message.Content}
@@ -75,12 +99,14 @@ func (c counting) input(ctx context.Context, entry datasetEntry) (req Request, e
 	switch {
 	case entry.IDs != nil:
 		return Request{TokenIDs: entry.IDs, InputTokens: len(entry.IDs)}, nil
+	case !entry.IsPlain():
+		return Request{RawPrompt: Text{dataset.ChatJSON(entry.Messages)}, InputTokens: entry.InputTokens}, nil
 	case c.template == prompt.OnServer:
 		req.InputTokens = entry.InputTokens
 		for _, message := range messages {
 			req.Messages = append(req.Messages, Message{message.Role, Text{message.Content}})
 		}
-		if c.counter != nil {
+		if c.counter != nil && entry.IsCountable() {
 			req.InputTokens, err = c.counter.CountChat(ctx, messages)
 		}
 		return req, err

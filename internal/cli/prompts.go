@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
@@ -66,13 +68,14 @@ func (a announcing) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.P
 }
 
 type promptLine struct {
-	Prompt       any                 `json:"prompt,omitempty"`
-	Messages     []tokenizer.Message `json:"messages,omitempty"`
-	InputTokens  int                 `json:"input_tokens,omitzero"`
-	OutputTokens int                 `json:"output_tokens"`
-	Warmup       bool                `json:"warmup,omitzero"`
-	Class        string              `json:"class,omitzero"`
-	Turn         int                 `json:"turn,omitzero"`
+	Prompt       any            `json:"prompt,omitempty"`
+	Messages     any            `json:"messages,omitempty"`
+	ExtraBody    map[string]any `json:"extra_body,omitempty"`
+	InputTokens  int            `json:"input_tokens,omitzero"`
+	OutputTokens int            `json:"output_tokens"`
+	Warmup       bool           `json:"warmup,omitzero"`
+	Class        string         `json:"class,omitzero"`
+	Turn         int            `json:"turn,omitzero"`
 }
 
 func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
@@ -86,6 +89,9 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 			return err
 		}
 		line := newPromptLine(req)
+		if cmd.Flags().Changed("dataset") {
+			line.ExtraBody = req.ExtraBody
+		}
 		if req.Turn <= 1 {
 			sessions++
 		}
@@ -104,6 +110,8 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 func newPromptLine(req loadgen.Request) promptLine {
 	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens, Class: req.Class, Turn: req.Turn}
 	switch {
+	case strings.HasPrefix(req.RawPrompt.String(), `"messages":`):
+		line.Messages = json.RawMessage(gjson.Get("{"+req.RawPrompt.String()+"}", "messages").Raw)
 	case req.TokenIDs != nil:
 		line.Prompt = req.TokenIDs
 	case req.Messages == nil:
@@ -111,9 +119,11 @@ func newPromptLine(req loadgen.Request) promptLine {
 	case len(req.Messages) == 1 && req.Messages[0].Role == "user":
 		line.Prompt = req.Messages[0].Content.String()
 	default:
+		var messages []tokenizer.Message
 		for _, message := range req.Messages {
-			line.Messages = append(line.Messages, tokenizer.Message{Role: message.Role, Content: message.Content.String()})
+			messages = append(messages, tokenizer.Message{Role: message.Role, Content: message.Content.String()})
 		}
+		line.Messages = messages
 	}
 	return line
 }

@@ -50,7 +50,7 @@ func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&w.tokenIDs, "token-ids", w.tokenIDs, "send token ids in place of text")
 	option.Bind(flags, &w.prefixLen, "prefix-len", option.CountOrZero, "tokens of each prompt that are a shared prefix")
 	option.Bind(flags, &w.prefixes, "prefixes", option.Count, "the number of shared prefixes or system prompts (default 1)")
-	flags.StringVar(&w.dataset, "dataset", w.dataset, "send the prompts in `FILE`: JSON Lines of prompt or messages, or ShareGPT")
+	flags.StringVar(&w.dataset, "dataset", w.dataset, "send the prompts in `FILE`: JSON Lines of prompt or messages, ShareGPT, Alpaca and the like")
 	w.traffic.addFlags(flags)
 }
 

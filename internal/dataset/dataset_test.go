@@ -38,8 +38,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := []Entry{
 		{Text: "café \"1\"\n", InputTokens: 5, OutputTokens: 7},
 		{Kind: IDs, IDs: []int{0, 12}, OutputTokens: 3},
-		{Kind: Messages, Messages: []Message{{"system", ""}, {"user", "a\nb"}}},
-		{Kind: ShareGPT, Messages: []Message{{"user", "Hi"}, {"assistant", "Hello"}}},
+		{Kind: Messages, Messages: []Message{{Role: "system", Content: ""}, {Role: "user", Content: "a\nb"}}},
+		{Kind: ShareGPT, Messages: []Message{{Role: "user", Content: "Hi"}, {Role: "assistant", Content: "Hello"}}},
 		{Kind: ShareGPT},
 	}
 	plain := strings.Join(lines, "\n")
@@ -73,7 +73,8 @@ func TestBadLines(t *testing.T) {
 		`plain text`:                             "not valid JSON",
 		`}`:                                      "not valid JSON",
 		`"a string"`:                             "not a JSON object",
-		`{"question": "?"}`:                      `it has no "prompt"`,
+		`{"input_length": 5}`:                    "it has lengths and no prompt",
+		`{"frage": "?"}`:                         `it has no "prompt"`,
 		`{"prompt": ""}`:                         `"prompt" is empty`,
 		`{"prompt": 3}`:                          `"prompt" must be a string`,
 		`{"prompt": ["a"]}`:                      `a list under "prompt"`,
@@ -86,8 +87,6 @@ func TestBadLines(t *testing.T) {
 		`{"messages": "Hi"}`:                     "the messages must be a list",
 		`{"messages": [{"content": "Hi"}]}`:      `message 1 has no "role"`,
 		`{"messages": [{"role": "user"}]}`:       "message 1 has no text",
-		`{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`: "message 1 has a part that is not text",
-		`{"messages": [{"role": "assistant", "tool_calls": [{}]}]}`:            "message 1 is part of a tool call",
 	} {
 		for _, content := range []string{
 			strings.Repeat(good+"\n", 499) + "\n" + bad + "\n" + good,
@@ -111,19 +110,6 @@ func TestDamagedFiles(t *testing.T) {
 		if _, err := read(t, content); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%q: got %v, want %q", content, err, says)
 		}
-	}
-}
-
-func TestOpening(t *testing.T) {
-	entry := Entry{Messages: []Message{{"system", "Be brief"}, {"assistant", "…"}, {"user", "Hi"}, {"assistant", "Hello"}, {"user", "Bye"}}}
-	if turns, reply, _ := entry.Opening(); !reflect.DeepEqual(turns, []Message{{"system", "Be brief"}, {"user", "Hi"}}) || reply != "Hello" {
-		t.Errorf("got %v and %q", turns, reply)
-	}
-	if turns, _, err := (Entry{Messages: entry.Messages[:2]}).Opening(); turns != nil || err != nil {
-		t.Errorf("with no user turn, got %v, %v", turns, err)
-	}
-	if _, _, err := (Entry{Messages: []Message{{"humano", "Hola"}}}).Opening(); err == nil {
-		t.Error("an unknown speaker was passed over in silence")
 	}
 }
 
