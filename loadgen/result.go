@@ -21,6 +21,8 @@ type Result struct {
 	Warnings       []Warning
 	// SLO is the verdict on each clause of Config.SLO, and then of each class's own.
 	SLO []Clause
+	// Diagnosis says why the server was slow, the largest cause first. It is empty when nothing stands out.
+	Diagnosis []Diagnosis
 
 	Start    time.Time     // of the first measured request
 	Duration time.Duration // from Start until the last one had ended, in whatever way

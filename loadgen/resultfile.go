@@ -26,6 +26,7 @@ type fileSection struct {
 	InvalidReasons []string                         `json:"invalid_reasons"`
 	Warnings       []Warning                        `json:"warnings"`
 	SLO            []Clause                         `json:"slo,omitempty"`
+	Diagnosis      []Diagnosis                      `json:"diagnosis"`
 	Errors         map[ErrorKind]ErrorCount         `json:"errors"`
 	Cancelled      int                              `json:"cancelled"`
 	Dropped        int                              `json:"dropped"`
@@ -99,7 +100,8 @@ func (r *Result) section() fileSection {
 		Format: resultFormat, Version: r.Version, Valid: r.Valid(),
 		InvalidReasons: append([]string{}, r.InvalidReasons...), Warnings: append([]Warning{}, r.Warnings...),
 		SLO: r.SLO, Errors: notNil(r.Errors), Cancelled: r.Cancelled, Dropped: r.Dropped, Good: r.Good,
-		Felt: r.felt, Tokens: r.Tokens, Findings: r.Findings, Groups: r.savedGroups(),
+		Diagnosis: append([]Diagnosis{}, r.Diagnosis...),
+		Felt:      r.felt, Tokens: r.Tokens, Findings: r.Findings, Groups: r.savedGroups(),
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
 	}
 	section.Histograms.addSamples(&r.Histograms)
@@ -147,7 +149,7 @@ func (s *fileSection) result(file savedTotals) *Result {
 		Version: s.Version, Settings: s.Config, Labels: s.Labels, InvalidReasons: s.InvalidReasons, Warnings: s.Warnings,
 		Start: time.UnixMicro(int64(math.Round(file.Start * 1e6))).UTC(), Duration: seconds(file.Duration),
 		Completed: file.Completed, Failed: file.Failed, Cancelled: s.Cancelled, Dropped: s.Dropped,
-		Good: s.Good, Errors: s.Errors, SLO: s.SLO, felt: s.Felt,
+		Good: s.Good, Errors: s.Errors, SLO: s.SLO, Diagnosis: s.Diagnosis, felt: s.Felt,
 		InputTokens: file.InputTokens, OutputTokens: file.OutputTokens, Histograms: s.Histograms, Tokens: s.Tokens,
 		Client: s.Client, Server: s.Server, Timeline: s.Timeline, Findings: s.Findings,
 	}

@@ -43,6 +43,10 @@ func (r *Run) readNative(object gjson.Result) error {
 	for _, w := range result.Warnings {
 		r.Warnings = append(r.Warnings, loadgen.Warning{Code: printable(w.Code), Message: printable(w.Message)})
 	}
+	for _, d := range result.Diagnosis {
+		d.Cause, d.Evidence, d.Advice = loadgen.Cause(printable(string(d.Cause))), printable(d.Evidence), printable(d.Advice)
+		r.Diagnosis = append(r.Diagnosis, d)
+	}
 	r.readWork(s)
 	r.readFigures(object)
 	if names := r.contradicted(result.Figure); len(names) == 0 {

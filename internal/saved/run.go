@@ -67,6 +67,7 @@ type Run struct {
 
 	Invalid   []string // why the figures must not be used
 	Warnings  []loadgen.Warning
+	Diagnosis []loadgen.Diagnosis
 	Simulated bool
 
 	shard loadgen.Shard
