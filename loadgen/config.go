@@ -48,6 +48,12 @@ type Config struct {
 	Model string
 	// AnyModel sends Model even if the server does not list it.
 	AnyModel bool
+	// AnyLength sends a workload that cannot fit the server's stated context, with the warning
+	// "exceeds_context". Otherwise such a run is refused.
+	AnyLength bool
+	// ResetCache empties the server's prefix cache before warm-up. The run does not start if the
+	// server cannot do that. Of several shards, the first does it.
+	ResetCache bool
 	// Workload says what to send.
 	Workload Workload
 

@@ -136,6 +136,7 @@ func (e *engine) result(reasons ...string) *Result {
 	res.Server = e.serverStats
 	res.Server.Owner = e.server.secrets.HideWhole(res.Server.Owner)
 	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
+	res.Server.Metrics.BlockSize = e.scraper.BlockSize()
 	if e.stopWatchingStalls != nil {
 		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)
 	}

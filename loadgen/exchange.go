@@ -97,6 +97,7 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
+	x.record.asked.idealCached = wholeBlocks(x.record.asked.idealCached, x.record.InputTokens, e.scraper.BlockSize())
 	settled, waits := e.cuts.admit(&x.record, max(minCutPatience, e.streams()))
 	e.bookLate(settled)
 	if s := x.session; x.first && !x.record.Warmup && !s.thinks.Load() && !s.free.IsZero() && x.reply.Sent {

@@ -37,6 +37,9 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 	if err := j.checkClassModels(ctx); err != nil {
 		return nil, err
 	}
+	if err := j.readyServers(ctx); err != nil {
+		return nil, err
+	}
 	e, err := newEngine(j)
 	if err != nil {
 		return nil, err

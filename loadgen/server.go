@@ -103,12 +103,14 @@ func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, reply *http
 // seconds if that is more, and reads at most 64 MiB. Its errors show no secret, but the reply is
 // as the server sent it.
 func (s *Server) Call(ctx context.Context, method, path string, body []byte) (status int, reply []byte, err error) {
-	return s.send(ctx, method, s.address(path)+s.query, s.header, body, maxReplyBody)
+	got, err := s.send(ctx, method, s.address(path)+s.query, s.header, body, maxReplyBody)
+	return got.status, got.body, err
 }
 
 // ListModels is a [Server.Call] for the list of models, which lies beside the API's routes.
 func (s *Server) ListModels(ctx context.Context) (status int, reply []byte, err error) {
-	return s.send(ctx, http.MethodGet, s.modelsAddress()+s.query, s.header, nil, maxReplyBody)
+	got, err := s.send(ctx, http.MethodGet, s.modelsAddress()+s.query, s.header, nil, maxReplyBody)
+	return got.status, got.body, err
 }
 
 // Redact returns text with "[redacted]" in place of each credential, as a result's labels have it.
@@ -125,45 +127,51 @@ func (s *Server) redactLabels(labels map[string]string) map[string]string {
 	return redacted
 }
 
-func (s *Server) send(
-	ctx context.Context, method, address string, header http.Header, body []byte, limit int64,
-) (status int, reply []byte, err error) {
+// A callReply is the answer to a call that is no part of the load.
+type callReply struct {
+	status   int
+	location string
+	body     []byte
+}
+
+func (s *Server) send(ctx context.Context, method, address string, header http.Header, body []byte, limit int64) (callReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, max(s.options.Timeout, minCallTimeout))
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return 0, nil, s.secrets.HideInError(err)
+		return callReply{}, s.secrets.HideInError(err)
 	}
 	request.Header, request.Host = header.Clone(), header.Get("Host")
 	if len(body) > 0 && header.Get("Content-Type") == "" {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	status, reply, err = s.roundTrip(request, limit)
+	reply, err := s.roundTrip(request, limit)
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%s did not answer in time: %w", request.URL.Host, ctx.Err())
 	}
-	return status, reply, s.secrets.HideInError(err)
+	return reply, s.secrets.HideInError(err)
 }
 
 // roundTrip uses the transport alone, since an http.Client follows redirects and quotes URLs in errors.
-func (s *Server) roundTrip(request *http.Request, limit int64) (status int, body []byte, err error) {
+func (s *Server) roundTrip(request *http.Request, limit int64) (callReply, error) {
 	defer s.transport.CloseIdleConnections() // this ends a dial, which would outlive a cancelled request
 	reply, err := s.transport.RoundTrip(request)
 	if errors.Is(err, io.EOF) {
-		return 0, nil, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
+		return callReply{}, fmt.Errorf("it closed the connection without a word; check the URL's port and scheme (%w)", err)
 	}
 	if err != nil {
-		return 0, nil, err
+		return callReply{}, err
 	}
 	defer reply.Body.Close()
+	var body []byte
 	if reply.ContentLength <= limit {
 		body, err = io.ReadAll(io.LimitReader(reply.Body, limit+1))
 	}
 	if err != nil {
-		return 0, nil, fmt.Errorf("the reply broke off: %w", err)
+		return callReply{}, fmt.Errorf("the reply broke off: %w", err)
 	}
 	if max(reply.ContentLength, int64(len(body))) > limit {
-		return 0, nil, fmt.Errorf("the reply is larger than %d MiB", limit>>20)
+		return callReply{}, fmt.Errorf("the reply is larger than %d MiB", limit>>20)
 	}
-	return reply.StatusCode, bytes.TrimPrefix(body, []byte(byteOrderMark)), nil
+	return callReply{reply.StatusCode, reply.Header.Get("Location"), bytes.TrimPrefix(body, []byte(byteOrderMark))}, nil
 }

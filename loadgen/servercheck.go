@@ -144,7 +144,8 @@ func chooseModel(models []gjson.Result, asked string, anyModel bool) (servedMode
 	for _, model := range models {
 		name := model.Get("id").String()
 		if name == asked || asked == "" && len(models) == 1 {
-			length := cmp.Or(model.Get("max_model_len").Int(), model.Get("context_window").Int(), model.Get("meta.n_ctx").Int())
+			length := cmp.Or(model.Get("max_model_len").Int(), model.Get("context_window").Int(),
+				model.Get("meta.n_ctx").Int(), model.Get("context_length").Int())
 			return servedModel{name, ServerStats{Owner: model.Get("owned_by").String(), ContextLength: int(length)}}, nil
 		}
 		names = append(names, strconv.Quote(name))

@@ -1,7 +1,9 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -24,6 +26,9 @@ type ServerMetrics struct {
 	Preemptions   *float64 `json:"preemptions,omitzero"`
 	PrefixHitRate *float64 `json:"prefix_hit_rate,omitzero"` // from 0 to 1
 	AcceptLength  *float64 `json:"accept_length,omitzero"`   // tokens per speculative step
+
+	// BlockSize is the tokens in a block of the prefix cache. The ideal hit rate counts only whole ones.
+	BlockSize int `json:"block_size,omitzero"`
 
 	Samples []ServerSample `json:"samples,omitempty"` // evenly thinned to a bounded number
 	// Series is every metric on every page. It is too large for the result file, and is not saved.
@@ -97,11 +102,32 @@ func (s *Server) fetchPage(ctx context.Context, page string) ([]byte, error) {
 		header = commonHeader(Config{}, address.User)
 	}
 	address.User = nil
-	status, body, err := s.send(ctx, http.MethodGet, address.String(), header, nil, scrape.MaxPage)
-	if err == nil && status != http.StatusOK {
-		err = fmt.Errorf("HTTP %d", status)
+	const maxRedirects = 3
+	for range maxRedirects + 1 {
+		reply, err := s.send(ctx, http.MethodGet, address.String(), header, nil, scrape.MaxPage)
+		if err != nil || reply.status == http.StatusOK {
+			return reply.body, err
+		}
+		next, err := address.Parse(reply.location)
+		if reply.status/100 != 3 || reply.location == "" || err != nil {
+			return nil, fmt.Errorf("HTTP %d", reply.status)
+		}
+		if !strings.EqualFold(next.Host, address.Host) && !strings.EqualFold(next.Host, cmp.Or(header.Get("Host"), address.Host)) {
+			return nil, fmt.Errorf("HTTP %d to another host, %s: name that page with Config.MetricsURLs", reply.status, next.Host)
+		}
+		// The scheme stays, since a server behind a TLS proxy takes its own for http.
+		address.Path, address.RawPath, address.RawQuery = next.Path, next.RawPath, next.RawQuery
 	}
-	return body, err
+	return nil, errors.New("too many redirects")
+}
+
+// wholeBlocks returns how much of a prompt's repeated start a cache of blocks can give. The last
+// token is always computed.
+func wholeBlocks(repeated, input, blockSize int) int {
+	if blockSize <= 1 {
+		return repeated
+	}
+	return max(min(repeated, input-1), 0) / blockSize * blockSize
 }
 
 func (j *job) serverMetrics(summary scrape.Summary) ServerMetrics {

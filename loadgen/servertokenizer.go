@@ -169,7 +169,8 @@ func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Messa
 }
 
 func (c serverCounter) chat(messages []tokenizer.Message) map[string]any {
-	fields := map[string]any{"messages": messages, "add_generation_prompt": true, "add_special_tokens": false}
+	// Every server adds the generation prompt unasked, and SGLang refuses that field for a built-in template.
+	fields := map[string]any{"messages": messages, "add_special_tokens": false}
 	if len(c.args) > 0 {
 		fields[templateArgsKey] = c.args
 	}

@@ -24,6 +24,7 @@ type Settings struct {
 	Grace       time.Duration `json:"grace_ns,omitzero"`
 	Warmup      int           `json:"warmup,omitzero"`
 	DrainWarmup bool          `json:"drain_warmup,omitzero"`
+	ResetCache  bool          `json:"reset_cache,omitzero"`
 	Rate        float64       `json:"rate,omitzero"`
 	Burstiness  float64       `json:"burstiness,omitzero"` // zero: even gaps
 	Stages      []Stage       `json:"stages,omitempty"`
@@ -54,7 +55,7 @@ func (j *job) settings() Settings {
 	s := Settings{
 		URL: j.server.String(), API: j.API, Model: j.Model, Tokenizer: j.plan.Tokenizer, Workload: j.plan.Settings,
 		Concurrency: j.Concurrency, Requests: j.Requests, Duration: j.Duration, Grace: j.Grace,
-		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, Rate: j.Rate, Stages: j.Stages,
+		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, ResetCache: j.ResetCache, Rate: j.Rate, Stages: j.Stages,
 		Seed: j.Seed, Salt: j.Salt, Shard: j.Shard, StartAt: j.StartAt.UTC(),
 		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature,
 		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,

@@ -46,6 +46,8 @@ func addConnectionFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		return err
 	})
 	flags.BoolVar(&cfg.AnyModel, "any-model", cfg.AnyModel, "send --model even if the server does not list it")
+	flags.BoolVar(&cfg.AnyLength, "any-length", cfg.AnyLength, "send requests even if they cannot fit the server's context")
+	flags.BoolVar(&cfg.ResetCache, "reset-cache", cfg.ResetCache, "empty the server's prefix cache before each point")
 	option.Bind(flags, &cfg.Timeout, "timeout", option.Duration, "the limit for each request (default 1h)")
 	option.Bind(flags, &cfg.IdleTimeout, "idle-timeout", option.Duration, "the limit for silence after the first token (default 5m)")
 	flags.StringArrayVar(&cfg.MetricsURLs, "metrics-url", nil, "the `URL` of a Prometheus page to read; repeatable (default the server's own)")

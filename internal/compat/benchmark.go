@@ -162,7 +162,7 @@ func withArrivals(w loadgen.Workload, due []time.Duration) workloadFunc {
 func (b *Benchmark) config(drawn *batch, send sender) loadgen.Config {
 	cfg := b.Config
 	cfg.URL, cfg.API = b.BaseURL+b.Endpoint, b.API()
-	cfg.Model, cfg.AnyModel = cmp.Or(b.ServedModel, b.Model), true
+	cfg.Model, cfg.AnyModel, cfg.AnyLength = cmp.Or(b.ServedModel, b.Model), true, true
 	cfg.Concurrency, cfg.DrainWarmup, cfg.AllowEOS = b.Concurrency, true, !b.IgnoreEOS
 	cfg.Timeout, cfg.IdleTimeout = requestTimeout, requestTimeout
 	if b.Client == InferenceX {

@@ -109,7 +109,11 @@ func (b *batch) plan(setup loadgen.Setup, style body, send sender) (loadgen.Plan
 		}
 		return send(ctx, s, index, req)
 	}
-	return loadgen.Plan{Script: script, Sessions: len(b.samples), Settings: settings, InputTolerance: b.inputTolerance(setup.API)}, err
+	plan := loadgen.Plan{Script: script, Sessions: len(b.samples), Settings: settings, InputTolerance: b.inputTolerance(setup.API)}
+	for _, s := range b.samples {
+		plan.ContextNeeded = max(plan.ContextNeeded, s.input+s.output)
+	}
+	return plan, err
 }
 
 // inputTolerance returns the share by which a server may count a prompt differently without a

@@ -13,6 +13,8 @@ const (
 	maxSeries = 10_000 // per page
 	maxNote   = 200    // bytes of a server's or a transport's message
 	patience  = 3      // failures after which a page that never answered is given up
+
+	startTimeName = "process_start_time_seconds"
 )
 
 // An endpoint is one metrics page and what it has shown since the mark.
@@ -31,6 +33,7 @@ type endpoint struct {
 	badLines int
 	resets   int
 	overflow bool
+	mixed    bool // several replicas answer at this address
 }
 
 type series struct {
@@ -38,6 +41,19 @@ type series struct {
 	total   float64   // a counter's growth
 	during  Gauge     // a gauge's samples under load
 	kept    []float64 // total or value, at each of the endpoint's last times
+
+	first float64 // a counter's first value, before the mark too
+	fell  bool
+}
+
+// advance moves a counter to value, and reports whether one process can have shown that. A restart
+// takes a counter down once, and leaves it below all its old values, where replicas come back to theirs.
+func (s *series) advance(value float64) (plausible bool) {
+	falls := value < s.value
+	plausible = !(falls && s.fell) && (!falls && !s.fell || value < s.first)
+	s.total += max(value-s.value, 0)
+	s.value, s.fell = value, s.fell || falls
+	return plausible
 }
 
 func newEndpoint(address string, keep bool) *endpoint {
@@ -52,8 +68,11 @@ func newEndpoint(address string, keep bool) *endpoint {
 	return &endpoint{url: address, shown: shown, series: map[string]*series{}, keep: keep}
 }
 
+// restart keeps the counters' values, so that even a short run can show that replicas answer in turn.
 func (e *endpoint) restart() {
-	clear(e.series)
+	for _, s := range e.series {
+		s.during, s.kept = Gauge{}, nil
+	}
 	e.pages, e.resets, e.times = 0, 0, nil
 }
 
@@ -90,6 +109,7 @@ func (e *endpoint) fail(err error) {
 
 // record adds one page. Gauges count only if it was read under load.
 func (e *endpoint) record(readings []reading, underLoad bool) {
+	shown := make(map[*series]bool, len(readings))
 	for _, r := range readings {
 		key := r.key()
 		s := e.series[key]
@@ -99,23 +119,44 @@ func (e *endpoint) record(readings []reading, underLoad bool) {
 				continue
 			}
 			s = &series{}
-			if e.pages == 0 { // a counter that turns up later started at zero
-				s.value = r.value
+			if !e.answered { // a counter that turns up later started at zero
+				s.value, s.first = r.value, r.value
 			}
 			e.series[key] = s
 		}
 		switch {
-		case r.counter && r.value < s.value:
-			e.resets++
 		case r.counter:
-			s.total += r.value - s.value
+			e.count(s, r.value)
+		case r.name == startTimeName && r.value < s.value-1: // a restart never makes a process older
+			e.mixed = true
 		case underLoad:
 			s.during.add(r.value)
 		}
-		s.reading = r
+		s.reading, shown[s] = r, true
+	}
+	for key, s := range e.series {
+		switch {
+		case shown[s]:
+		case s.counter && makesFigure(s.name): // a replica may lack it, or label it with its own name
+			e.count(s, 0)
+		case e.pages == 0:
+			delete(e.series, key)
+		}
+		if e.pages == 0 {
+			s.total = 0
+		}
 	}
 	e.answered = true
 	e.pages++
+}
+
+func (e *endpoint) count(s *series, value float64) {
+	if value < s.value && e.pages > 0 {
+		e.resets++
+	}
+	if !s.advance(value) {
+		e.mixed = true
+	}
 }
 
 func (e *endpoint) notes() (notes []string) {
@@ -131,7 +172,11 @@ func (e *endpoint) notes() (notes []string) {
 	if e.badLines > 0 {
 		note("skipped %d unreadable lines", e.badLines)
 	}
-	if e.resets > 0 {
+	switch {
+	case e.mixed:
+		note("its counters jump back and forth, as after a restart or when replicas answer in turn, " +
+			"so there are no figures: name each replica's own page with Config.MetricsURLs")
+	case e.resets > 0:
 		note("a counter went down, as after a restart, so its total is too low")
 	}
 	if e.overflow {

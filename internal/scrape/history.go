@@ -37,18 +37,17 @@ func (g Gauge) orNil() *Gauge {
 // history follows the gauges over all pages. Its means and maxima use every sample, while
 // its list thins out as the run grows.
 type history struct {
-	running, queued, kvUsage, acceptLength Gauge
+	running, queued, kvUsage, acceptLength, prefixHits Gauge
 
 	samples  []Sample
 	seen     int
 	halvings int
 }
 
-func (h *history) add(at time.Time, readings []reading) {
-	sums, highest := map[string]float64{}, map[string]float64{}
-	for _, r := range readings {
-		sums[r.name] += r.value
-		highest[r.name] = max(highest[r.name], r.value)
+func (h *history) add(at time.Time, gauges tally) {
+	sums, means, highest := gauges.byName()
+	if rate := first(means, prefixHitNames); rate != nil {
+		h.prefixHits.add(*rate)
 	}
 	if length := first(highest, acceptLengthNames); length != nil && *length >= 1 { // 0 without speculation
 		h.acceptLength.add(*length)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,8 +19,10 @@ const (
 	hurryTimeout  = 250 * time.Millisecond
 )
 
-// Paths are where the five servers put their pages. The second is TensorRT-LLM's.
-func Paths() []string { return []string{"/metrics", "/prometheus/metrics"} }
+const usualPath, trtllmPath = "/metrics", "/prometheus/metrics"
+
+// Paths are where the five servers put their pages.
+func Paths() []string { return []string{usualPath, trtllmPath} }
 
 // Fetch returns the body at url, or an error for any status but 200. It must return soon after ctx ends.
 type Fetch func(ctx context.Context, url string) ([]byte, error)
@@ -31,6 +34,8 @@ type Scraper struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	stop   func() Summary
+
+	blockSize atomic.Int64
 
 	// These belong to the loop until done is closed.
 	endpoints []*endpoint
@@ -90,6 +95,9 @@ func (s *Scraper) MarkAndWait() {
 		return
 	}
 }
+
+// BlockSize returns the tokens in a block of the prefix cache: the fewest that a page has stated so far, or 0.
+func (s *Scraper) BlockSize() int { return int(s.blockSize.Load()) }
 
 // Stop takes a last sample and returns the summary. It waits two seconds at most for that
 // sample, or a quarter of one after Start's context has ended. Later calls return the same.
@@ -151,7 +159,7 @@ func (s *Scraper) sample(ctx context.Context, underLoad bool) {
 	bounded, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	at := time.Now()
-	var all []reading
+	gauges := tally{}
 	whole := true
 	for i, page := range s.read(bounded) {
 		e := s.endpoints[i]
@@ -159,10 +167,17 @@ func (s *Scraper) sample(ctx context.Context, underLoad bool) {
 			e.take(page, underLoad)
 		}
 		whole = whole && (page.err == nil || !e.answered)
-		all = append(all, page.readings...)
+		for _, r := range page.readings {
+			if !r.counter {
+				gauges.add(e.url, r)
+			}
+			if size := r.blockSize(); size > 0 && (s.BlockSize() == 0 || size < s.BlockSize()) {
+				s.blockSize.Store(int64(size))
+			}
+		}
 	}
 	if underLoad && whole { // a sum over some of the workers would look like a dip
-		s.history.add(at, all)
+		s.history.add(at, gauges)
 	}
 }
 

@@ -41,8 +41,8 @@ type Series struct {
 }
 
 func summarize(endpoints []*endpoint, h *history) Summary {
-	sum := Summary{Running: h.running.orNil(), Queued: h.queued.orNil(), KVUsage: h.kvUsage.orNil(), Samples: h.samples}
-	totals := map[string]float64{}
+	var sum Summary
+	growth := tally{}
 	for _, e := range endpoints {
 		sum.Notes = append(sum.Notes, e.notes()...)
 		if e.answered {
@@ -50,17 +50,25 @@ func summarize(endpoints []*endpoint, h *history) Summary {
 		}
 		for _, key := range slices.Sorted(maps.Keys(e.series)) {
 			s := e.series[key]
-			if s.counter && e.pages < 2 { // one reading of a counter says nothing of the run
+			if s.counter && (e.pages < 2 || e.mixed) { // one reading of a counter says nothing of the run
 				continue
 			}
 			sum.Series = append(sum.Series, s.summary(e))
 			if s.counter {
-				totals[s.name] += s.total
+				growth.add(e.url, reading{s.name, s.labels, true, s.total})
 			}
 		}
 	}
+	if slices.ContainsFunc(endpoints, func(e *endpoint) bool { return e.mixed }) {
+		return sum // even a gauge is that of only one replica at a time
+	}
+	totals, _, _ := growth.byName()
+	sum.Running, sum.Queued, sum.KVUsage, sum.Samples = h.running.orNil(), h.queued.orNil(), h.kvUsage.orNil(), h.samples
 	sum.Preemptions = first(totals, preemptionNames)
 	sum.PrefixHitRate = firstRatio(totals, prefixHitRatios)
+	if sum.PrefixHitRate == nil && h.prefixHits.Samples > 0 {
+		sum.PrefixHitRate = new(h.prefixHits.Mean)
+	}
 	sum.AcceptLength = firstRatio(totals, acceptLengthRatios)
 	if sum.AcceptLength == nil && h.acceptLength.Samples > 0 {
 		sum.AcceptLength = new(h.acceptLength.Mean)
@@ -83,8 +91,13 @@ func (s *series) summary(e *endpoint) Series {
 
 func firstRatio(totals map[string]float64, ratios []ratio) *float64 {
 	for _, r := range ratios {
-		if part, ok := totals[r.part]; ok && totals[r.whole] >= 1 {
-			return new(part/totals[r.whole] + r.plus)
+		part, hasPart := totals[r.part]
+		whole, hasWhole := totals[r.whole]
+		if r.partOutside {
+			whole += part
+		}
+		if hasPart && hasWhole && whole >= 1 {
+			return new(part/whole + r.plus)
 		}
 	}
 	return nil

@@ -20,6 +20,7 @@ func (s *Server) metrics(string) (string, *refusal) {
 	case Dynamo:
 		p.gauge("dynamo_frontend_inflight_requests", float64(now.running+now.queued))
 		p.gauge("dynamo_frontend_queued_requests", float64(now.queued))
+		p.gauge("dynamo_frontend_model_kv_cache_block_size", blockTokens)
 		p.histogram("dynamo_frontend_input_sequence_tokens", now.promptTokens, now.requests)
 		p.histogram("dynamo_frontend_cached_tokens", now.cachedTokens, now.requests)
 		p.counter("dynamo_frontend_output_tokens_total", now.outputTokens)
@@ -47,12 +48,15 @@ func (p *page) vllm(now snapshot, opts *Options) {
 		p.counter("vllm:spec_decode_num_draft_tokens_total", now.decodeSteps*opts.draftTokens())
 		p.counter("vllm:spec_decode_num_accepted_tokens_total", now.decodeTokens-now.decodeSteps)
 	}
+	p.labels = p.labelsWith(fmt.Sprintf(`block_size="%d"`, blockTokens))
+	p.gauge("vllm:cache_config_info", 1)
 }
 
 func (p *page) sglang(now snapshot, opts *Options) {
 	p.gauge("sglang:num_running_reqs", float64(now.running))
 	p.gauge("sglang:num_queue_reqs", float64(now.queued))
 	p.gauge("sglang:token_usage", now.kvUsage)
+	p.gauge("sglang:page_size", blockTokens)
 	p.gauge("sglang:cache_hit_rate", float64(now.cachedTokens)/float64(max(1, now.promptTokens)))
 	p.gauge("sglang:spec_accept_length", opts.AcceptLength)
 	// Its counters are missing until their first use.
@@ -74,6 +78,7 @@ func (p *page) trtllm(now snapshot, opts *Options) {
 	p.gauge("trtllm_num_requests_running", float64(now.running))
 	p.gauge("trtllm_num_requests_waiting", float64(now.queued))
 	p.gauge("trtllm_kv_cache_utilization", now.kvUsage)
+	p.gauge("trtllm_kv_cache_tokens_per_block", blockTokens)
 	p.counter("trtllm_prompt_tokens_total", now.promptTokens)
 	p.counter("trtllm_prompt_cached_tokens_total", now.cachedTokens)
 	if opts.AcceptLength > 0 {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,10 +34,20 @@ func Present(cmd *cobra.Command, res *loadgen.Result, path string) (err error) {
 	fmt.Fprint(stdout, res.Summary())
 	fmt.Fprintln(stderr)
 	PrintWarnings(stderr, res)
+	printMetricsNotes(stderr, res.Server.Metrics)
 	if err == nil && path != StandardOutput {
 		fmt.Fprintln(stderr, "Saved", display.Printable(path))
 	}
 	return err
+}
+
+// printMetricsNotes leaves out the pages that never answered, since most servers lack one of the usual two.
+func printMetricsNotes(out io.Writer, metrics loadgen.ServerMetrics) {
+	for _, note := range metrics.Notes {
+		if page, _, _ := strings.Cut(note, ": "); slices.Contains(metrics.URLs, page) {
+			fmt.Fprintln(out, "note:", Message(note))
+		}
+	}
 }
 
 func printJSON(out io.Writer, res *loadgen.Result) error {

@@ -46,7 +46,7 @@ type aiperfFlags struct {
 
 func (f *aiperfFlags) add(flags *pflag.FlagSet) {
 	f.cfg = loadgen.Config{
-		AnyModel: true, KeepMetrics: true, Seed: rand.Int64N(1 << 31), Duration: 30 * time.Minute, Grace: 30 * time.Second,
+		AnyModel: true, AnyLength: true, KeepMetrics: true, Seed: rand.Int64N(1 << 31), Duration: 30 * time.Minute, Grace: 30 * time.Second,
 		Timeout: 6 * time.Hour, ExtraBody: map[string]any{}, Header: http.Header{},
 	}
 	s := &player.Scenario{StartMax: 1, RunIdleCap: player.AgentX().RunIdleCap, AbortErrorRate: 1}
