@@ -102,6 +102,9 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 		return Plan{}, count.explain(err)
 	}
 	script.warmup, script.measured = requests[:len(warmup)], requests[len(warmup):]
+	for _, req := range script.measured {
+		plan.ContextNeeded = max(plan.ContextNeeded, req.InputTokens+req.OutputTokens)
+	}
 	plan.Warnings = d.warnings(count, entries[:measured])
 	plan.Settings, err = json.Marshal(datasetSettings{"dataset/1", len(entries), digest, d.OSL, count.settings()})
 	return plan, err

@@ -105,7 +105,7 @@ func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (
 		return nil, Plan{}, count.explain(err)
 	}
 	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
-	plan := Plan{Tokenizer: count.name}
+	plan := Plan{Tokenizer: count.name, ContextNeeded: spec.ISL + spec.OSL}
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
 		plan.Warnings = []Warning{{"no_tokenizer",
