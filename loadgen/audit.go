@@ -52,10 +52,14 @@ func (a *audit) success(record *Record, j *job) {
 	switch got, want := float64(record.InputTokens), float64(asked.input); {
 	case !stream.countedInput:
 		a.noInputUsage++
+	case got > want && asked.orMore:
 	case want > 0 && !asked.inputEstimated && math.Abs(got-want) > j.plan.InputTolerance*want:
 		a.wrongInput.note(record.InputTokens, asked.input)
 	case j.plan.Tokenizer == noTokenizer && got < minTokensPerWord*want:
 		a.cutInput.note(record.InputTokens, asked.input)
+	}
+	if record.Inputs > 0 {
+		return // a batch has no output
 	}
 	if !stream.countedOutput && stream.usageFault == "" {
 		a.noOutputUsage++

@@ -1,21 +1,43 @@
 package loadgen
 
 import (
-	"cmp"
+	"net/http"
+	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A bodyWriter passes the public types to an API's writer.
-type bodyWriter struct{ *protocol.BodyWriter }
+type bodyWriter struct {
+	*protocol.BodyWriter
+	header http.Header // Config's
+}
 
-func newBodyWriter(cfg Config) (*bodyWriter, error) {
-	api := protocol.Find(string(cmp.Or(cfg.API, Completions)))
+func newBodyWriter(cfg Config, api *protocol.API) (*bodyWriter, error) {
 	w, err := protocol.NewBodyWriter(api, protocol.Options{
 		Model: cfg.Model, Temperature: cfg.Temperature, ExtraBody: cfg.ExtraBody,
-		Stream: !cfg.NoStream, IgnoreEOS: !cfg.AllowEOS,
+		Stream: !cfg.NoStream, IgnoreEOS: !cfg.AllowEOS, LengthField: cfg.MaxTokensField,
 	})
-	return &bodyWriter{w}, err
+	return &bodyWriter{w, cfg.Header}, err
+}
+
+// appendHeader appends req's headers, and those that the API needs and nobody has given.
+func (w *bodyWriter) appendHeader(lines [][2]string, req *Request) ([][2]string, error) {
+	for _, line := range w.API.Header {
+		if !hasHeader(w.header, line[0]) && !hasHeader(req.Header, line[0]) {
+			lines = append(lines, line)
+		}
+	}
+	return appendHeader(lines, req.Header)
+}
+
+func hasHeader(header http.Header, name string) bool {
+	for given := range header {
+		if strings.EqualFold(given, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // appendBody appends the pieces of req's body.
@@ -27,8 +49,17 @@ func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
 	for i, message := range req.Messages {
 		messages[i] = protocol.Message{Role: message.Role, Content: message.Content}
 	}
+	var inputs [][]string
+	for _, input := range req.Inputs {
+		inputs = append(inputs, input)
+	}
+	prompt := req.Prompt
+	if w.API.Batched && inputs == nil { // a lone prompt is a batch of one
+		inputs = [][]string{prompt}
+		prompt, _ = queryFor(prompt)
+	}
 	return w.Append(body, protocol.Request{
-		Prompt: req.Prompt, RawPrompt: req.RawPrompt, TokenIDs: req.TokenIDs, IDText: req.idText, Messages: messages,
-		OutputTokens: req.OutputTokens, ExtraBody: req.ExtraBody,
+		Prompt: prompt, RawPrompt: req.RawPrompt, TokenIDs: req.TokenIDs, IDText: req.idText, Messages: messages,
+		Inputs: inputs, OutputTokens: req.OutputTokens, ExtraBody: req.ExtraBody,
 	})
 }

@@ -1,15 +1,19 @@
 package loadgen
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 func TestBodies(t *testing.T) {
 	const usual = `"model":"m","temperature":0,"stream":true,"stream_options":{"include_usage":true},"ignore_eos":true`
 	hello := Request{Prompt: Text{"Hel", "lo"}, OutputTokens: 5}
+	withSystem := []Message{{"system", Text{"a"}}, {"developer", Text{"b"}}, {"user", Text{"c"}}}
 	for _, test := range []struct {
 		name string
 		cfg  Config
@@ -39,11 +43,48 @@ func TestBodies(t *testing.T) {
 			`{` + usual + `,"top_k":1,"n":null,"prompt":"a"}`,
 		},
 		{"ids on chat", Config{API: Chat}, Request{TokenIDs: []int{1}}, "only to the completions API"},
-		{"messages on completions", Config{}, Request{Messages: []Message{{}}}, "only to the chat API"},
+		{"messages on completions", Config{}, Request{Messages: []Message{{}}}, "only to the chat, responses and messages APIs"},
+		{
+			"responses", Config{API: Responses}, Request{Prompt: Text{"a", "\n"}, OutputTokens: 5},
+			`{"model":"m","stream":true,"store":false,"temperature":0,"ignore_eos":true,"max_output_tokens":5,"input":"a\n"}`,
+		},
+		{
+			"a conversation on responses", Config{API: Responses, AllowEOS: true, NoStream: true}, Request{Messages: withSystem[1:]},
+			`{"model":"m","stream":false,"store":false,"temperature":0,
+			"input":[{"type":"message","role":"developer","content":"b"},{"type":"message","role":"user","content":"c"}]}`,
+		},
+		{
+			"messages", Config{API: Messages}, Request{Messages: withSystem, OutputTokens: 5},
+			`{"model":"m","stream":true,"temperature":0,"ignore_eos":true,"max_tokens":5,"min_tokens":5,
+			"system":"a\nb","messages":[{"role":"user","content":"c"}]}`,
+		},
+		{
+			"messages needs a limit", Config{API: Messages}, Request{Prompt: Text{"a"}},
+			`{"model":"m","stream":true,"temperature":0,"ignore_eos":true,"max_tokens":1024,"messages":[{"role":"user","content":"a"}]}`,
+		},
+		{
+			"no floor above the user's limit", Config{API: Messages, ExtraBody: map[string]any{"max_tokens": 2}}, Request{OutputTokens: 5},
+			`{"model":"m","stream":true,"temperature":0,"ignore_eos":true,"max_tokens":2,"messages":[{"role":"user","content":""}]}`,
+		},
+		{
+			"another length field", Config{API: Chat, MaxTokensField: "max_completion_tokens", NoStream: true, AllowEOS: true},
+			Request{OutputTokens: 5, ExtraBody: map[string]any{"seed": 1}},
+			`{"model":"m","stream":false,"temperature":0,"seed":1,"max_completion_tokens":5,"messages":[{"role":"user","content":""}]}`,
+		},
+		{
+			"embeddings", Config{API: Embeddings}, Request{Inputs: []Text{{"a", `"`}, {"b"}}, OutputTokens: 5},
+			`{"model":"m","encoding_format":"base64","input":["a\"","b"]}`,
+		},
+		{
+			"a lone document", Config{API: Rerank}, Request{Prompt: Text{"a b"}},
+			`{"model":"m","return_documents":false,"query":"a b","documents":["a b"]}`,
+		},
+		{"ids on rerank", Config{API: Rerank}, Request{TokenIDs: []int{1}}, "not messages or token ids"},
+		{"inputs on chat", Config{API: Chat}, Request{Inputs: []Text{{"a"}}}, "only to the embeddings and rerank APIs"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			test.cfg.Model = "m"
-			writer, err := newBodyWriter(test.cfg)
+			writer, err := newBodyWriter(test.cfg, protocol.Find(string(cmp.Or(test.cfg.API, Completions))))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -69,7 +110,7 @@ func TestBodiesAreSpelledAlikeInEveryRelease(t *testing.T) {
 		Completions: head + `"max_tokens":5,"prompt":"a\n<b>"}`,
 		Chat:        head + `"max_tokens":5,"messages":[{"role":"user","content":"a\n<b>"}]}`,
 	} {
-		writer, err := newBodyWriter(Config{API: api, Model: "m"})
+		writer, err := newBodyWriter(Config{API: api, Model: "m"}, protocol.Find(string(api)))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -19,13 +19,17 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
-// An API is one of the two OpenAI routes that generate text.
+// An API is a way to ask a server for work.
 type API string
 
 // The APIs that a run can use.
 const (
 	Completions API = "completions" // POST /v1/completions
 	Chat        API = "chat"        // POST /v1/chat/completions
+	Responses   API = "responses"   // POST /v1/responses
+	Messages    API = "messages"    // POST /v1/messages, Anthropic's
+	Embeddings  API = "embeddings"  // POST /v1/embeddings
+	Rerank      API = "rerank"      // POST /v1/rerank
 )
 
 // APIs returns the names that Config.API takes, with the default first.
@@ -100,6 +104,8 @@ type Config struct {
 	AllowEOS bool
 	// Temperature is sent even when it is zero, because servers' defaults differ.
 	Temperature float64
+	// MaxTokensField renames the field that limits the output, as to "max_completion_tokens".
+	MaxTokensField string
 	// ExtraBody is merged into every request body, last. Maps merge key by key, and a nil
 	// value removes its key.
 	ExtraBody map[string]any

@@ -32,6 +32,8 @@ type Dataset struct {
 	// OSL is the number of tokens to ask for where an entry has no "output_tokens". Zero means
 	// the length of the recorded reply, or else 1024.
 	OSL int
+	// Batch is the number of prompts in a request on the embeddings and rerank APIs, as in [Synthetic].
+	Batch int
 
 	// Tokenizer counts the prompts, to check the server's count. It may be nil.
 	Tokenizer *tokenizer.Tokenizer

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,22 +88,26 @@ func isThisMachine(host string) bool {
 	return strings.EqualFold(host, "localhost") || err == nil && (ip.IsLoopback() || ip.IsUnspecified())
 }
 
+// ownPath matches a path that goes on after its version, as servers' own rerank routes do.
+var ownPath = regexp.MustCompile(`/v\d+/.`)
+
 func (s *Server) route(address *url.URL, asked API) error {
 	path := strings.TrimRight(address.EscapedPath(), "/")
 	s.api, s.base = cmp.Or(asked, Completions), strings.TrimSuffix(path, "/v1")+"/v1"
-	for _, api := range protocol.APIs {
-		base, whole := strings.CutSuffix(path, api.Route)
-		if !whole {
-			continue
+	switch api := protocol.AtPath(path); {
+	case api == nil && asked == Rerank && ownPath.MatchString(path):
+		s.path, s.base = path, path[:ownPath.FindStringIndex(path)[0]]+"/v1"
+	case api == nil:
+	case asked != "" && asked != API(api.Name):
+		return fmt.Errorf("the URL ends in %s, but the %s API was asked for: drop one of the two", api.Route, asked)
+	default:
+		s.api, s.path, s.base = API(api.Name), path, strings.TrimSuffix(path, api.Route)
+		if api != protocol.Find(api.Name) || api.Ranks { // these routes lie beside /v1 as well as below it
+			s.base = strings.TrimSuffix(s.base, "/v1") + "/v1"
 		}
-		if asked != "" && asked != API(api.Name) {
-			return fmt.Errorf("the URL ends in %s, but the %s API was asked for: drop one of the two", api.Route, asked)
-		}
-		s.api, s.base = API(api.Name), base
-		break
 	}
 	if protocol.Find(string(s.api)) == nil {
-		return fmt.Errorf("unknown API %q: use %s", s.api, strings.Join(protocol.Names(), " or "))
+		return fmt.Errorf("unknown API %q: use one of %s", s.api, strings.Join(protocol.Names(), ", "))
 	}
 	s.root = strings.TrimSuffix(s.base, "/v1")
 	if address.RawQuery != "" {
@@ -118,12 +123,29 @@ func (s *Server) address(path string) string {
 
 func (s *Server) modelsAddress() string { return s.options.URL.String() + s.base + "/models" }
 
-// loadPath returns the request target that generates text.
-func (s *Server) loadPath(api API) string { return s.base + protocol.Find(string(api)).Route + s.query }
+// apiPath returns the path of an API's requests.
+func (s *Server) apiPath(api API) string {
+	if api == s.api && s.path != "" {
+		return s.path
+	}
+	return s.base + protocol.Find(string(api)).Route
+}
 
-// String returns the whole URL that generates text, without credentials.
+// loadPath returns the target of an API's requests.
+func (s *Server) loadPath(api API) string { return s.apiPath(api) + s.query }
+
+// dialect returns the form in which the server speaks an API.
+func (s *Server) dialect(api API) *protocol.API {
+	path := s.apiPath(api)
+	if path == s.root+protocol.RerankTexts.Route && !s.listsModels.Load() {
+		return protocol.RerankTexts // the others that have this route all list their models
+	}
+	return cmp.Or(protocol.AtPath(path), protocol.Find(string(api)))
+}
+
+// String returns the whole URL that the load goes to, without credentials.
 func (s *Server) String() string {
-	return s.options.URL.String() + s.base + protocol.Find(string(s.api)).Route + s.secrets.Hide(s.query)
+	return s.options.URL.String() + s.apiPath(s.api) + s.secrets.Hide(s.query)
 }
 
 func commonHeader(cfg Config, user *url.Userinfo) http.Header {

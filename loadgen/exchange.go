@@ -58,22 +58,24 @@ func (e *engine) do(ctx context.Context, s *Session, req *Request) (Record, erro
 
 func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	route := e.routeOf(s)
-	x.request.Path, x.request.Stream, x.request.Decoder = route.paths[e.serverOf(s.index)], !e.NoStream, &x.decoder
+	x.request.Path, x.request.Stream, x.request.Decoder = route.paths[e.serverOf(s.index)], route.body.Stream, &x.decoder
 	x.decoder.Expect(route.body.API, x.request.Stream)
+	batch := route.body.Batch(len(req.Inputs), req.ExtraBody)
+	x.decoder.ExpectBatch(batch)
 	x.decoder.Keep(req.KeepReply || e.KeepReplies)
 	x.request.Body, err = route.body.appendBody(x.request.Body[:0], req)
 	if err != nil {
 		return err
 	}
-	x.request.Header, err = appendHeader(x.request.Header[:0], req.Header)
+	x.request.Header, err = route.body.appendHeader(x.request.Header[:0], req)
 	if err != nil {
 		return err
 	}
 	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
 	x.entered, x.cachedShare = time.Now(), req.cachedShare
 	x.record = Record{
-		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered,
-		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated},
+		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered, Inputs: batch.Inputs,
+		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, route.body.API.Ranks},
 	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait
@@ -157,7 +159,7 @@ func (x *exchange) fillRecord() {
 func (x *exchange) fillCounts() {
 	r, usage := &x.record, &x.reply.Usage
 	r.InputTokens, r.OutputTokens = r.asked.input, r.Chunks
-	if !x.request.Stream && r.OK() {
+	if !x.request.Stream && r.OK() && r.Inputs == 0 {
 		r.OutputTokens = 1 // all that is known without usage
 	}
 	if r.stream.countedInput {

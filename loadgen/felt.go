@@ -36,6 +36,9 @@ func (r *Record) felt() feltLatencies {
 		return feltLatencies{fromDue(r.TTFT), fromDue(r.FirstAnswer), tpot, fromDue(r.E2EL)}
 	}
 	took := max(r.took(), 1)
+	if r.Inputs > 0 { // a batch has no tokens to wait for
+		return feltLatencies{e2el: fromDue(took)}
+	}
 	felt := feltLatencies{
 		ttft:        fromDue(cmp.Or(r.stream.firstToken, took)),
 		firstAnswer: fromDue(cmp.Or(r.stream.firstAnswer, took)),

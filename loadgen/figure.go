@@ -12,7 +12,8 @@ import (
 // then ttft, tpot, itl, e2el, first_answer, token_time or slot_wait. It is in milliseconds.
 // With "felt_" before the latency, as in p99_felt_ttft, it is the one that [Result.Check] judges.
 //
-// These are per second: request_throughput, output_throughput, total_token_throughput,
+// These are per second: request_throughput, output_throughput, input_throughput (tokens),
+// total_token_throughput, inputs_per_second (texts embedded or ranked),
 // steady_output_throughput (while the load was fully on) and request_goodput.
 // These are shares from 0 to 1: error_rate, good_rate, cache_hit_rate and
 // ideal_cache_hit_rate. These are in tokens: tokens_per_event and accept_length.
@@ -78,10 +79,15 @@ func findStatistic(name string) (inNanoseconds func(sample) float64, quantile fl
 }
 
 var plainFigures = map[string]func(*Result) (float64, bool){
-	"request_throughput":       func(r *Result) (float64, bool) { return r.RequestThroughput(), r.Duration > 0 },
-	"output_throughput":        func(r *Result) (float64, bool) { return r.OutputThroughput(), r.Duration > 0 },
-	"total_token_throughput":   func(r *Result) (float64, bool) { return r.TotalThroughput(), r.Duration > 0 },
-	"steady_output_throughput": func(r *Result) (float64, bool) { return r.Timeline.steadyThroughput() },
+	"request_throughput":     func(r *Result) (float64, bool) { return r.RequestThroughput(), r.Duration > 0 },
+	"output_throughput":      func(r *Result) (float64, bool) { return r.OutputThroughput(), r.Duration > 0 && !r.Batched() },
+	"input_throughput":       func(r *Result) (float64, bool) { return r.perSecond(r.InputTokens), r.Duration > 0 },
+	"inputs_per_second":      func(r *Result) (float64, bool) { return r.perSecond(r.Tokens.Inputs), r.Tokens.Inputs > 0 },
+	"total_token_throughput": func(r *Result) (float64, bool) { return r.TotalThroughput(), r.Duration > 0 },
+	"steady_output_throughput": func(r *Result) (float64, bool) {
+		rate, ok := r.Timeline.steadyThroughput()
+		return rate, ok && !r.Batched()
+	},
 	"request_goodput": func(r *Result) (float64, bool) {
 		return r.perSecond(int64(r.Good)), r.Duration > 0 && r.Settings.Goodput != Limits{}
 	},

@@ -12,7 +12,7 @@ import (
 
 // groupColumns show latencies as felt, which is how objectives judge them.
 var groupColumns = []struct{ heading, figure string }{
-	{"req/s", "request_throughput"}, {"out tok/s", "output_throughput"},
+	{"req/s", "request_throughput"}, {"inputs/s", "inputs_per_second"}, {"out tok/s", "output_throughput"},
 	{"TTFT p50", "median_felt_ttft"}, {"TTFT p99", "p99_felt_ttft"}, {"TPOT p99", "p99_felt_tpot"},
 	{"E2EL p99", "p99_felt_e2el"}, {"cached", "cache_hit_rate"},
 }

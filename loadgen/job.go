@@ -50,6 +50,9 @@ func newJob(cfg Config) (*job, error) {
 		return nil, err
 	}
 	cfg.API = servers[0].api
+	if cfg.API.batched() && (cfg.Goodput.TTFT > 0 || cfg.Goodput.TPOT > 0) {
+		return nil, errNoTTFT
+	}
 	return &job{Config: cfg, servers: servers, server: servers[0]}, nil
 }
 
@@ -71,7 +74,7 @@ func (j *job) checkServer(ctx context.Context) error {
 
 // prepare makes the plan, and fills in the defaults that depend on it.
 func (j *job) prepare(ctx context.Context) (err error) {
-	if _, err := newBodyWriter(j.Config); err != nil { // before the workload's slow work
+	if _, err := newBodyWriter(j.Config, j.server.dialect(j.API)); err != nil { // before the workload's slow work
 		return err
 	}
 	j.templateArgs, _ = j.ExtraBody[templateArgsKey].(map[string]any)

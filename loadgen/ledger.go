@@ -131,7 +131,9 @@ func (r *Result) addErrors(kind ErrorKind, seen ErrorCount) {
 
 func (h *Histograms) addCompleted(record *Record) {
 	h.E2EL.Record(record.E2EL)
-	h.OutputLength.Record(int64(record.OutputTokens))
+	if record.Inputs == 0 {
+		h.OutputLength.Record(int64(record.OutputTokens))
+	}
 	if record.InputTokens > 0 {
 		h.InputLength.Record(int64(record.InputTokens))
 	}
@@ -155,7 +157,7 @@ func recordIfKnown(h latencies, latency time.Duration) {
 
 func (r *Record) tokenDetails() TokenDetails {
 	details := TokenDetails{
-		Events: int64(r.Chunks), Reasoning: int64(r.stream.reasoningTokens),
+		Inputs: int64(r.Inputs), Events: int64(r.Chunks), Reasoning: int64(r.stream.reasoningTokens),
 		Cached: int64(r.CachedTokens), CacheReported: r.stream.countedCached, IdealCached: int64(r.asked.idealCached),
 	}
 	if r.AcceptLength > 0 {
@@ -166,6 +168,7 @@ func (r *Record) tokenDetails() TokenDetails {
 }
 
 func (d *TokenDetails) add(other TokenDetails) {
+	d.Inputs += other.Inputs
 	d.Events += other.Events
 	d.Reasoning += other.Reasoning
 	d.Cached += other.Cached

@@ -24,7 +24,7 @@ type Progress struct {
 	Sessions  int // measured sessions that this shard will play; zero if only time limits them
 	Requests  int // in those sessions; zero unless the plan has an Extent
 
-	TokensPerSecond float64       // output, over the last two seconds
+	TokensPerSecond float64       // over the last two seconds: output, or the input of batches
 	TTFT            time.Duration // the median so far; zero if there is none
 }
 
@@ -77,6 +77,10 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	l.mu.Lock()
 	p.Completed, p.Failed = l.totals.Completed, l.totals.Failed
 	tokens, events := l.totals.OutputTokens, l.totals.Tokens.Events
+	batched := l.totals.Batched()
+	if batched {
+		tokens = l.totals.InputTokens
+	}
 	l.mu.Unlock()
 	p.Sessions, p.TTFT = e.Shard.share(e.sessions()), l.samples.TTFT.Quantile(0.5)
 
@@ -85,7 +89,7 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 		p.Measuring, p.Elapsed = true, time.Since(e.origin)
 	default:
 	}
-	if e.NoStream {
+	if e.NoStream || batched {
 		return p, float64(tokens), 1
 	}
 	return p, float64(e.client.Stats().TokenEvents), float64(max(tokens, 1)) / float64(max(events, 1))

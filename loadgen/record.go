@@ -52,6 +52,7 @@ type Record struct {
 	InputTokens  int // the server's counts, where it gave them
 	OutputTokens int
 	CachedTokens int
+	Inputs       int     // in its batch, on the embeddings and rerank APIs
 	Chunks       int     // token events
 	AcceptLength float64 // tokens per speculative step, if the stream said
 	FinishReason string
@@ -72,6 +73,7 @@ type Record struct {
 type askedFor struct {
 	input, output, idealCached int
 	inputEstimated             bool
+	orMore bool // the server may add to the input in ways of its own, as rerankers do
 }
 
 // streamDetails are the rest of what the figures need to know of a reply.
@@ -118,6 +120,7 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		InputTokens  int       `json:"input_tokens"`
 		OutputTokens int       `json:"output_tokens"`
 		CachedTokens int       `json:"cached_tokens,omitzero"`
+		Inputs       int       `json:"inputs,omitzero"`
 		Chunks       int       `json:"chunks"`
 		FinishReason string    `json:"finish_reason"`
 		Error        ErrorKind `json:"error,omitzero"`
@@ -129,7 +132,7 @@ func (r Record) MarshalJSON() ([]byte, error) {
 		r.Index, r.Session, r.Warmup, r.Class, r.Stage, r.URL, r.Turn,
 		r.Start.Add(-r.wait()).UnixNano(), r.Start.UnixNano(), r.End.UnixNano(),
 		millis(r.SlotWait), millis(r.TTFT), millis(r.FirstAnswer), millis(r.TPOT), millis(r.E2EL),
-		r.InputTokens, r.OutputTokens, r.CachedTokens, r.Chunks, r.FinishReason,
+		r.InputTokens, r.OutputTokens, r.CachedTokens, r.Inputs, r.Chunks, r.FinishReason,
 		r.Error, r.Message, r.Cancelled, r.Dropped, r.Reply,
 	})
 }

@@ -90,6 +90,8 @@ type Histograms struct {
 
 // TokenDetails break the token totals down.
 type TokenDetails struct {
+	// Inputs is the number of texts that were embedded or ranked.
+	Inputs int64 `json:"inputs,omitzero"`
 	// Events is the number of token events that carried the output.
 	Events int64 `json:"events"`
 	// Reasoning is the part of the output that the server called reasoning.

@@ -116,6 +116,9 @@ func (r *Result) section() fileSection {
 func (r *Result) addOwnFigures(figures *jsontext.Object) {
 	r.addFigures(figures, "steady_output_throughput", "error_rate", "good_rate",
 		"tokens_per_event", "accept_length", "cache_hit_rate", "ideal_cache_hit_rate")
+	if r.Tokens.Inputs > 0 {
+		r.addFigures(figures, "input_throughput", "inputs_per_second")
+	}
 	r.addLatencies(figures, "first_answer", "token_time", "slot_wait", "felt_ttft", "felt_e2el")
 }
 

@@ -79,12 +79,12 @@ func (j *job) addRoute(class Class) error {
 	cfg := j.Config
 	cfg.API, cfg.Model = cmp.Or(class.API, cfg.API), cmp.Or(class.Model, cfg.Model)
 	if protocol.Find(string(cfg.API)) == nil {
-		return fmt.Errorf("unknown API %q: use %s", cfg.API, strings.Join(protocol.Names(), " or "))
+		return fmt.Errorf("unknown API %q: use one of %s", cfg.API, strings.Join(protocol.Names(), ", "))
 	}
 	if _, err := parseObjective(class.SLO); err != nil && class.SLO != "" {
 		return err
 	}
-	body, err := newBodyWriter(cfg)
+	body, err := newBodyWriter(cfg, j.server.dialect(cfg.API))
 	r := &route{Class: class, body: body}
 	for _, server := range j.servers {
 		r.paths = append(r.paths, server.loadPath(cfg.API))

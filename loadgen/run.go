@@ -48,7 +48,11 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 	if err := e.connect(ctx); err != nil {
 		return nil, err
 	}
-	return e.run(ctx)
+	res, err := e.run(ctx)
+	if res != nil {
+		j.explainNotFound(ctx, res)
+	}
+	return res, err
 }
 
 func (r *Result) invalid() error {

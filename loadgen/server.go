@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/text/secret"
@@ -36,7 +37,10 @@ type Server struct {
 	api   API
 	root  string // the path before /v1, where /tokenize and /metrics are
 	base  string // the path before /completions and /models
+	path  string // of api, if the URL gave it whole
 	query string // with its "?"
+
+	listsModels atomic.Bool // as far as is known
 
 	credentials secret.Set // hidden everywhere
 	secrets     secret.Set // those and any header's value; hidden in all but labels

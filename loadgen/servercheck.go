@@ -72,6 +72,11 @@ func (s *Server) check(parent context.Context, model string, anyModel bool) (ser
 	if status == http.StatusOK && gjson.ValidBytes(body) {
 		models = gjson.GetBytes(body, "data.#(id)#").Array()
 	}
+	s.listsModels.Store(len(models) > 0)
+	if len(models) == 0 && model == "" && s.api.batched() {
+		_, info, _ := s.Call(ctx, http.MethodGet, "/info", nil) // as Text Embeddings Inference has
+		model = gjson.GetBytes(info, "model_id").Str
+	}
 	switch {
 	case len(models) > 0:
 		served, err := chooseModel(models, model, anyModel)

@@ -22,13 +22,22 @@ const (
 	templateArgsKey = "chat_template_kwargs"
 )
 
-// A ServerTokenizer counts tokens through a server's own tokenize route, as vLLM, SGLang and
-// llama.cpp have. It is safe for concurrent use, and remembers replies, so one serves many
+// A tokenizeDialect names the text and the option for special tokens in a request to /tokenize.
+type tokenizeDialect struct{ text, special string }
+
+var (
+	vllmTokenize  = tokenizeDialect{"prompt", "add_special_tokens"}
+	llamaTokenize = tokenizeDialect{"content", "add_special"}
+	teiTokenize   = tokenizeDialect{"inputs", "add_special_tokens"}
+)
+
+// A ServerTokenizer counts tokens through a server's own tokenize route, as vLLM, SGLang, llama.cpp
+// and TEI have. It is safe for concurrent use, and remembers replies, so one serves many
 // runs against the same model.
 type ServerTokenizer struct {
-	server   *Server
-	model    string
-	llamaCpp bool
+	server  *Server
+	model   string
+	dialect tokenizeDialect
 
 	mu      sync.Mutex
 	replies map[string]gjson.Result // by route and body
@@ -55,7 +64,7 @@ func newServerTokenizer(ctx context.Context, server *Server, model string) (*Ser
 	t := &ServerTokenizer{server: server, model: model, replies: map[string]gjson.Result{}}
 	// llama.cpp answers the other dialect with no tokens, not with an error.
 	var refusal error
-	for _, t.llamaCpp = range []bool{false, true} {
+	for _, t.dialect = range []tokenizeDialect{vllmTokenize, llamaTokenize, teiTokenize} {
 		ids, err := t.Encode(ctx, "hello")
 		if len(ids) > 0 {
 			return t, nil
@@ -75,15 +84,16 @@ func newServerTokenizer(ctx context.Context, server *Server, model string) (*Ser
 
 // Encode returns the ids of a completions prompt, with the special tokens that the server adds.
 func (t *ServerTokenizer) Encode(ctx context.Context, text string) ([]int, error) {
-	if t.llamaCpp {
-		return t.tokenize(ctx, map[string]any{"content": text, "add_special": true})
-	}
-	return t.tokenize(ctx, map[string]any{"prompt": text, "add_special_tokens": true})
+	return t.tokenize(ctx, map[string]any{t.dialect.text: text, t.dialect.special: true})
 }
 
 func (t *ServerTokenizer) tokenize(ctx context.Context, fields map[string]any) (ids []int, err error) {
 	reply, err := t.call(ctx, "/tokenize", fields)
-	for _, id := range reply.Get("tokens").Array() {
+	tokens := reply.Get("tokens")
+	if t.dialect == teiTokenize {
+		tokens = reply.Get("0.#.id")
+	}
+	for _, id := range tokens.Array() {
 		ids = append(ids, int(id.Int()))
 	}
 	return ids, err
@@ -144,7 +154,7 @@ func (c serverCounter) Decode(ctx context.Context, ids []int) (string, error) {
 }
 
 func (c serverCounter) Render(ctx context.Context, messages []tokenizer.Message) (string, error) {
-	if c.llamaCpp {
+	if c.dialect == llamaTokenize {
 		reply, err := c.call(ctx, "/apply-template", c.chat(messages))
 		return reply.Get("prompt").Str, err
 	}
@@ -156,7 +166,7 @@ func (c serverCounter) Render(ctx context.Context, messages []tokenizer.Message)
 }
 
 func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Message) (int, error) {
-	if !c.llamaCpp {
+	if c.dialect != llamaTokenize {
 		ids, err := c.tokenize(ctx, c.chat(messages))
 		return len(ids), err
 	}

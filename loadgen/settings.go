@@ -33,14 +33,15 @@ type Settings struct {
 	Shard       Shard         `json:"shard,omitzero"`
 	StartAt     time.Time     `json:"start_at,omitzero"`
 
-	NoStream    bool            `json:"no_stream,omitzero"`
-	AllowEOS    bool            `json:"allow_eos,omitzero"`
-	Temperature float64         `json:"temperature"`
-	ExtraBody   json.RawMessage `json:"extra_body,omitempty"`
-	HeaderNames []string        `json:"header_names,omitempty"`
-	Proxy       string          `json:"proxy,omitzero"`
-	Timeout     time.Duration   `json:"timeout_ns"`
-	IdleTimeout time.Duration   `json:"idle_timeout_ns"`
+	NoStream       bool            `json:"no_stream,omitzero"`
+	AllowEOS       bool            `json:"allow_eos,omitzero"`
+	Temperature    float64         `json:"temperature"`
+	MaxTokensField string          `json:"max_tokens_field,omitzero"`
+	ExtraBody      json.RawMessage `json:"extra_body,omitempty"`
+	HeaderNames    []string        `json:"header_names,omitempty"`
+	Proxy          string          `json:"proxy,omitzero"`
+	Timeout        time.Duration   `json:"timeout_ns"`
+	IdleTimeout    time.Duration   `json:"idle_timeout_ns"`
 
 	Goodput       Limits    `json:"goodput,omitzero"`
 	Percentiles   []float64 `json:"percentiles,omitempty"`
@@ -57,7 +58,7 @@ func (j *job) settings() Settings {
 		Concurrency: j.Concurrency, Requests: j.Requests, Duration: j.Duration, Grace: j.Grace,
 		Warmup: j.Warmup, DrainWarmup: j.DrainWarmup, ResetCache: j.ResetCache, Rate: j.Rate, Stages: j.Stages,
 		Seed: j.Seed, Salt: j.Salt, Shard: j.Shard, StartAt: j.StartAt.UTC(),
-		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature,
+		NoStream: j.NoStream, AllowEOS: j.AllowEOS, Temperature: j.Temperature, MaxTokensField: j.MaxTokensField,
 		HeaderNames: slices.Sorted(maps.Keys(j.Header)), Timeout: j.Timeout, IdleTimeout: j.IdleTimeout,
 		Goodput: j.Goodput, Percentiles: j.Percentiles, MaxErrorRate: j.MaxErrorRate,
 		AllowOverflow: j.plan.AllowOverflow, Strict: j.Strict, GPUs: j.GPUs, GPUPrice: j.GPUPrice,

@@ -49,10 +49,14 @@ func printSummary(out io.Writer, res *Result) {
 	}
 	row("Tokens", meanLengths(res), display.OnlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
 		figure("accept_length", "acceptance length %s"))
-	row("Output", figure("output_throughput", "%s tokens/s"), perGPU(res, res.OutputThroughput()),
-		figure("steady_output_throughput", "%s at steady load"))
-	row("Total", figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
-		figure("request_throughput", "%s requests/s"))
+	total := "Input"
+	if !res.Batched() {
+		total = "Total"
+		row("Output", figure("output_throughput", "%s tokens/s"), perGPU(res, res.OutputThroughput()),
+			figure("steady_output_throughput", "%s at steady load"))
+	}
+	row(total, figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
+		figure("inputs_per_second", "%s inputs/s"), figure("request_throughput", "%s requests/s"))
 	row("Cost", cost(res, "cost_per_million_tokens", "tokens"), cost(res, "cost_per_million_output_tokens", "output tokens"))
 	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
 	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
@@ -103,6 +107,9 @@ func meanLengths(res *Result) string {
 	}
 	mean := func(tokens int64) string {
 		return display.Count((tokens + int64(res.Completed)/2) / int64(res.Completed))
+	}
+	if res.Batched() {
+		return display.OnlyIf(res.InputTokens > 0, mean(res.InputTokens)+" in per request, in batches of "+mean(res.Tokens.Inputs))
 	}
 	return display.OnlyIf(res.InputTokens > 0, mean(res.InputTokens)+" in and ") + mean(res.OutputTokens) + " out per request"
 }

@@ -52,6 +52,10 @@ type Synthetic struct {
 	PrefixLen int
 	// Prefixes is the number of such prefixes, which sessions take in turn. Zero means 1.
 	Prefixes int
+
+	// Batch is the number of inputs in a request on the embeddings and rerank APIs. Each is ISL tokens
+	// long, and OSL is not used. Zero means 1. A rerank query is the first 16 words of its first document.
+	Batch int
 }
 
 type syntheticSettings struct {

@@ -81,8 +81,8 @@ type Plan struct {
 	Finish func(*Result)
 }
 
-// A Request is one call to the server. Set one of Prompt, TokenIDs and Messages. On the
-// chat API, a Prompt is sent as one user message. Nothing in it is changed or kept by Do.
+// A Request is one call to the server. Set one of Prompt, TokenIDs and Messages. On an API
+// for chat, a Prompt is sent as one user message. Nothing in it is changed or kept by Do.
 type Request struct {
 	Prompt   Text
 	TokenIDs []int
@@ -90,10 +90,12 @@ type Request struct {
 	// RawPrompt is JSON that is sent as it is, in place of those three: one or more members
 	// of the body, such as `"messages":[…]` with tool calls or content parts.
 	RawPrompt Text
+	// Inputs are the texts to embed, in place of one Prompt, or the documents to rank for the query in Prompt.
+	Inputs []Text
 
 	// InputTokens is the prompt's length as the server should count it. Zero means unknown.
 	InputTokens int
-	// OutputTokens is sent as max_tokens. Zero sends none.
+	// OutputTokens is sent as the limit of the output. Zero sends none, or 1024 on the messages API.
 	OutputTokens int
 	// CachedTokens is how much of the prompt an ideal prefix cache would already hold.
 	// Hits beyond it draw a warning.

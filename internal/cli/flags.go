@@ -52,6 +52,8 @@ func addBodyFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	}}, "ignore-eos", "", "force the whole output length; --ignore-eos=false lets the model stop")
 	ignoreEOS.NoOptDefVal = "true"
 	option.Bind(flags, &cfg.Temperature, "temperature", aTemperature, "sampling temperature (default 0)")
+	flags.StringVar(&cfg.MaxTokensField, "max-tokens-field", cfg.MaxTokensField,
+		"the `NAME` of the field that limits the output, such as max_completion_tokens")
 	bindObject(flags, &cfg.ExtraBody, "extra-body", "fields to merge into every request; null removes one; repeatable")
 }
 
@@ -82,13 +84,13 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 }
 
 var (
-	apiChoices = strings.Join(loadgen.APIs(), " or ")
+	apiChoices = strings.Join(loadgen.APIs(), ", ")
 
 	anAPI = option.Kind[loadgen.API]{Name: "API", Parse: func(text string) (loadgen.API, error) {
 		if slices.Contains(loadgen.APIs(), text) {
 			return loadgen.API(text), nil
 		}
-		return "", errors.New("give " + apiChoices)
+		return "", errors.New("give one of " + apiChoices)
 	}}
 	aRate = option.Kind[float64]{Name: "X", Parse: func(text string) (float64, error) {
 		if strings.EqualFold(text, "inf") {

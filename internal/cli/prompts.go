@@ -70,6 +70,7 @@ func (a announcing) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.P
 type promptLine struct {
 	Prompt       any            `json:"prompt,omitempty"`
 	Messages     any            `json:"messages,omitempty"`
+	Inputs       []string       `json:"inputs,omitempty"`
 	ExtraBody    map[string]any `json:"extra_body,omitempty"`
 	InputTokens  int            `json:"input_tokens,omitzero"`
 	OutputTokens int            `json:"output_tokens"`
@@ -109,9 +110,13 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 // newPromptLine gives a lone user message as the prompt, which is how --api chat takes it.
 func newPromptLine(req loadgen.Request) promptLine {
 	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens, Class: req.Class, Turn: req.Turn}
+	for _, input := range req.Inputs {
+		line.Inputs = append(line.Inputs, input.String())
+	}
 	switch {
 	case strings.HasPrefix(req.RawPrompt.String(), `"messages":`):
 		line.Messages = json.RawMessage(gjson.Get("{"+req.RawPrompt.String()+"}", "messages").Raw)
+	case req.Inputs != nil && req.Prompt == nil:
 	case req.TokenIDs != nil:
 		line.Prompt = req.TokenIDs
 	case req.Messages == nil:

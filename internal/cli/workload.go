@@ -22,6 +22,7 @@ type workloadFlags struct {
 	isl, osl            int
 	rangeRatio          float64
 	prefixLen, prefixes int
+	batch               int
 	tokenIDs            bool
 	dataset             string
 	traffic             trafficFlags
@@ -35,6 +36,7 @@ func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
 	bindLength(flags, "isl", &w.isl, &w.traffic.class.ISL,
 		"input tokens, the chat template included; 8k is 8192; or a distribution, such as 'lognormal(median=200, p99=2k)' (default 1024)")
 	bindLength(flags, "osl", &w.osl, &w.traffic.class.OSL, "output tokens, or a distribution, such as 'uniform(64, 512)' (default 1024)")
+	option.Bind(flags, &w.batch, "batch", option.Count, "inputs of --isl each in a request to embed or rerank (default 1)")
 	option.Bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
 	w.tokenizer = console.AddTokenizerFlag(flags)
 	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
@@ -80,6 +82,6 @@ func (w *workloadFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 func (w *workloadFlags) synthetic() loadgen.Synthetic {
 	return loadgen.Synthetic{
 		ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio, ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
-		TokenIDs: w.tokenIDs, PrefixLen: w.prefixLen, Prefixes: w.prefixes, Finder: w.tokenizer,
+		TokenIDs: w.tokenIDs, PrefixLen: w.prefixLen, Prefixes: w.prefixes, Batch: w.batch, Finder: w.tokenizer,
 	}
 }

@@ -1,9 +1,12 @@
 package protocol
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -16,6 +19,7 @@ type Options struct {
 	Temperature       float64
 	Stream, IgnoreEOS bool
 	ExtraBody         map[string]any
+	LengthField       string // if set, it replaces the API's own name
 }
 
 // A Request is what one body has of its own. Its fields are those of loadgen.Request.
@@ -24,6 +28,7 @@ type Request struct {
 	TokenIDs          []int
 	IDText            []string // TokenIDs, already spelled as JSON
 	Messages          []Message
+	Inputs            [][]string
 	OutputTokens      int
 	ExtraBody         map[string]any
 }
@@ -37,11 +42,13 @@ type Message struct {
 // A BodyWriter turns requests into pieces of JSON that point into their prompts' memory.
 // It is safe for concurrent use.
 type BodyWriter struct {
-	API *API
+	API    *API
+	Stream bool // the bodies ask for events
 
+	lengthFields    []string // the limit, and then any other that is set to the output's length
 	defaults, extra map[string]any
 	// head is the body up to the prompt, for requests with no ExtraBody of their own.
-	// It lacks the length field, unless Options.ExtraBody has decided that.
+	// It lacks the length fields, unless Options.ExtraBody has decided them.
 	head string
 }
 
@@ -58,11 +65,41 @@ func NewBodyWriter(api *API, opts Options) (*BodyWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &BodyWriter{API: api, defaults: defaults, extra: opts.ExtraBody, head: head}, nil
+	w := &BodyWriter{API: api, Stream: opts.Stream && !api.Batched, defaults: defaults, extra: opts.ExtraBody, head: head}
+	if _, taken := defaults[opts.LengthField]; taken || slices.Contains(api.ownedFields, opts.LengthField) {
+		return nil, fmt.Errorf("Config.MaxTokensField is %q, which a request has for another purpose", opts.LengthField)
+	}
+	if !api.Batched {
+		w.lengthFields = []string{cmp.Or(opts.LengthField, api.lengthField)}
+	}
+	if api.floorField != "" && opts.IgnoreEOS && opts.LengthField != api.floorField {
+		w.lengthFields = append(w.lengthFields, api.floorField)
+	}
+	return w, nil
+}
+
+// Batch returns what the reply to a request with so many inputs must hold. It is zero
+// unless the API is batched.
+func (w *BodyWriter) Batch(inputs int, extra map[string]any) Batch {
+	if !w.API.Batched {
+		return Batch{}
+	}
+	inputs = max(inputs, 1)
+	best, _ := strconv.Atoi(fmt.Sprint(cmp.Or(w.extra["top_n"], extra["top_n"]))) // a number of any type
+	if !w.API.Ranks || best <= 0 {
+		best = inputs
+	}
+	return Batch{Inputs: inputs, Results: min(best, inputs)}
 }
 
 // Append appends the pieces of req's body.
 func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
+	if req.Inputs != nil && !w.API.Batched {
+		return nil, errors.New("a batch of inputs can be sent only to the embeddings and rerank APIs")
+	}
+	if w.API.Batched && (req.Messages != nil || req.TokenIDs != nil || req.IDText != nil) {
+		return nil, fmt.Errorf("the %s API takes texts, not messages or token ids", w.API.Name)
+	}
 	body, err := w.appendHead(body, &req)
 	if err != nil {
 		return nil, err
@@ -76,19 +113,33 @@ func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
 }
 
 func (w *BodyWriter) appendHead(body []string, req *Request) ([]string, error) {
-	length := w.API.lengthField
+	names, length := w.lengthFields, cmp.Or(req.OutputTokens, w.API.defaultLength)
+	switch {
+	case length == 0 || names == nil || has(w.extra, names[0]) || has(req.ExtraBody, names[0]):
+		names = nil
+	case req.OutputTokens == 0:
+		names = names[:1] // nobody asked for this length, so it is not forced
+	}
 	if req.ExtraBody != nil {
 		fields := maps.Clone(w.defaults)
-		if req.OutputTokens > 0 {
-			fields[length] = req.OutputTokens
+		for _, name := range names {
+			fields[name] = length
 		}
 		head, err := openObject(patched(patched(fields, req.ExtraBody), w.extra))
 		return append(body, head), err
 	}
-	if _, decided := w.extra[length]; decided || req.OutputTokens == 0 {
-		return append(body, w.head), nil
+	body = append(body, w.head)
+	for _, name := range names {
+		if !has(w.extra, name) {
+			body = append(body, `"`, escaped(name), `":`, strconv.Itoa(length), ",")
+		}
 	}
-	return append(body, w.head, `"`, length, `":`, strconv.Itoa(req.OutputTokens), ","), nil
+	return body, nil
+}
+
+func has(fields map[string]any, name string) bool {
+	_, ok := fields[name]
+	return ok
 }
 
 // patched returns base with patch merged in, as RFC 7386 does. Neither is changed.

@@ -8,20 +8,27 @@ var chat = &API{
 	fields: samplingFields, appendPrompt: appendChatPrompt, format: choices{},
 }
 
+var errTokenIDs = errors.New("token ids can be sent only to the completions API")
+
 func appendChatPrompt(body []string, req Request) ([]string, error) {
 	if req.TokenIDs != nil {
-		return nil, errors.New("token ids can be sent only to the completions API")
+		return nil, errTokenIDs
 	}
 	if req.Messages == nil {
 		return appendText(body, `"messages":[{"role":"user","content":"`, req.Prompt, `"}]`), nil
 	}
-	body = append(body, `"messages":[`)
-	for i, message := range req.Messages {
+	return appendMessages(append(body, `"messages":`), `{"role":"`, req.Messages), nil
+}
+
+// appendMessages appends a JSON array of messages. Each starts with open, which ends where the role goes.
+func appendMessages(body []string, open string, messages []Message) []string {
+	body = append(body, "[")
+	for i, message := range messages {
 		if i > 0 {
 			body = append(body, ",")
 		}
-		body = append(body, `{"role":"`, escaped(message.Role))
+		body = append(body, open, escaped(message.Role))
 		body = appendText(body, `","content":"`, message.Content, `"}`)
 	}
-	return append(body, `]`), nil
+	return append(body, "]")
 }

@@ -36,8 +36,7 @@ func (choices) readDocument(d *Decoder, body []byte) bool {
 	case e.failed:
 		d.failWithEvent(body)
 	case d.stream:
-		d.reply.Fail(wire.KindMalformed, "the server answered a streaming request with one whole JSON reply: "+
-			"turn streaming off, or on in the server and any proxy: "+excerpt(body))
+		d.failUnstreamed(body)
 	case !e.hasChoice:
 		d.reply.Fail(wire.KindEmpty, "the reply has no choices: "+excerpt(body))
 	default:

@@ -51,10 +51,15 @@ type Decoder struct {
 	usage    usage
 	finished uint64 // a bit for each choice
 	sawText  bool
+	sawLast  bool // the event that ends a stream of typed events
+	batch    Batch
 }
 
 // Expect says what the next request asks for.
 func (d *Decoder) Expect(api *API, stream bool) { d.format, d.stream = api.format, stream }
+
+// ExpectBatch says what the next reply must hold, if its API is batched.
+func (d *Decoder) ExpectBatch(batch Batch) { d.batch = batch }
 
 // Keep says whether the next reply is to be kept. It forgets the last.
 func (d *Decoder) Keep(keep bool) { d.keep, d.keeper = keep, nil }
@@ -70,7 +75,7 @@ func (d *Decoder) Kept() *Reply {
 // Reset implements [wire.Decoder].
 func (d *Decoder) Reset(reply *wire.Response) {
 	pattern := tokenPattern{frame: d.pattern.frame[:0]}
-	*d = Decoder{format: d.format, stream: d.stream, keep: d.keep, reply: reply, pattern: pattern, usage: noUsage}
+	*d = Decoder{format: d.format, stream: d.stream, keep: d.keep, batch: d.batch, reply: reply, pattern: pattern, usage: noUsage}
 	if d.keep {
 		d.keeper = &keeper{response: reply}
 	}
@@ -136,6 +141,11 @@ func (d *Decoder) End() {
 	default:
 		r.Fail(wire.KindMalformed, "the reply is not a valid completion: "+excerpt(body))
 	}
+}
+
+func (d *Decoder) failUnstreamed(body []byte) {
+	d.reply.Fail(wire.KindMalformed, "the server answered a streaming request with one whole JSON reply: "+
+		"turn streaming off, or on in the server and any proxy: "+excerpt(body))
 }
 
 // Release implements [wire.Decoder].

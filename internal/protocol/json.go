@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"math/bits"
+	"slices"
 	"strconv"
 )
 
@@ -294,6 +295,18 @@ func (s *jsonScanner) object() bool {
 	}
 	s.skip()
 	return false
+}
+
+// member reads any value. If it is an object, it returns the value of a member with one of the names.
+func member(s *jsonScanner, names ...string) (value []byte) {
+	if s.object() {
+		for key := range s.members {
+			if raw := s.skip(); !s.bad && !isUnset(raw) && slices.Contains(names, string(key)) {
+				value = raw
+			}
+		}
+	}
+	return value
 }
 
 func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\r' || b == '\t' }

@@ -115,10 +115,13 @@ func (d *Decoder) readLine(line []byte, last bool) {
 
 func nameOf(value []byte) eventName {
 	switch string(value) {
-	case "", "message":
+	case "", "message", "message_start", "message_delta", "message_stop", "content_block_start", "content_block_delta":
 		return namedMessage
 	case "error":
 		return namedError
+	}
+	if bytes.HasPrefix(value, []byte("response.")) {
+		return namedMessage
 	}
 	return namedOther
 }
@@ -137,12 +140,19 @@ func (d *Decoder) readData(value []byte, last bool) {
 
 // readStray ignores an unknown line, as the standard says, unless it is a bare error object.
 func (d *Decoder) readStray(line []byte) {
-	e := completion{event: event{usage: noUsage}}
-	if e.parse(line) && e.failed {
-		d.failWithEvent(line)
-	} else if d.events.stray == "" {
+	if !d.failIfError(line) && d.events.stray == "" {
 		d.events.stray = excerpt(line)
 	}
+}
+
+// failIfError fails the request if data is an error object in any server's words, and reports whether it is.
+func (d *Decoder) failIfError(data []byte) bool {
+	e := completion{event: event{usage: noUsage}}
+	failed := e.parse(data) && e.failed
+	if failed {
+		d.failWithEvent(data)
+	}
+	return failed
 }
 
 func (d *Decoder) endEvent() {

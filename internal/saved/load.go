@@ -90,7 +90,7 @@ func decodeRun(at location, object gjson.Result) (*Run, bool, error) {
 	if run.GPUs > 0 {
 		run.Labels["gpus"] = fmt.Sprint(run.GPUs)
 	}
-	if run.Valid() && run.Figures["output_throughput"] == 0 {
+	if run.Valid() && !run.Batched && run.Figures["output_throughput"] == 0 {
 		run.Invalid = []string{"it has no output throughput"}
 	}
 	return run, true, nil

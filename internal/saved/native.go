@@ -61,6 +61,7 @@ func (r *Run) readNative(object gjson.Result) error {
 func (r *Run) readCounts(result *loadgen.Result) {
 	r.Start, r.Duration, r.Completed, r.Failed = result.Start, result.Duration, result.Completed, result.Failed
 	r.Cancelled, r.Dropped = result.Cancelled, max(result.Dropped, 0)
+	r.Batched = result.Batched()
 	r.SlotWait, _ = result.Figure("mean_slot_wait")
 	r.Input = lengthOf(result.InputTokens, result.Completed, result.InputLength.StdDev())
 	r.Output = lengthOf(result.OutputTokens, result.Completed, result.OutputLength.StdDev())
@@ -78,6 +79,9 @@ func (r *Run) readWork(s *loadgen.Settings) {
 	r.Work["stream"] = strconv.FormatBool(!s.NoStream)
 	r.Work["ignore_eos"] = strconv.FormatBool(!s.AllowEOS)
 	r.Work["temperature"] = fmt.Sprint(s.Temperature)
+	if s.MaxTokensField != "" {
+		r.Work["max_tokens_field"] = printable(s.MaxTokensField)
+	}
 	r.Work["simulated"] = strconv.FormatBool(r.Simulated)
 }
 
@@ -116,7 +120,7 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 		}
 	}
 	for _, name := range []string{
-		"steady_output_throughput", "cache_hit_rate", "accept_length",
+		"steady_output_throughput", "inputs_per_second", "cache_hit_rate", "accept_length",
 		"cost_per_million_tokens", "cost_per_million_output_tokens",
 	} {
 		if value, ok := result.Figure(name); ok {

@@ -69,6 +69,7 @@ type Run struct {
 	Warnings  []loadgen.Warning
 	Diagnosis []loadgen.Diagnosis
 	Simulated bool
+	Batched   bool // as [loadgen.Result.Batched]
 
 	shard loadgen.Shard
 	salt  string

@@ -64,7 +64,7 @@ func (r *reply) breakStream() bool {
 	}
 	switch r.fault {
 	case EngineError, ErrorFirst:
-		r.streamError()
+		r.format.streamError()
 	case EarlyEnd:
 		r.out.end()
 	case HalfEvent:

@@ -13,6 +13,7 @@ type reply struct {
 	*job             // nil if refused
 	refused *refusal // nil if valid
 	fault   Fault
+	format  format
 
 	server  *Server
 	opts    *Options
@@ -89,7 +90,7 @@ func (r *reply) sendStream() {
 	r.out.open(streamType)
 	r.out.comment()
 	if r.opts.has(EarlyRole) {
-		r.roleEvent()
+		r.format.roleEvent()
 	}
 	if r.opts.Dialect != SGLang || len(r.out.body) > 0 { // SGLang holds its headers for the first token
 		r.out.flush()
@@ -98,7 +99,7 @@ func (r *reply) sendStream() {
 		return
 	}
 	if !r.breakStream() {
-		r.endStream()
+		r.format.endStream()
 	}
 }
 
@@ -107,11 +108,11 @@ func (r *reply) streamStep(tokens int) {
 	if tokens-r.sent < r.opts.TokensPerEvent && tokens < r.planned && !firstAtOnce {
 		return
 	}
-	r.roleEvent()
+	r.format.roleEvent()
 	if thinking := r.reasoningTokens(tokens); r.sent < thinking && thinking < tokens {
-		r.tokenEvent(thinking) // one event holds one kind of text
+		r.format.tokenEvent(thinking) // one event holds one kind of text
 	}
-	r.tokenEvent(tokens)
+	r.format.tokenEvent(tokens)
 	if len(r.out.body) >= flushSize {
 		r.out.flush()
 	}
@@ -138,7 +139,7 @@ func (r *reply) sendWhole() {
 		return
 	}
 	r.sent = r.planned
-	if body := r.wholeBody(); !r.breakWhole(body) {
+	if body := r.format.wholeBody(); !r.breakWhole(body) {
 		r.out.whole(http.StatusOK, jsonType, body)
 	}
 }

@@ -17,10 +17,14 @@ const naturalLength = 256
 // A job is a valid request to generate.
 type job struct {
 	model  string
-	chat   bool
+	route  string
+	chat   bool // the prompt is a conversation
 	prompt []int
 	salt   string
 	output int // tokens
+
+	results int // of a batch
+	base64  bool
 
 	stream, wantsUsage, continuousUsage bool
 	wantsSpeculation                    bool // SGLang's opt-in details
@@ -42,21 +46,36 @@ func parseObject(body string) (object, *refusal) {
 	return fields, nil
 }
 
-func (s *Server) parseJob(body string, chat bool) (*job, *refusal) {
+func (s *Server) parseJob(body, route string) (*job, *refusal) {
+	chat := route == chatRoute || route == responsesRoute || route == messagesRoute
 	fields, refused := parseObject(body)
 	if refused != nil {
 		return nil, refused
 	}
-	if refused = cmp.Or(s.checkFields(fields, chat), s.checkModel(fields["model"].Str)); refused != nil {
+	switch route {
+	case completionsRoute, chatRoute:
+		refused = s.checkFields(fields, chat)
+	case responsesRoute:
+		fields.asChat("instructions", "input", "max_output_tokens")
+	case messagesRoute:
+		fields.asChat("system", "messages", "max_tokens")
+		if !fields["max_tokens"].Exists() {
+			refused = refuse(http.StatusBadRequest, "max_tokens is required.")
+		}
+	}
+	if refused = cmp.Or(refused, s.checkModel(fields["model"].Str)); refused != nil {
 		return nil, refused
 	}
 	options, d := fields["stream_options"], s.opts.Dialect
 	j := &job{
-		model: cmp.Or(s.opts.Model, fields["model"].Str, DefaultModel), chat: chat, salt: fields["cache_salt"].Str,
+		model: cmp.Or(s.opts.Model, fields["model"].Str, DefaultModel), route: route, chat: chat, salt: fields["cache_salt"].Str,
 		stream: fields["stream"].Bool(), wantsUsage: options.Get("include_usage").Bool(),
 		wantsSpeculation: fields["return_spec_tokens_details"].Bool(),
 	}
 	j.continuousUsage = j.wantsUsage && d != LlamaCpp && options.Get("continuous_usage_stats").Bool() || s.opts.has(ContinuousUsage)
+	if route == embeddingsRoute || route == rerankRoute {
+		return j, s.parseBatch(j, fields)
+	}
 	if j.prompt, refused = s.parsePrompt(fields, chat); refused != nil {
 		return nil, refused
 	}
@@ -68,6 +87,21 @@ func (s *Server) parseJob(body string, chat bool) (*job, *refusal) {
 	}
 	j.output, refused = d.fit(len(j.prompt), j.output, s.opts.ContextLength)
 	return j, refused
+}
+
+// asChat moves another API's system prompt, conversation and limit to where the chat API has them.
+func (o object) asChat(system, conversation, limit string) {
+	var messages []string
+	if o[system].Exists() {
+		messages = append(messages, `{"role":"system","content":`+o[system].Raw+"}")
+	}
+	for _, item := range o[conversation].Array() {
+		if item.Type == gjson.String {
+			item.Raw = `{"role":"user","content":` + item.Raw + "}"
+		}
+		messages = append(messages, item.Raw)
+	}
+	o["messages"], o["max_tokens"] = gjson.Parse("["+strings.Join(messages, ",")+"]"), o[limit]
 }
 
 func (s *Server) checkFields(fields object, chat bool) *refusal {

@@ -17,7 +17,21 @@ import (
 const (
 	completionsRoute = "POST /v1/completions"
 	chatRoute        = "POST /v1/chat/completions"
+	responsesRoute   = "POST /v1/responses"
+	messagesRoute    = "POST /v1/messages"
+	embeddingsRoute  = "POST /v1/embeddings"
+	rerankRoute      = "POST /v1/rerank"
 )
+
+// formats has the routes that give the engine work.
+var formats = map[string]func(*reply) format{
+	completionsRoute: func(r *reply) format { return r },
+	chatRoute:        func(r *reply) format { return r },
+	responsesRoute:   func(r *reply) format { return responses{r} },
+	messagesRoute:    func(r *reply) format { return messages{r} },
+	embeddingsRoute:  func(r *reply) format { return batch{r} },
+	rerankRoute:      func(r *reply) format { return batch{r} },
+}
 
 // A route answers a request that generates nothing.
 type route struct {
@@ -69,8 +83,8 @@ func (s *Server) newRoutes() map[string]route {
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	path, underPrefix := strings.CutPrefix(string(ctx.Path()), s.opts.Prefix)
 	name := string(ctx.Method()) + " " + path
-	if underPrefix && (name == completionsRoute || name == chatRoute) {
-		s.generate(ctx, name == chatRoute)
+	if underPrefix && formats[name] != nil {
+		s.generate(ctx, name)
 		return
 	}
 	r, found := s.routes[name]
@@ -94,9 +108,10 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 }
 
 // generate reads a request to generate, and leaves its reply for serve to send.
-func (s *Server) generate(ctx *fasthttp.RequestCtx, chat bool) {
+func (s *Server) generate(ctx *fasthttp.RequestCtx, route string) {
 	c, number := ctx.Conn().(*conn), s.requests.Add(1)
 	r := &reply{server: s, opts: &s.opts, number: number, arrived: time.Now()}
+	r.format = formats[route](r)
 	r.out = writer{conn: c, opts: &s.opts, last: ctx.Request.Header.ConnectionClose()}
 	if number%int64(s.opts.FaultEvery) == 0 {
 		r.fault = s.opts.Fault
@@ -113,7 +128,7 @@ func (s *Server) generate(ctx *fasthttp.RequestCtx, chat bool) {
 		refused = refuse(http.StatusBadRequest, "Unsupported Media Type: only 'application/json' is allowed")
 	}
 	if r.refused = cmp.Or(s.authorize(ctx), refused); r.refused == nil {
-		r.job, r.refused = s.parseJob(body, chat)
+		r.job, r.refused = s.parseJob(body, route)
 	}
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -89,11 +90,15 @@ func (w *writer) comment() {
 	}
 }
 
-func (w *writer) event(data []byte) {
+func (w *writer) event(data []byte) { w.namedEvent("", data) }
+
+func (w *writer) namedEvent(name string, data []byte) {
 	w.events++
 	w.comment()
+	if name != "" || w.opts.has(Fields) {
+		w.line("event: ", cmp.Or(name, "message"))
+	}
 	if w.opts.has(Fields) {
-		w.line("event: message")
 		w.line("id: ", strconv.Itoa(w.events))
 		w.line("retry: 1000")
 	}

@@ -12,9 +12,13 @@ import (
 
 // decode pushes the pieces, each a millisecond after the last if paced, and then hangs up.
 func decode(stream, paced bool, pieces ...string) *Reply {
+	return decodeAs("completions", stream, paced, pieces...)
+}
+
+func decodeAs(api string, stream, paced bool, pieces ...string) *Reply {
 	x := connState{started: time.Second}
 	var held atomic.Int64
-	x.reset(decoded(&Request{Stream: stream}), gapList{}, &held)
+	x.reset(&Request{Stream: stream, Decoder: NewDecoder(api, stream)}, gapList{}, &held)
 	at := x.started
 	for _, piece := range pieces {
 		if paced {

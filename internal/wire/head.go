@@ -112,6 +112,10 @@ func (r *Response) startBody(header *fasthttp.ResponseHeader) {
 	const chunked, unknown = -1, -2 // fasthttp's special lengths
 	r.Status, r.spent = header.StatusCode(), header.ConnectionClose()
 	r.llama = string(header.Server()) == "llama.cpp"
+	if count := header.Peek("X-Compute-Tokens"); len(count) > 0 {
+		tokens, _ := fasthttp.ParseUint(count)
+		r.ComputeTokens = max(tokens, 0)
+	}
 	switch length := header.ContentLength(); {
 	case r.Status < fasthttp.StatusOK:
 		r.framing, r.spent = byLength, true

@@ -10,6 +10,7 @@ func init() {
 	wire.NewDecoder = func(api string, stream bool) wire.Decoder {
 		d := new(protocol.Decoder)
 		d.Expect(protocol.Find(api), stream)
+		d.ExpectBatch(protocol.Batch{Inputs: 2, Results: 2})
 		return d
 	}
 }

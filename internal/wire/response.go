@@ -37,6 +37,8 @@ type Response struct {
 
 	Status   int
 	Location string // where a redirect points
+	// ComputeTokens is the X-Compute-Tokens header, in which Text Embeddings Inference counts the input.
+	ComputeTokens int
 	// ErrorPage says that the request will fail, and the body is read only to be quoted. A status
 	// other than 200 sets it, and so may the decoder.
 	ErrorPage bool

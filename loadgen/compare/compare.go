@@ -129,7 +129,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	}
 	paired := pairUp(before, after, opts.IgnoreLabels)
 	c := &Comparison{
-		threshold: opts.Threshold, metrics: metricsOf(opts.Statistic), subject: paired.subject,
+		threshold: opts.Threshold, subject: paired.subject,
 		simulated: slices.ContainsFunc(slices.Concat(before, after), func(r *saved.Run) bool { return r.Simulated }),
 		changed:   changedLabels(paired.points), points: []*point{}, invalid: invalidRuns(after),
 		missing: paired.missing, added: paired.added,
@@ -153,6 +153,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	if len(c.points)+len(c.invalid)+len(c.missing) == 0 {
 		return nil, fmt.Errorf("there is no valid old result to compare with: %v", invalidRuns(before)[0])
 	}
+	c.metrics = metricsOf(opts.Statistic, withGroups(c.points...)...)
 	estimate(c.points, c.metrics, opts)
 	c.notes = c.allNotes(invalidRuns(before), opts)
 	c.conclude(leftUnserved, keptWaiting)

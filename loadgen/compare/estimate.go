@@ -34,7 +34,7 @@ type sample []float64
 func (p *point) sampleOf(g group, m metric) (thawed sample, added float64) {
 	figure := m.figure()
 	for _, r := range g {
-		if value, ok := r.Figures[figure]; ok {
+		if value, ok := r.Figures[figure]; ok && (m.rate == "" || r.Batched) {
 			shift := m.loss(math.Log(p.freezeCost(r, m)))
 			thawed = append(thawed, math.Log(value)-shift)
 			added += shift

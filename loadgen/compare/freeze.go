@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	throughput = metric{"", "mean"}
-	endToEnd   = metric{"e2el", "mean"}
+	throughput = metric{"", "mean", ""}
+	endToEnd   = metric{"e2el", "mean", ""}
 )
 
 // findFreezes notes which of a point's runs froze. A freeze makes a figure worse, but it is not
@@ -52,13 +52,13 @@ func (p *point) findFreezes() {
 // freezeCost returns the factor, 1 or more, by which freezes made one of a run's figures worse.
 func (p *point) freezeCost(r *saved.Run, m metric) float64 {
 	reference := p.frozen[r]
-	if reference == nil || m == throughput && !closedLoop(r) {
+	if reference == nil || m.latency == "" && !closedLoop(r) {
 		return 1
 	}
 	if batches := p.batches(m); batches >= leastBatches {
 		return 1 / floats.Sum(p.thawedShares(r, m, batches))
 	}
-	if m == throughput {
+	if m.latency == "" {
 		m = endToEnd // in a closed loop, each is the inverse of the other
 	}
 	// A freeze holds up only the requests that are open, so it leaves the median alone.
@@ -73,7 +73,7 @@ func (p *point) freezeCost(r *saved.Run, m metric) float64 {
 func (p *point) thawedShares(r *saved.Run, m metric, batches int) []float64 {
 	times := shares(stretches(r, m), batches)
 	reference := p.frozen[r]
-	if reference == nil || m == throughput && !closedLoop(r) {
+	if reference == nil || m.latency == "" && !closedLoop(r) {
 		return times
 	}
 	own, other := excesses(times), excesses(shares(stretches(reference, m), batches))
@@ -142,7 +142,7 @@ func closedLoop(r *saved.Run) bool {
 // as vLLM's have not by default, it is made up from TTFT and TPOT.
 func overMedian(r *saved.Run, m metric) float64 {
 	value := func(statistic string) float64 {
-		saved := r.Figures[metric{m.latency, statistic}.figure()]
+		saved := r.Figures[metric{m.latency, statistic, ""}.figure()]
 		if saved > 0 || m.latency != "e2el" {
 			return saved
 		}

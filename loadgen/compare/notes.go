@@ -73,7 +73,7 @@ func (p *point) doubts(opts Options) (doubts []string) {
 	if len(p.Unlike) > 0 {
 		doubts = append(doubts, "the work was not alike ("+join(p.Unlike)+")")
 	}
-	for _, m := range metricsOf(opts.Statistic) {
+	for _, m := range metricsOf(opts.Statistic, p) {
 		if !slices.ContainsFunc(p.Changes, func(c *change) bool { return c.metric == m }) {
 			doubts = append(doubts, m.figure()+" is not in both results, and was not compared")
 		}

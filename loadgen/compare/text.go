@@ -90,7 +90,7 @@ func (p *point) runs() string { return fmt.Sprintf("n=%d+%d", len(p.OldFiles), l
 
 func (m metric) title() string {
 	if m.latency == "" {
-		return "output tokens/s"
+		return map[metric]string{throughput: "output tokens/s", inputRate: "inputs/s", inputTokenRate: "input tokens/s"}[m]
 	}
 	return m.statistic + " " + strings.ToUpper(m.latency) + " ms"
 }

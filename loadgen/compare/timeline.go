@@ -73,7 +73,11 @@ func stretches(r *saved.Run, m metric) []stretch {
 		case "e2el":
 			all[i] = stretch{float64(b.Completed), b.E2ELSum}
 		default:
-			all[i] = stretch{float64(b.OutputTokens), measuredPart(r, &r.Timeline, i)}
+			tokens := b.OutputTokens
+			if r.Batched {
+				tokens = b.InputTokens
+			}
+			all[i] = stretch{float64(tokens), measuredPart(r, &r.Timeline, i)}
 		}
 	}
 	return all

@@ -23,6 +23,8 @@ var flagNames = strings.NewReplacer(
 	"Config.URL", "--url",
 	"Config.APIKey", "OPENAI_API_KEY",
 	"Config.API", "--api",
+	"Config.MaxTokensField", "--max-tokens-field",
+	"Synthetic.Batch", "--batch",
 	"Config.Model", "--model",
 	"Config.AnyModel", "--any-model",
 	"Config.AnyLength", "--any-length",

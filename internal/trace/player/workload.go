@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -101,8 +102,10 @@ func (w Workload) check(setup loadgen.Setup) error {
 		return errors.New("Options.MaxContext and Options.IdleCap must not be negative")
 	case !(w.Speed >= 0):
 		return errors.New("Options.Speed must be above 0")
-	case setup.API != loadgen.Chat && (weka || w.Corpus.hasMessages()):
-		return errors.New("these traces are conversations: replay them on the chat API")
+	case weka && !protocol.Templated(string(setup.API)):
+		return errors.New("these traces are conversations: replay them on the chat API, responses or messages")
+	case setup.API != loadgen.Chat && w.Corpus.hasMessages():
+		return errors.New("these traces are conversations in one API's own form: replay them on the chat API")
 	case setup.Warmup > 0:
 		return errors.New("a replay takes no warm-up count: it would fill the prefix cache with what is then measured")
 	case w.Scenario == nil:

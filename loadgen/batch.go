@@ -1,0 +1,101 @@
+package loadgen
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
+)
+
+const (
+	maxBatch = 1 << 16
+	// A rerank query is the start of its first document, so that no two are alike.
+	queryWords, maxQueryBytes = 16, 256
+)
+
+// batched reports whether the API answers a batch of inputs all at once, and generates nothing.
+func (a API) batched() bool { return protocol.Batched(string(a)) }
+
+// prepareBatches plans requests whose inputs are the prompts that inputs makes for the
+// completions API, size to a request.
+func prepareBatches(ctx context.Context, setup Setup, inputs Workload, size int) (Plan, error) {
+	switch {
+	case !setup.API.batched():
+		return Plan{}, fmt.Errorf("the %s API takes one prompt a request: Synthetic.Batch needs Config.API embeddings or rerank", setup.API)
+	case size < 0 || size > maxBatch:
+		return Plan{}, fmt.Errorf("a batch of %d is not from 1 to %d", size, maxBatch)
+	}
+	size, ranks := max(size, 1), setup.API == Rerank
+	setup.API, setup.Requests, setup.Warmup = Completions, setup.Requests*size, setup.Warmup*size
+	plan, err := inputs.Prepare(ctx, setup)
+	if err != nil {
+		return Plan{}, err
+	}
+	if plan.Sessions > 0 && plan.Sessions < size {
+		return Plan{}, fmt.Errorf("%d prompts cannot fill a batch of %d", plan.Sessions, size)
+	}
+	input := plan.Request
+	plan.Sessions, plan.ContextNeeded = plan.Sessions/size, 0
+	plan.Request = func(index int, warmup bool) Request {
+		req := Request{Inputs: make([]Text, size)}
+		for i := range size {
+			one := input(index*size+i, warmup)
+			if one.Prompt == nil {
+				return one // token ids, which the API's writer refuses by name
+			}
+			req.Inputs[i] = one.Prompt
+			req.InputTokens += one.InputTokens
+			req.CachedTokens += one.CachedTokens
+			req.cachedShare += one.cachedShare / float64(size)
+		}
+		if ranks {
+			req.addQuery()
+		}
+		return req
+	}
+	plan.Settings, err = batchSettings(plan.Settings, size)
+	return plan, err
+}
+
+// addQuery counts the query once, as an embedding model reads it. A cross-encoder reads it with
+// each document, and then a prefix cache may hold it.
+func (r *Request) addQuery() {
+	query, words := queryFor(r.Inputs[0])
+	r.Prompt, r.CachedTokens = query, r.CachedTokens+words*(len(r.Inputs)-1)
+	if r.InputTokens > 0 {
+		r.InputTokens += words
+	}
+}
+
+func queryFor(document Text) (query Text, words int) {
+	var start []byte
+	for _, piece := range document {
+		start = append(start, piece[:min(len(piece), maxQueryBytes-len(start))]...)
+	}
+	all := strings.Fields(strings.ToValidUTF8(string(start), ""))
+	words = min(len(all), queryWords)
+	return Text{strings.Join(all[:words], " ")}, words
+}
+
+// batchSettings adds the batch's size to a workload's settings, and takes out the output's length.
+func batchSettings(settings json.RawMessage, size int) (json.RawMessage, error) {
+	var fields map[string]any
+	if err := json.Unmarshal(settings, &fields); err != nil {
+		return nil, err
+	}
+	delete(fields, "osl")
+	delete(fields, "min_osl")
+	fields["batch"] = size
+	return json.Marshal(fields)
+}
+
+// Batched reports whether the run only embedded or ranked inputs. Such a run has no output, TTFT
+// or TPOT, and its figures are E2EL, input_throughput and inputs_per_second.
+func (r *Result) Batched() bool {
+	return r.OutputTokens == 0 && (r.Tokens.Inputs > 0 || r.Settings.API.batched())
+}
+
+var errNoTTFT = errors.New("embeddings and rerank have no TTFT or TPOT: set a goodput limit on E2EL only")
