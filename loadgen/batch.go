@@ -30,6 +30,7 @@ func prepareBatches(ctx context.Context, setup Setup, inputs Workload, size int)
 	}
 	size, ranks := max(size, 1), setup.API == Rerank
 	setup.API, setup.Requests, setup.Warmup = Completions, setup.Requests*size, setup.Warmup*size
+	setup.forBatches = true
 	plan, err := inputs.Prepare(ctx, setup)
 	if err != nil {
 		return Plan{}, err

@@ -107,6 +107,11 @@ func (f *TokenizerFinder) find(ctx context.Context, setup Setup, need tokenizerN
 		}
 	default:
 		found, err = f.loadNamed(ctx, need.template)
+		if setup.forBatches && errors.Is(err, errors.ErrUnsupported) { // most encoders' are WordPiece or Unigram
+			if fromServer, refusal := askServer(ctx, setup); refusal == nil {
+				found, err = fromServer, nil
+			}
+		}
 	}
 	if err != nil {
 		return FoundTokenizer{}, err

@@ -33,6 +33,7 @@ type Setup struct {
 	Warmup      int
 
 	defaultRequests bool            // Config gave neither a count nor a duration
+	forBatches      bool            // the prompts are to be embedded or ranked
 	templateArgs    *map[string]any // those in Config.ExtraBody; a pointer keeps Setup comparable
 }
 

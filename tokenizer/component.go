@@ -67,8 +67,13 @@ func (c *component) steps() []*component {
 
 // unsupported names a part of a file that this package does not implement.
 func unsupported(kind, name string) error {
-	return fmt.Errorf("the %s %.60q is not supported", kind, name)
+	return unsupportedError{fmt.Errorf("the %s %.60q is not supported", kind, name)}
 }
+
+// An unsupportedError matches [errors.ErrUnsupported].
+type unsupportedError struct{ error }
+
+func (unsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
 
 // A finder returns the bounds of its first match in text, or len(text) twice.
 type finder func(text string) (start, end int)
