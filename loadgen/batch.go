@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,9 +18,9 @@ const (
 // batched reports whether the API answers a batch of inputs all at once, and generates nothing.
 func (a API) batched() bool { return protocol.Batched(string(a)) }
 
-// prepareBatches plans requests whose inputs are the prompts that inputs makes for the
-// completions API, size to a request.
-func prepareBatches(ctx context.Context, setup Setup, inputs Workload, size int) (Plan, error) {
+// PrepareBatches helps a workload of single prompts to serve the embeddings and rerank APIs. It calls
+// inputs for a plan with a Request, as if for the completions API, and sends those prompts size at a time.
+func PrepareBatches(setup Setup, size int, inputs func(Setup) (Plan, error)) (Plan, error) {
 	switch {
 	case !setup.API.batched():
 		return Plan{}, fmt.Errorf("the %s API takes one prompt a request: Synthetic.Batch needs Config.API embeddings or rerank", setup.API)
@@ -31,11 +30,13 @@ func prepareBatches(ctx context.Context, setup Setup, inputs Workload, size int)
 	size, ranks := max(size, 1), setup.API == Rerank
 	setup.API, setup.Requests, setup.Warmup = Completions, setup.Requests*size, setup.Warmup*size
 	setup.forBatches = true
-	plan, err := inputs.Prepare(ctx, setup)
-	if err != nil {
+	plan, err := inputs(setup)
+	switch {
+	case err != nil:
 		return Plan{}, err
-	}
-	if plan.Sessions > 0 && plan.Sessions < size {
+	case plan.Request == nil:
+		return Plan{}, errors.New("the plan of a batch's inputs has no Request")
+	case plan.Sessions > 0 && plan.Sessions < size:
 		return Plan{}, fmt.Errorf("%d prompts cannot fill a batch of %d", plan.Sessions, size)
 	}
 	input := plan.Request
@@ -83,9 +84,9 @@ func queryFor(document Text) (query Text, words int) {
 
 // batchSettings adds the batch's size to a workload's settings, and takes out the output's length.
 func batchSettings(settings json.RawMessage, size int) (json.RawMessage, error) {
-	var fields map[string]any
-	if err := json.Unmarshal(settings, &fields); err != nil {
-		return nil, err
+	fields := map[string]any{}
+	if err := json.Unmarshal(settings, &fields); len(settings) > 0 && (err != nil || fields == nil) {
+		return nil, errors.New("the workload's settings are not a JSON object")
 	}
 	delete(fields, "osl")
 	delete(fields, "min_osl")

@@ -64,6 +64,10 @@ func (d Dataset) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 
 // PrepareRequests is like Prepare, but its plan has a Request, for another workload to build on.
 func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error) {
+	if size := d.Batch; size != 0 || setup.API.batched() {
+		d.Batch, d.OSL = 0, 0
+		return PrepareBatches(setup, size, func(setup Setup) (Plan, error) { return d.PrepareRequests(ctx, setup) })
+	}
 	if d.OSL < 0 {
 		return Plan{}, errors.New("OSL must not be negative")
 	}

@@ -74,6 +74,12 @@ type syntheticSettings struct {
 
 // Prepare finds the words to use, and confirms that prompts made of them count exactly.
 func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
+	if size := s.Batch; size != 0 || setup.API.batched() {
+		s.Batch, s.OSL = 0, 1
+		plan, err := PrepareBatches(setup, size, func(setup Setup) (Plan, error) { return s.Prepare(ctx, setup) })
+		plan.ContextNeeded = cmp.Or(s.ISL, defaultLength)
+		return plan, err
+	}
 	script, plan, err := s.prepare(ctx, setup, prompt.Spec{})
 	if err == nil {
 		plan.Request = script.request

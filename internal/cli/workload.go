@@ -72,7 +72,7 @@ func (w *workloadFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 	} else if cmd.Flags().Changed("dataset") {
 		return errors.New("--dataset is empty: give a file")
 	}
-	if _, err := console.StartFinder(cmd, w.tokenizer); err != nil {
+	if _, err := console.StartFinder(cmd, w.tokenizer); err != nil && !errors.Is(err, errors.ErrUnsupported) { // the server's may stand in
 		return err
 	}
 	w.traffic.class.Prompts, w.traffic.class.Dataset = w.synthetic(), w.dataset

@@ -27,7 +27,7 @@ func (c Class) Base() loadgen.Workload {
 		return p
 	}
 	return loadgen.Dataset{
-		Path: c.Dataset, OSL: p.OSL, Tokenizer: p.Tokenizer, Server: p.Server, Finder: p.Finder,
+		Path: c.Dataset, OSL: p.OSL, Batch: p.Batch, Tokenizer: p.Tokenizer, Server: p.Server, Finder: p.Finder,
 		ChatTemplate: p.ChatTemplate, ChatOptions: p.ChatOptions,
 	}
 }

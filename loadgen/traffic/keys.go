@@ -52,6 +52,7 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 		field("prefixes", &p.Prefixes, readWhole),
 		distribution("isl", &c.ISL, p.ISL),
 		distribution("osl", &c.OSL, p.OSL),
+		field("batch", &p.Batch, readWhole),
 		field("range-ratio", &p.RangeRatio, readRatio),
 		distribution("turns", &c.Turns, 0),
 		distribution("think", &c.Think, 0),

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
@@ -52,16 +53,37 @@ func newPlayer(ctx context.Context, c Class, setup loadgen.Setup) (p *player, er
 		p.plan, err = base.PrepareRequests(ctx, setup)
 		p.plan.Warnings = slices.DeleteFunc(p.plan.Warnings, func(w loadgen.Warning) bool { return w.Code == "osl_ignored" && c.OSL.varies() })
 	case loadgen.Synthetic:
-		if c.composed() {
-			err = p.compose(ctx, base, setup)
-		} else {
+		switch {
+		case !c.composed():
 			p.plan, err = base.Prepare(ctx, setup)
+		case base.Batch != 0 || protocol.Batched(string(setup.API)):
+			p.plan, err = c.planBatches(ctx, setup)
+		default:
+			err = p.compose(ctx, base, setup)
 		}
 	}
 	if p.context == 0 {
 		p.plan.ContextNeeded = 0
 	}
 	return p, err
+}
+
+// planBatches draws the length of each input apart.
+func (c Class) planBatches(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
+	size := c.Prompts.Batch
+	c.API, c.Prompts.Batch, c.OSL, c.ExtraBody = "", 0, Fixed(1), nil
+	return loadgen.PrepareBatches(setup, size, func(setup loadgen.Setup) (loadgen.Plan, error) {
+		if c.converses() {
+			return loadgen.Plan{}, errors.New("embeddings and rerank have no reply to go on from: give one turn")
+		}
+		inputs, err := newPlayer(ctx, c, setup)
+		if err != nil {
+			return loadgen.Plan{}, err
+		}
+		plan := inputs.plan
+		plan.Request = inputs.single
+		return plan, nil
+	})
 }
 
 func (p *player) compose(ctx context.Context, base loadgen.Synthetic, setup loadgen.Setup) (err error) {
