@@ -276,7 +276,7 @@ func TestBadConfigsSendNothing(t *testing.T) {
 		"Concurrency must":        func(c *loadgen.Config) { c.Concurrency = -1 },
 		"Rate must":               func(c *loadgen.Config) { c.Rate = math.NaN() },
 		"needs an end":            func(c *loadgen.Config) { c.Rate = 1 },
-		"unknown API":             func(c *loadgen.Config) { c.API = "responses" },
+		"unknown API":             func(c *loadgen.Config) { c.API = "speech" },
 		`only "stub"`:             func(c *loadgen.Config) { c.Model = "other" },
 		"there is no TTFT":        func(c *loadgen.Config) { c.NoStream, c.Goodput.TTFT = true, 1 },
 		`may not set "stream"`:    func(c *loadgen.Config) { c.ExtraBody = map[string]any{"stream": false} },
