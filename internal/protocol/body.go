@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
@@ -94,11 +95,8 @@ func (w *BodyWriter) Batch(inputs int, extra map[string]any) Batch {
 
 // Append appends the pieces of req's body.
 func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
-	if req.Inputs != nil && !w.API.Batched {
-		return nil, errors.New("a batch of inputs can be sent only to the embeddings and rerank APIs")
-	}
-	if w.API.Batched && (req.Messages != nil || req.TokenIDs != nil || req.IDText != nil) {
-		return nil, fmt.Errorf("the %s API takes texts, not messages or token ids", w.API.Name)
+	if err := w.API.check(&req); err != nil {
+		return nil, err
 	}
 	body, err := w.appendHead(body, &req)
 	if err != nil {
@@ -110,6 +108,20 @@ func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
 		body, err = w.API.appendPrompt(body, req)
 	}
 	return append(body, "}"), err
+}
+
+// check refuses a prompt of a kind that the API has no place for.
+func (api *API) check(req *Request) error {
+	inChatForm := len(req.RawPrompt) > 0 && strings.HasPrefix(req.RawPrompt[0], `"messages":`)
+	switch {
+	case req.Inputs != nil && !api.Batched:
+		return errors.New("a batch of inputs can be sent only to the embeddings and rerank APIs")
+	case api.Batched && (req.Messages != nil || inChatForm || req.TokenIDs != nil || req.IDText != nil):
+		return fmt.Errorf("the %s API takes texts, not messages or token ids", api.Name)
+	case inChatForm && !slices.Contains(api.ownedFields, "messages"):
+		return fmt.Errorf("these messages are in the chat API's own form, which the %s API does not take", api.Name)
+	}
+	return nil
 }
 
 func (w *BodyWriter) appendHead(body []string, req *Request) ([]string, error) {
