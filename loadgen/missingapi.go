@@ -44,8 +44,8 @@ func (j *job) explainNotFound(ctx context.Context, res *Result) {
 // answers reports whether the server has a route. It sends an empty object, which asks for no
 // work, and which a server that has the route refuses as invalid.
 func (s *Server) answers(ctx context.Context, target string) bool {
-	status, _, _ := s.send(ctx, http.MethodPost, s.options.URL.String()+target, s.header, []byte("{}"), maxReplyHead)
+	reply, _ := s.send(ctx, http.MethodPost, s.options.URL.String()+target, s.header, []byte("{}"), maxReplyHead)
 	return slices.Contains([]int{
 		http.StatusOK, http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError,
-	}, status)
+	}, reply.status)
 }
