@@ -158,8 +158,8 @@ func TestADatasetIsSentInBatches(t *testing.T) {
 	}
 }
 
-// answering serves fixed replies by method and path, and keeps the last request to each.
-func answering(t *testing.T, replies map[string]string) (url string, last *sync.Map) {
+// serveFixed serves fixed replies by method and path, and keeps the last request to each.
+func serveFixed(t *testing.T, replies map[string]string) (url string, last *sync.Map) {
 	last = new(sync.Map)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -193,7 +193,7 @@ func TestTheURLChoosesABatchsDialect(t *testing.T) {
 		if test.tei {
 			replies = map[string]string{"POST " + test.path: test.reply, "GET /info": `{"model_id":"m"}`}
 		}
-		url, last := answering(t, replies)
+		url, last := serveFixed(t, replies)
 		runValid(t, loadgen.Config{URL: url + test.path, API: test.api, Requests: 1, Workload: planned{Request: func(int, bool) loadgen.Request {
 			return loadgen.Request{Prompt: loadgen.Text{"q"}, Inputs: []loadgen.Text{{"a"}, {"b"}}}
 		}}})
@@ -211,7 +211,7 @@ func TestRerankNeedsOnlyTheScoresThatWereAskedFor(t *testing.T) {
 }
 
 func TestTEIsTokenizerCounts(t *testing.T) {
-	url, _ := answering(t, map[string]string{"POST /tokenize": `[[{"id":101},{"id":7},{"id":102}]]`})
+	url, _ := serveFixed(t, map[string]string{"POST /tokenize": `[[{"id":101},{"id":7},{"id":102}]]`})
 	tok, err := loadgen.NewServerTokenizer(t.Context(), loadgen.Config{URL: url, Model: "m"})
 	if err != nil {
 		t.Fatal(err)
@@ -233,7 +233,7 @@ func TestTheServerCountsForAnEncodersTokenizer(t *testing.T) {
 }
 
 func TestA404SaysWhichAPIsTheServerHas(t *testing.T) {
-	url, _ := answering(t, map[string]string{"POST /v1/chat/completions": "", "POST /v1/embeddings": ""})
+	url, _ := serveFixed(t, map[string]string{"POST /v1/chat/completions": "", "POST /v1/embeddings": ""})
 	_, err := loadgen.Run(t.Context(), loadgen.Config{URL: url, Model: "m", API: loadgen.Messages, Workload: loadgen.Synthetic{ISL: 8}})
 	if !errors.Is(err, loadgen.ErrInvalid) || !strings.Contains(err.Error(), "has these APIs: chat, embeddings;") {
 		t.Error(err)
