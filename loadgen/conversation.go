@@ -49,6 +49,7 @@ type Conversation struct {
 	messages   []Message
 	turn       int
 	length     int // of the history, in tokens
+	asked      int // how much of that the last Ask added
 	cached     int // how much of that an ideal cache holds
 }
 
@@ -76,7 +77,7 @@ func (c *Conversation) add(role string, content Text) {
 func (c *Conversation) Ask(isl, osl int) Request {
 	content, tokens := c.transcript.Ask(isl)
 	c.add(prompt.User, content)
-	c.length += tokens
+	c.length, c.asked = c.length+tokens, tokens
 	c.turn++
 	script := c.composer.script
 	req := Request{
@@ -101,10 +102,13 @@ func (c *Conversation) Ask(isl, osl int) Request {
 // model wrote nothing else. A record with no Reply, as in a dry run, adds words of its length.
 func (c *Conversation) Hear(record Record) {
 	tokens, reply := record.OutputTokens, record.Reply
-	rewritten := c.composer.dialogue.Rewritten
-	c.cached = record.InputTokens - rewritten
-	if rewritten == 0 && (reply == nil || reply.Reasoning == "") {
-		c.cached += tokens
+	switch d := c.composer.dialogue; {
+	case d.MovesSystem:
+		c.cached = max(record.InputTokens-c.asked-c.composer.script.spec.SystemLen, 0)
+	case d.Rewritten > 0 || reply != nil && reply.Reasoning != "":
+		c.cached = record.InputTokens - d.Rewritten
+	default:
+		c.cached = record.InputTokens + tokens
 	}
 	if reply == nil {
 		c.add(prompt.Assistant, c.transcript.Invent(tokens))

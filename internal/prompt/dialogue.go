@@ -25,6 +25,8 @@ type Dialogue struct {
 	// Rewritten is how many tokens at the end of a prompt the template changes once a reply follows
 	// them. Unless it is zero, no cache can hold the reply.
 	Rewritten int
+	// MovesSystem says that the template puts the system prompt in the last message, as Mistral's does.
+	MovesSystem bool
 
 	firstMarks, nextMarks int // the tokens that the template adds to the first turn, and to each later one
 
@@ -61,6 +63,8 @@ func NewDialogue(ctx context.Context, g *Generator, turns bool) (*Dialogue, erro
 			return nil, err
 		}
 		d.nextMarks, d.Rewritten = whole-first-2*sampleWords, d.rewritten(ctx, opening, samples)
+		text, _ := d.render(ctx, samples) // a server may count and not render
+		d.MovesSystem = strings.Index(text, samples[0].Content) > strings.Index(text, samples[1].Content)
 	} else {
 		samples = opening
 	}

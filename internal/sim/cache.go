@@ -1,6 +1,9 @@
 package sim
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // blockTokens is the prefix cache's unit, as in vLLM.
 const blockTokens = 16
@@ -18,6 +21,26 @@ func hashBlocks(prompt []int, salt string) []uint64 {
 		}
 	}
 	return blocks
+}
+
+// replyIDs returns the tokens that a reply repeats, or nil if no later prompt would hold it as it was written.
+func (o *Options) replyIDs() []int {
+	if o.ReasoningTokens > 0 || o.ToolCalls {
+		return nil
+	}
+	return o.Tokenizer.encode(strings.ReplaceAll(strings.Join(outputWords[:], ""), `\"`, `"`), false)
+}
+
+// withReply returns a prompt and its reply, which real engines cache too, for the next turn.
+func (e *engine) withReply(prompt []int, output int) []int {
+	if len(e.said) != len(outputWords) {
+		return prompt
+	}
+	whole := slices.Grow(slices.Clip(prompt), output)
+	for i := range output {
+		whole = append(whole, e.said[i%len(e.said)])
+	}
+	return whole
 }
 
 // A prefixCache holds the most recently used blocks.

@@ -13,7 +13,7 @@ import (
 // A sequence is one request inside the engine.
 type sequence struct {
 	ready          time.Time // when it may join the batch
-	blocks         []uint64  // of its prompt, for the prefix cache
+	blocks         []uint64  // of its prompt and its reply, for the prefix cache
 	prompt, output int       // tokens
 
 	steps     atomic.Int64  // that gave it tokens
@@ -30,6 +30,7 @@ type sequence struct {
 // however late the one before was delivered. So a busy machine delays tokens, but neither
 // shifts the later ones nor lowers the throughput.
 type engine struct {
+	said     []int // the ids that a reply repeats
 	opts     *Options
 	arrivals chan struct{}
 
@@ -48,14 +49,14 @@ type counters struct {
 }
 
 func newEngine(opts *Options) *engine {
-	return &engine{opts: opts, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens)}
+	return &engine{opts: opts, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens), said: opts.replyIDs()}
 }
 
 // submit queues a request that arrived at the given time. It must ask for at least one token.
 func (e *engine) submit(arrived time.Time, prompt []int, salt string, output int) *sequence {
 	seq := &sequence{
 		ready:  arrived.Add(e.scale(e.opts.Timing.Overhead)),
-		blocks: hashBlocks(prompt, salt), prompt: len(prompt), output: output,
+		blocks: hashBlocks(e.withReply(prompt, output), salt), prompt: len(prompt), output: output,
 		progress: make(chan struct{}, 1),
 	}
 	e.mu.Lock()
