@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/internal/wire"
 )
 
@@ -23,6 +24,7 @@ type exchange struct {
 	onGaps  func(iter.Seq[time.Duration])
 
 	cachedShare float64 // as in Request
+	extraBody   map[string]any
 
 	request wire.Request
 	decoder protocol.Decoder
@@ -72,7 +74,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 		return err
 	}
 	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
-	x.entered, x.cachedShare = time.Now(), req.cachedShare
+	x.entered, x.cachedShare, x.extraBody = time.Now(), req.cachedShare, req.ExtraBody
 	x.record = Record{
 		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered, Inputs: batch.Inputs,
 		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, route.body.API.Ranks},
@@ -99,6 +101,9 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
+	if x.record.Message != "" && x.extraBody != nil { // the server may quote a credential in it
+		x.record.Message = secret.Set{}.WithFields(x.extraBody).Hide(x.record.Message)
+	}
 	x.record.asked.idealCached = wholeBlocks(x.record.asked.idealCached, x.record.InputTokens, e.scraper.BlockSize())
 	settled, waits := e.cuts.admit(&x.record, max(minCutPatience, e.streams()))
 	e.bookLate(settled)

@@ -16,7 +16,7 @@ func (p *player) converse(ctx context.Context, s *loadgen.Session, n int, t *tal
 		t = new(tally)
 	}
 	conversation := p.composer.Begin(n, warmup)
-	for turn := range p.Turns.draw(p.keyFor(forTurns, 1, warmup), n) {
+	for turn := range p.turns(n, warmup) {
 		req := p.ask(conversation, n, turn+1, warmup)
 		if turn == 0 {
 			t.begun.Add(1)
@@ -38,6 +38,10 @@ func (p *player) converse(ctx context.Context, s *loadgen.Session, n int, t *tal
 		conversation.Hear(record)
 	}
 	return nil
+}
+
+func (p *player) turns(n int, warmup bool) int {
+	return max(p.Turns.draw(p.keyFor(forTurns, 1, warmup), n), 1)
 }
 
 // A tally counts the measured conversations.

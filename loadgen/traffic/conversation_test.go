@@ -147,6 +147,18 @@ func TestTheEndOfARunCutsThinkingShort(t *testing.T) {
 	}
 }
 
+func TestProgressCountsTurns(t *testing.T) {
+	mix := load(t, "classes:\n  a: {isl: 1, osl: 1, turns: 'uniform(1, 9)'}\n  b: {isl: 1}").Classes
+	plan, err := mix.Prepare(t.Context(), loadgen.Setup{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, _ := plan.Extent(100, 0)
+	if want := len(requests(t, loadgen.Config{Workload: mix, Requests: 100})); got != want {
+		t.Errorf("got %d requests, want %d", got, want)
+	}
+}
+
 // BenchmarkTurn makes the requests of conversations. Its bytes do not grow with the lengths.
 func BenchmarkTurn(b *testing.B) {
 	for _, length := range []int{128, 32 << 10} {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -20,6 +21,7 @@ const generator = "traffic/1"
 type mixer struct {
 	players          []*player
 	measured, warmup dealer
+	shards           int
 	tally            tally
 }
 
@@ -36,7 +38,7 @@ func (m Mix) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, er
 		shares = append(shares, cmp.Or(c.Share, 1))
 	}
 	key := splitmix.MixText(uint64(setup.Seed), generator)
-	x := &mixer{measured: newDealer(key, shares), warmup: newDealer(^key, shares)}
+	x := &mixer{measured: newDealer(key, shares), warmup: newDealer(^key, shares), shards: max(setup.Shard.Count, 1)}
 	for i, c := range m {
 		own := setup
 		own.Requests, own.Warmup = x.measured.count(i, setup.Requests), x.warmup.count(i, setup.Warmup)
@@ -76,7 +78,7 @@ func (x *mixer) plan() (plan loadgen.Plan, err error) {
 		plan.Sessions = x.players[0].plan.Sessions
 	}
 	if plan.AllowOverflow {
-		plan.Script = x.play
+		plan.Script, plan.Extent = x.play, x.extent
 	} else {
 		plan.Request = x.request
 	}
@@ -113,6 +115,19 @@ func (x *mixer) play(ctx context.Context, s *loadgen.Session) error {
 	}
 	_, err := s.Do(ctx, p.single(n, s.Warmup()))
 	return err
+}
+
+// extent counts the turns of so many sessions, for the progress line. A long run's are estimated.
+func (x *mixer) extent(sessions int, _ time.Duration) (requests int, _ time.Duration) {
+	const sample = 16 * deckSize
+	for class, p := range x.players {
+		own, turns := x.measured.count(class, sessions), 0
+		for n := range min(own, sample) {
+			turns += p.turns(n, false)
+		}
+		requests += turns * own / max(min(own, sample), 1)
+	}
+	return requests / x.shards, 0
 }
 
 func (x *mixer) finish(res *loadgen.Result) {
