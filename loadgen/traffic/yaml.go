@@ -11,6 +11,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// runWide are the flags that people expect in a traffic file, and that no class can have of its own.
+var runWide = []string{"url", "rate", "concurrency", "duration", "requests", "warmup", "seed", "goodput", "timeout", "no-stream", "ignore-eos"}
+
 type entry struct{ name, value *yaml.Node }
 
 // entries returns a mapping's names and values in the file's order, with aliases and merges resolved.
@@ -55,6 +58,8 @@ func readKeys(node *yaml.Node, keys []key) (given map[string]bool, err error) {
 		name := strings.TrimLeft(strings.ReplaceAll(strings.ToLower(e.name.Value), "_", "-"), "-")
 		i := slices.Index(names, name)
 		switch {
+		case i < 0 && slices.Contains(runWide, name):
+			return nil, lineError{e.name.Line, fmt.Errorf("%w (%s is for the whole run, so give it as a flag)", unknown("key", name, names), name)}
 		case i < 0:
 			return nil, lineError{e.name.Line, unknown("key", e.name.Value, names)}
 		case given[name]:
