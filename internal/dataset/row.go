@@ -93,7 +93,7 @@ func parse(value gjson.Result) (entry Entry, err error) {
 		return entry, errors.New(`not a JSON object: write {"prompt": "…"}`)
 	}
 	r := row{}.add(value, false)
-	if turns := r["turns"].Array(); len(turns) > 0 && turns[0].IsObject() && !hasRole(turns[0]) {
+	if turns := r["turns"].Array(); len(turns) > 0 && turns[0].IsObject() && !turns[0].Get("content").Exists() && !turns[0].Get("value").Exists() {
 		r.add(turns[0], false) // each of aiperf's turns is a row
 		entry.drop(laterTurns, len(turns) > 1)
 		delete(r, "turns")
@@ -120,17 +120,17 @@ func (e *Entry) readPrompt(r row) (err error) {
 	for _, shape := range shapes {
 		found := r.take(shape.names...)
 		value := found.Result
-		if shape.list != Messages || strings.EqualFold(found.name, "messages") {
-			value = decoded(value)
-		}
-		first := value.Get("0")
+		onlyTurns := shape.list != Messages || strings.EqualFold(found.name, "messages")
 		switch {
 		case !found.Exists():
 			continue
-		case shape.list != Messages || strings.EqualFold(found.name, "messages") || value.IsArray() && hasRole(first):
+		case onlyTurns || value.IsArray() && hasRole(value.Get("0")):
 			e.Kind = shape.list
-			if e.Messages, err = messages(value, e.Kind != Messages); err == nil && e.Messages == nil && e.Kind != ShareGPT {
+			if e.Messages, err = messages(decoded(value), e.Kind != Messages); err == nil && e.Messages == nil && e.Kind != ShareGPT {
 				err = fmt.Errorf("%q is empty", found.name)
+			}
+			if slices.ContainsFunc(e.Messages, func(m Message) bool { return m.Content == r["prompt"].Str }) {
+				delete(r, "prompt") // a copy of one turn
 			}
 			return err
 		case value.IsArray() && strings.EqualFold(found.name, "texts"):
@@ -218,7 +218,7 @@ func (e *Entry) readRest(r row) {
 		case found.inBody && !slices.Contains(runFields, name) && !isRead(name):
 			e.setField(found.name, found.Result)
 		case descriptive.MatchString(name) && name != "session_id" && name != "hash_ids":
-		case found.Type != gjson.String || len(found.Str) > longestTag || workLike.MatchString(name):
+		case found.Type != gjson.String || len(found.Str) > longestTag || workLike.MatchString(name) || slices.Contains(numberFields, name):
 			e.Unsent = append(e.Unsent, found.name)
 		}
 	}

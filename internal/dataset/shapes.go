@@ -57,7 +57,7 @@ var (
 	runFields = []string{"model", "stream", "stream_options"}
 
 	// turnFields are what a message may have besides its role and content.
-	turnFields = []string{"name", "tool_calls", "tool_call_id", "function_call", "reasoning_content", "reasoning"}
+	turnFields = []string{"name", "tool_calls", "tool_call_id", "function_call", "reasoning_content", "reasoning", "images", "audio"}
 	speakers   = map[string]string{
 		"human": "user", "prompter": "user",
 		"gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant", "model": "assistant",
@@ -65,7 +65,7 @@ var (
 
 	// descriptive matches the names of what says where a row is from, or how to mark an answer.
 	descriptive = regexp.MustCompile(`^(.*_)?(id|ids|idx|index|uuid|hash|category|class|turn|source|tags?|labels?|meta|metadata|language|` +
-		`score|rating|difficulty|level|split|url|method|references?|answers?|solution|output|response|completion|target|chosen|rejected)$`)
+		`score|rating|difficulty|level|split|url|method|references?|answers?|solution|test|output|response|completion|target|chosen|rejected)$`)
 	// workLike matches the names under which even a short text changes the work.
 	workLike = regexp.MustCompile(`model|lora|adapter|session|time|delay|token|len$|length|image|audio|video|tool|` +
 		`prompt|instruction|question|context|input|system|prefix|suffix|schema|grammar|regex`)

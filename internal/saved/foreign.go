@@ -30,7 +30,13 @@ var (
 
 // readServing reads a file of benchmark_serving.py, of vllm bench serve or of SGLang's client.
 func (r *Run) readServing(object gjson.Result) error {
-	if err := checkNumbers(object, "completed", "output_throughput", "duration"); err != nil {
+	keys := []string{"completed", "output_throughput", "duration", "total_input_tokens", "total_output_tokens"}
+	for key, value := range object.ForEach {
+		if latencyKey.MatchString(sglangNames.Replace(key.Str)) && value.Type == gjson.String || key.Str == "request_rate" && value.Str != "trace" {
+			keys = append(keys, gjson.Escape(key.Str))
+		}
+	}
+	if err := checkNumbers(object, keys...); err != nil {
 		return err
 	}
 	number := func(key string) float64 { return object.Get(key).Float() }

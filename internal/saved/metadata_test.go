@@ -43,3 +43,12 @@ func TestMetadataBecomesLabels(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestTextInPlaceOfAFigureIsRefused(t *testing.T) {
+	for from, to := range map[string]string{"Infinity": `"n/a"`, "57.0": `"57,0"`, "400.0": `"400 ms"`} {
+		_, err := saved.Load(folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, from, to, 1)}))
+		if err == nil || !strings.Contains(err.Error(), to) {
+			t.Errorf("%s gave %v", to, err)
+		}
+	}
+}

@@ -33,7 +33,7 @@ func Compile(source string) (*Template, error) {
 	if err := checkNesting(source); err != nil {
 		return nil, err
 	}
-	return watch(maxMemory, func(error) {}, func() (*Template, error) {
+	return watch(0, func(error) {}, func() (*Template, error) {
 		rewritten, err := rewrite(source)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (t *Template) Render(variables map[string]any, now time.Time) (string, erro
 		spent.stopped.Store(true)
 		t.overran.Store(&err)
 	}
-	return watch(maxMemory+16*given, stop, func() (string, error) {
+	return watch(given, stop, func() (string, error) {
 		output, err := t.compiled.RenderValues(values)
 		spent.allow(float64(len(output)))
 		return output, err

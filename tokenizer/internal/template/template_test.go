@@ -63,7 +63,7 @@ func TestLoopsSpendTheBudget(t *testing.T) {
 		t.Fatal(err)
 	}
 	spent := budget{steps: maxSteps - 1, maxValue: maxValue}
-	_, err = watch(maxMemory, func(error) {}, func() (string, error) { return compiled.compiled.RenderValues(spent.hooks()) })
+	_, err = watch(0, func(error) {}, func() (string, error) { return compiled.compiled.RenderValues(spent.hooks()) })
 	if err == nil || !strings.Contains(err.Error(), "steps") {
 		t.Errorf("got the error %v", err)
 	}

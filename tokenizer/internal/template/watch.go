@@ -8,14 +8,17 @@ import (
 )
 
 const (
-	maxTime   = 2 * time.Second
-	maxMemory = 128 << 20 // bytes, besides sixteen times the variables
+	maxTime   = 2 * time.Second // and a second for each 256 KiB of variables
+	maxMemory = 128 << 20       // bytes, besides sixteen times the variables
 	watchTick = 5 * time.Millisecond
+	// leastTicks keeps a process that was paused or starved from blaming the template.
+	leastTicks = 20
 )
 
-// watch returns what work does, unless it takes too much time or memory. Then it calls stop,
-// and does not wait: the engine cannot be interrupted within an operation.
-func watch[T any](memory int, stop func(error), work func() (T, error)) (T, error) {
+// watch returns what work does, unless it takes too much time or memory for the bytes that it was
+// given. Then it calls stop, and does not wait: the engine cannot be interrupted within an operation.
+func watch[T any](given int, stop func(error), work func() (T, error)) (T, error) {
+	memory, patience := maxMemory+16*given, maxTime+time.Duration(given>>18)*time.Second
 	var result, none T
 	done := make(chan error, 1)
 	go func() {
@@ -26,7 +29,7 @@ func watch[T any](memory int, stop func(error), work func() (T, error)) (T, erro
 	}()
 	ticker := time.NewTicker(watchTick)
 	defer ticker.Stop()
-	for start, ceiling := time.Now(), 0; ; {
+	for start, ceiling, ticks := time.Now(), 0, 0; ; ticks++ {
 		select {
 		case err := <-done:
 			return result, err
@@ -42,8 +45,8 @@ func watch[T any](memory int, stop func(error), work func() (T, error)) (T, erro
 				return none, err
 			}
 		}
-		if time.Since(start) > maxTime && len(done) == 0 {
-			err := fmt.Errorf("it takes longer than the limit of %v", maxTime)
+		if time.Since(start) > patience && ticks >= leastTicks {
+			err := fmt.Errorf("it takes longer than the limit of %v", patience)
 			stop(err)
 			return none, err
 		}
