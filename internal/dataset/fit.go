@@ -93,7 +93,7 @@ func (e *Entry) keepOpening() error {
 		case turn.Role != "user" && turn.Role != "assistant":
 			return fmt.Errorf("message %d is from %.40q, which is not human, gpt or system", i+1, turn.Role)
 		case turn.Role == "user" && (strings.TrimSpace(turn.Content) != "" || turn.Parts != nil):
-			e.Messages = append(opening, turn)
+			e.Messages = slices.Concat(opening, all[i:i+1])
 			if later := all[i+1:]; !e.drop(laterTurns, e.Kind == Turns && len(later) > 0) && len(later) > 0 && later[0].Role == "assistant" {
 				e.Reply = later[0].Content
 			}

@@ -56,7 +56,7 @@ func TestRetries(t *testing.T) {
 		steps    flakyHub
 		optional bool
 		waits    string
-		total    time.Duration
+		total    float64 // seconds
 		err      error
 	}{
 		{steps: flakyHub{"408", "500", "502", "503", "504"}, waits: "[1s 2s 4s 8s 8s]", total: 23},
@@ -79,7 +79,7 @@ func TestRetries(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), 100*time.Second)
 			defer cancel()
 			path, err := client.DatasetFile(ctx, "owner/traces", "a.jsonl")
-			if !errors.Is(err, test.err) || fmt.Sprint(waits) != test.waits || time.Since(start) != test.total*time.Second {
+			if !errors.Is(err, test.err) || fmt.Sprint(waits) != test.waits || time.Since(start).Seconds() != test.total {
 				t.Errorf("%q: got %v after waits of %v, and %v in all", test.steps, err, waits, time.Since(start))
 			}
 			if content, _ := os.ReadFile(path); err == nil && string(content) != "whole" {

@@ -74,7 +74,7 @@ func guard(expression string) string {
 		switch {
 		case text == "(" || text == "[" || text == "{":
 			open = append(open, bracket{square: text == "[", ofTest: text == "(" && isTest(i-1), start: len(out) + 1})
-		case strings.Contains(")]}", text) && len(open) > 1:
+		case (text == ")" || text == "]" || text == "}") && len(open) > 1:
 			isValue, open = !inner.ofTest, open[:len(open)-1]
 			inner = &open[len(open)-1]
 		case text == "*":
