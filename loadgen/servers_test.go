@@ -107,7 +107,7 @@ func dialectCases(dialect sim.Dialect, chat bool) []serverCase {
 	switch {
 	case chat && (dialect == sim.SGLang || dialect == sim.LlamaCpp):
 		blankEvents = 12 // they send no event for such a token
-	case chat || dialect != sim.LlamaCpp:
+	case dialect != sim.LlamaCpp && dialect != sim.Dynamo:
 		blankEvents = 15 // the last has a finish reason and no text
 	}
 	cases := []serverCase{
@@ -129,7 +129,7 @@ func dialectCases(dialect sim.Dialect, chat bool) []serverCase {
 		{name: "prompt too long", trial: trial{server: sim.Options{ContextLength: 19}}, failed: 4, kind: loadgen.KindContextOverflow, message: "19"},
 	}
 	tight := serverCase{name: "no room for the output", trial: trial{server: sim.Options{ContextLength: 30}}}
-	if dialect == sim.TRTLLM || dialect == sim.LlamaCpp {
+	if dialect != sim.SGLang && dialect != sim.Dynamo {
 		tight.events, tight.tokens, tight.doubts = 10, 40, []string{"short_output"}
 	} else {
 		tight.failed, tight.kind, tight.message = 4, loadgen.KindContextOverflow, "30"

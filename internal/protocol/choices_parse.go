@@ -239,6 +239,8 @@ func (e *completion) parseGroq(s *jsonScanner) {
 		switch string(key) {
 		case "usage":
 			e.readUsage(s)
+		case "error":
+			e.failed = !isUnset(s.skip()) || e.failed
 		default:
 			s.skip()
 		}

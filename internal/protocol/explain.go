@@ -68,6 +68,9 @@ func errorText(body []byte) string {
 	if body[0] == '{' {
 		for _, path := range messagePaths {
 			if text := gjson.GetBytes(body, path).Str; text != "" {
+				if details := gjson.GetBytes(body, "details"); details.IsObject() { // Dynamo's message says little
+					text += " " + details.Raw
+				}
 				return excerpt([]byte(text))
 			}
 		}

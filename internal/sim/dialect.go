@@ -48,7 +48,7 @@ func (d Dialect) reasoningKey() string {
 }
 
 // finishesApart reports whether the finish reason has an event of its own.
-func (d Dialect) finishesApart(chat bool) bool { return d == LlamaCpp || d == SGLang && chat }
+func (d Dialect) finishesApart(chat bool) bool { return d == LlamaCpp || d == Dynamo || d == SGLang && chat }
 
 // skipsBlanks reports whether a token without text gets no event.
 func (d Dialect) skipsBlanks(chat bool) bool { return chat && (d == SGLang || d == LlamaCpp) }
@@ -103,14 +103,19 @@ func (d Dialect) unknownField(field string) *refusal {
 func (d Dialect) fit(prompt, output, limit int) (int, *refusal) {
 	const status = http.StatusBadRequest
 	switch {
-	case prompt < limit && (output <= limit-prompt || d == TRTLLM || d == LlamaCpp):
-		return min(output, limit-prompt), nil // those two shorten the output in silence
+	case prompt < limit && (output <= limit-prompt || d == TRTLLM || d == LlamaCpp || d == VLLM && output <= limit):
+		return min(output, limit-prompt), nil // those three shorten the output in silence
 	case d == TRTLLM:
 		return 0, refuse(status, "`default_max_tokens` (%d) must be greater than 0: max_seq_len is %d and the prompt has %d tokens", limit-prompt, limit, prompt)
 	case d == LlamaCpp:
 		return 0, &refusal{status: status, body: fmt.Sprintf(
 			`{"error":{"code":400,"message":"request (%d tokens) exceeds the available context size (%d tokens), try increasing it",`+
 				`"type":"exceed_context_size_error","n_prompt_tokens":%[1]d,"n_ctx":%[2]d}}`, prompt, limit)}
+	case d == Dynamo:
+		return 0, &refusal{status: status, body: fmt.Sprintf(`{"message":"Invalid request","type":"Bad Request","code":400,`+
+			`"details":{"type":"context_length","limit":%d,"actual":%d}}`, limit, prompt+output)}
+	case d == VLLM && prompt < limit:
+		return 0, refuse(status, "max_tokens=%d cannot be greater than max_model_len=%d.", output, limit)
 	case d == SGLang && prompt >= limit:
 		return 0, refuse(status, "The input (%d tokens) is longer than the model's context length (%d tokens).", prompt, limit)
 	case d == SGLang:

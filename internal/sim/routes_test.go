@@ -40,7 +40,7 @@ func TestRoutesAndRefusals(t *testing.T) {
 		{sim.TRTLLM, chat, `{"messages":[],"prompt_token_ids":[5,6,7],"max_completion_tokens":1}`, 200, `"prompt_tokens":3`},
 
 		{sim.VLLM, completions, `{` + five + `,"max_tokens":27}`, 200, `"total_tokens":32`},
-		{sim.VLLM, completions, `{` + five + `,"max_tokens":28}`, 400, "maximum context length"},
+		{sim.VLLM, completions, `{` + five + `,"max_tokens":28}`, 200, `"total_tokens":32`},
 		{sim.SGLang, completions, `{` + five + `,"max_tokens":28}`, 400, `{"object":"error","message":"Requested token count exceeds`},
 		{sim.TRTLLM, completions, `{` + five + `,"max_tokens":99}`, 200, `"completion_tokens":27`},
 		{sim.LlamaCpp, completions, `{"prompt":"` + strings.Repeat("a ", 40) + `"}`, 400, `"n_prompt_tokens":40,"n_ctx":32`},

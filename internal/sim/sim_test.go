@@ -129,7 +129,7 @@ func TestStreams(t *testing.T) {
 		{options{Dialect: sim.SGLang}, completions, 2, withUsage, "text text+finish usage2 done"},
 		{options{Dialect: sim.SGLang}, chat, 2, continuous, "role text+usage1 text+usage2 finish usage2 done"},
 		{options{Dialect: sim.TRTLLM}, chat, 2, withUsage, "role text text+finish usage2 done"},
-		{options{Dialect: sim.Dynamo}, chat, 2, withUsage, "role+text text+finish usage2 done"},
+		{options{Dialect: sim.Dynamo}, chat, 2, withUsage, "role+text text finish usage2 done"},
 		{options{Dialect: sim.LlamaCpp}, completions, 2, `"stream":true`, "text text finish+usage2 done"},
 		{options{Dialect: sim.LlamaCpp}, chat, 2, continuous, "role text text finish usage2 done"},
 

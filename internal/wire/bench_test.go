@@ -22,6 +22,7 @@ var tokenShapes = []struct{ name, format string }{
 		`"usage":{"prompt_tokens":1024,"total_tokens":1%[2]d,"completion_tokens":%[2]d,"prompt_tokens_details":{"cached_tokens":0}}}`},
 	{"dynamo-tool", `{"id":"chatcmpl-8f14e45f-ceea-167a-5a36-dedd4bea2543","choices":[{"index":0,"delta":{"tool_calls":[{"index":0,` +
 		`"function":{"arguments":%[1]s}}]}}],"created":1767225600,"model":"Qwen/Qwen3-8B","object":"chat.completion.chunk","usage":null}`},
+	{"thinking-parts", `{"choices":[{"delta":{"content":[{"type":"thinking","thinking":[{"type":"text","text":%[1]s}]}]}}],"created":%[2]d}`},
 	{"llamacpp-completions", `{"choices":[{"text":%[1]s,"index":0,"logprobs":null,"finish_reason":null}],"created":1767225600,"model":"qwen3",` +
 		`"system_fingerprint":"b1-3c585b3","object":"text_completion","id":"chatcmpl-TxX2Qcn7gR7VTLJH75zlG9LtLx3dFAKG"}`},
 }

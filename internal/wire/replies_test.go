@@ -213,6 +213,7 @@ var faultCases = []replyCase{
 	fails("error by its code", streamed(text("a"), data(`{"code":503,"message":"coded"}`), done), KindStreamError, "coded"),
 	fails("error from FastAPI", streamed(text("a"), data(`{"detail":"engine dead"}`), done), KindStreamError, "engine dead"),
 	fails("error with no words", streamed(text("a"), data(`{"error":""}`), done), KindStreamError, "error"),
+	fails("Groq's error", streamed(text("a"), data(`{"choices":[],"x_groq":{"error":"over_capacity"}}`), done), KindStreamError, "over_capacity"),
 	fails("bare error", streamed(text("a"), apiError("bare")+"\n", done), KindStreamError, "bare"),
 	fails("abort", streamed(text("a"), choice(`"text":"","finish_reason":"abort"`), finish, usage(9, 1), done), KindAborted, `"abort"`),
 	fails("finish reason error", streamed(choice(`"text":"a","finish_reason":"error"`), done), KindAborted, `"error"`),
