@@ -66,7 +66,36 @@ func (c *counting) find(ctx context.Context, finder *TokenizerFinder, setup Setu
 	need.noServer = need.noServer || ownTemplate
 	found, err := finder.find(ctx, setup, need)
 	c.use(found)
+	if c.template == prompt.OnServer && found.Local != nil && !finder.NoServer {
+		c.learnPreamble(ctx, setup, found.Local)
+	}
 	return err
+}
+
+// learnPreamble asks the server what it adds to a built-in chat format. With no template to follow,
+// servers differ: vLLM opens DeepSeek-V4's with a paragraph on how hard to think. If the server
+// cannot say, the count stays as it is, and "isl_mismatch" shows any difference.
+func (c *counting) learnPreamble(ctx context.Context, setup Setup, tok *tokenizer.Tokenizer) {
+	hello := []tokenizer.Message{{Role: "user", Content: "Hello"}}
+	text, _ := tok.Chat(hello, c.options)
+	if builtIn, err := tok.Chat(hello, tokenizer.ChatOptions{Format: tokenizer.DeepSeekV4, Args: c.options.Args}); err != nil || text != builtIn {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, autoPatience)
+	defer cancel()
+	server, err := askServer(ctx, setup)
+	if err != nil {
+		return
+	}
+	args := map[string]any{}
+	maps.Copy(args, c.options.Args)
+	if setup.reasoningEffort != "" { // the tokenize route takes it only as an argument
+		args[reasoningEffortKey] = setup.reasoningEffort
+	}
+	theirs, _ := serverCounter{server.Server, args}.CountChat(ctx, hello)
+	if ours, err := c.counter.CountChat(ctx, hello); err == nil && theirs > ours {
+		c.counter = prompt.WithPreamble(tok, c.options, theirs-ours)
+	}
 }
 
 // explain says what to do about a tokenizer that turned out to have no chat template.

@@ -83,6 +83,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup, ContextLength: j.serverStats.ContextLength,
 		templateArgs: &j.templateArgs,
 	}
+	setup.reasoningEffort, _ = j.ExtraBody[reasoningEffortKey].(string)
 	unbounded := j.Requests == 0 && j.Duration == 0
 	if unbounded {
 		setup.Requests, setup.defaultRequests = 10*max(j.Concurrency, 1), true

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	tokenizeTimeout = 10 * time.Second
-	maxKeptReplies  = 256
-	templateArgsKey = "chat_template_kwargs"
+	tokenizeTimeout    = 10 * time.Second
+	maxKeptReplies     = 256
+	templateArgsKey    = "chat_template_kwargs"
+	reasoningEffortKey = "reasoning_effort"
 )
 
 // A tokenizeDialect names the text and the option for special tokens in a request to /tokenize.

@@ -35,6 +35,7 @@ type Setup struct {
 	defaultRequests bool            // Config gave neither a count nor a duration
 	forBatches      bool            // the prompts are to be embedded or ranked
 	templateArgs    *map[string]any // those in Config.ExtraBody; a pointer keeps Setup comparable
+	reasoningEffort string          // as in Config.ExtraBody
 }
 
 // A Plan is a workload made ready for one run. It needs one of Script and Request.

@@ -35,12 +35,18 @@ func Local(tok *tokenizer.Tokenizer, options tokenizer.ChatOptions) Counter {
 	if tok == nil {
 		return nil
 	}
-	return local{tok, options}
+	return local{tok: tok, options: options}
+}
+
+// WithPreamble returns a local counter for a server that opens every chat with so many tokens of its own.
+func WithPreamble(tok *tokenizer.Tokenizer, options tokenizer.ChatOptions, tokens int) Counter {
+	return local{tok, options, tokens}
 }
 
 type local struct {
-	tok     *tokenizer.Tokenizer
-	options tokenizer.ChatOptions
+	tok      *tokenizer.Tokenizer
+	options  tokenizer.ChatOptions
+	preamble int
 }
 
 func (l local) Encode(_ context.Context, text string) ([]int, error) {
@@ -59,7 +65,7 @@ func (l local) Render(ctx context.Context, messages []tokenizer.Message) (string
 // CountChat adds no special tokens: on the chat API, servers leave them to the template.
 func (l local) CountChat(ctx context.Context, messages []tokenizer.Message) (int, error) {
 	text, err := l.Render(ctx, messages)
-	return len(l.tok.Encode(text)), err
+	return l.preamble + len(l.tok.Encode(text)), err
 }
 
 // Candidates draws on the vocabulary, since a short list would reach few of a

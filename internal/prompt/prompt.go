@@ -234,5 +234,6 @@ func (g *Generator) Opening() int {
 	if g.spec.Template == OnServer && g.frame.open == "" {
 		return g.frame.tokens
 	}
-	return len(g.frame.openIDs)
+	counter, _ := g.frame.counter.(local)
+	return counter.preamble + len(g.frame.openIDs)
 }
