@@ -24,7 +24,8 @@ type audit struct {
 	wrongInput, short, long     mismatch
 	extraEvents                 mismatch
 	cutInput                    mismatch
-	buffered, severalChoices    int
+	buffered, surelyBuffered    int
+	severalChoices              int
 	impossible                  int
 	firstImpossible             string
 	warmupFailures              int
@@ -82,6 +83,9 @@ func (a *audit) success(record *Record, j *job) {
 	}
 	if stream.heldBack {
 		a.buffered++
+		if !record.mayHavePaused() {
+			a.surelyBuffered++
+		}
 	}
 	if stream.choices > 1 {
 		a.severalChoices++
@@ -118,7 +122,7 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn(a.impossible > 0, "usage_mismatch",
 		"%d of %d replies had token counts that cannot be true, such as %s: check the server's or the gateway's usage",
 		a.impossible, of, a.firstImpossible)
-	warn(a.buffered > of/4, "buffered_stream",
+	warn(a.surelyBuffered > of/4 || a.buffered >= max(2*of/3, 8), "buffered_stream",
 		"%d of %d streams were held back and arrived in lumps, so TTFT is too high and TPOT and ITL too low: turn off response buffering and set TCP_NODELAY in the server and any proxy",
 		a.buffered, of)
 	warn(a.severalChoices > 0, "several_choices",

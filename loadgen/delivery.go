@@ -41,6 +41,12 @@ func (r *Record) wasHeldBack(text wire.TextSizes) bool {
 	return first >= many && first > streamed/5 && r.TTFT >= noticeableHold || r.cameInClumps(many)
 }
 
+// mayHavePaused reports whether a stream that came all at once may be an instant reply after a
+// pause of the machine, which only many of its like can rule out.
+func (r *Record) mayHavePaused() bool {
+	return r.Chunks >= manyAtOnce && r.TTFT < 200*time.Millisecond && r.E2EL-r.TTFT < noticeableHold
+}
+
 // cameInClumps reports whether events came closer together than any model makes them: many at a
 // time after each wait, or a few at the start of a stream that then flowed evenly.
 func (r *Record) cameInClumps(many int) bool {

@@ -137,7 +137,7 @@ func TestLumpsMeetNoObjectiveOnTPOT(t *testing.T) {
 	for name, reply := range map[string]play{
 		"one event":          {60 * ms, lump(96) + sseEnd(96, "length")},
 		"two events":         {60 * ms, lump(48), 60 * ms, lump(48), sseEnd(96, "length")},
-		"all events at once": {60 * ms, strings.Repeat(oneToken, 96) + sseEnd(96, "length")},
+		"all events at once": {200 * ms, strings.Repeat(oneToken, 96) + sseEnd(96, "length")},
 		"clumps of 32":       {play{60 * ms, strings.Repeat(oneToken, 32)}.times(3), sseEnd(96, "length")},
 		"clumps of 12":       {play{40 * ms, strings.Repeat(oneToken, 12)}.times(8), sseEnd(96, "length")},
 	} {
@@ -150,6 +150,15 @@ func TestLumpsMeetNoObjectiveOnTPOT(t *testing.T) {
 				t.Errorf("TPOT is %v", r.TPOT)
 			}
 		})
+	}
+}
+
+func TestBriefHoldsAreMarkedWhenTheyRecur(t *testing.T) {
+	t.Parallel()
+	held := play{40 * ms, strings.Repeat(oneToken, 16) + sseEnd(16, "length")}
+	cfg, _ := playing(t, loadgen.Request{}, slices.Repeat([]play{held}, 10)...)
+	if res := runValid(t, cfg); !res.Warned("buffered_stream") {
+		t.Errorf("warnings: %s", warningCodes(res))
 	}
 }
 
