@@ -48,7 +48,9 @@ func (d Dialect) reasoningKey() string {
 }
 
 // finishesApart reports whether the finish reason has an event of its own.
-func (d Dialect) finishesApart(chat bool) bool { return d == LlamaCpp || d == Dynamo || d == SGLang && chat }
+func (d Dialect) finishesApart(chat bool) bool {
+	return d == LlamaCpp || d == Dynamo || d == SGLang && chat
+}
 
 // skipsBlanks reports whether a token without text gets no event.
 func (d Dialect) skipsBlanks(chat bool) bool { return chat && (d == SGLang || d == LlamaCpp) }
