@@ -160,9 +160,9 @@ type Config struct {
 	// goroutine. The load never waits for it, but Run does before it returns. If it falls 262,144
 	// records behind, it misses the next ones, and the result has the warning "records_lost".
 	OnRecord func(Record)
-	// StopIf is called now and then, from one goroutine, with the figures and the SLO of the measured
-	// requests that have ended. If it returns true, the open requests are cancelled and the run
-	// ends, with the warning "ended_early".
+	// StopIf is called now and then, from one goroutine, with the figures, the classes and the SLO of
+	// the measured requests that have ended. If it returns true, the open requests are cancelled and
+	// the run ends, with the warning "ended_early".
 	StopIf func(soFar *Result) bool
 }
 

@@ -146,16 +146,19 @@ func (e *engine) result(reasons ...string) *Result {
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
-	clauses, _ := res.Check(e.SLO) // an empty objective has none
-	res.Warnings = append(res.Warnings, sampleWarning(clauses)...)
+	res.Warnings = append(res.Warnings, sampleWarning(e.checkObjectives(res))...)
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	res.finishGroups()
-	for _, class := range append([]Class{{SLO: e.SLO}}, e.plan.Classes...) {
-		if class.SLO != "" {
-			res.SLO = append(res.SLO, res.checkClass(class.Name, class.SLO)...)
-		}
-	}
+	res.SLO = e.checkObjectives(res)
 	return res
+}
+
+// checkObjectives judges the run by its own objective, and each class by its own.
+func (j *job) checkObjectives(res *Result) (clauses []Clause) {
+	for _, class := range append([]Class{{SLO: j.SLO}}, j.plan.Classes...) {
+		clauses = append(clauses, res.checkClass(class.Name, class.SLO)...)
+	}
+	return clauses
 }
 
 // play runs one session's script.

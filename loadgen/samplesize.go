@@ -26,7 +26,7 @@ func sampleWarning(clauses []Clause) []Warning {
 	var doubts []string
 	for _, c := range clauses {
 		if c.Doubt != "" {
-			doubts = append(doubts, c.Figure+" "+c.Doubt)
+			doubts = append(doubts, c.Figure+display.OnlyIf(c.Class != "", " for class "+c.Class)+" "+c.Doubt)
 		}
 	}
 	if doubts == nil {

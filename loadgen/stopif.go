@@ -12,7 +12,7 @@ import (
 var errStopAsked = errors.New("Config.StopIf ended the run")
 
 // stopCheckPause returns how long a run of that age goes on before Config.StopIf is asked again.
-func stopCheckPause(age time.Duration) time.Duration { return max(age/50, progressEvery) }
+func stopCheckPause(age time.Duration) time.Duration { return max(age/10, progressEvery) }
 
 // stopIfAsked consults Config.StopIf until the function that it returns is called.
 func (e *engine) stopIfAsked(ctx context.Context) (disarm func()) {
@@ -40,8 +40,13 @@ func (e *engine) stopIfAsked(ctx context.Context) (disarm func()) {
 // soFar returns the figures of the requests that have ended, while others go on.
 func (e *engine) soFar() *Result {
 	res := e.recorder.ledger.snapshot()
+	for _, class := range e.plan.Classes {
+		key := groupKey{"class", class.Name}
+		*res.group(key) = *e.recorder.ledger.group(key).snapshot()
+	}
 	res.Settings = e.settings()
-	res.SLO, _ = res.Check(e.SLO) // an empty objective has no clauses
+	res.finishGroups()
+	res.SLO = e.checkObjectives(res)
 	return res
 }
 

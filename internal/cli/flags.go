@@ -27,6 +27,10 @@ func addLoadFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count, "streams open at once (default 1; no limit with only --rate)")
 	addLengthFlags(flags, cfg)
 	option.Bind(flags, &cfg.Rate, "rate", aRate, "arrivals per second (default a closed loop)")
+	addBurstinessFlag(flags, cfg)
+}
+
+func addBurstinessFlag(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	option.Bind(flags, &cfg.Burstiness, "burstiness", option.PositiveOrInf, "shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is even (default 1)")
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -39,6 +40,7 @@ func (f *pointFlags) addRunFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	addModelFlags(flags, &f.Base)
 	addLengthFlags(flags, &f.Base)
+	addBurstinessFlag(flags, &f.Base)
 	f.workload.addFlags(flags)
 	addSeedFlags(flags, &f.Base)
 	addBodyFlags(flags, &f.Base)
@@ -66,6 +68,23 @@ func (f *pointFlags) resolve(cmd *cobra.Command) error {
 		return err
 	}
 	return console.ReadEnvironment(&f.Base)
+}
+
+// limitConcurrency makes --concurrency the limit on open sessions, if the points are rates.
+func (f *pointFlags) limitConcurrency(cmd *cobra.Command) error {
+	switch {
+	case len(f.Rates) == 0 && cmd.Flags().Changed("burstiness"):
+		return errors.New("--burstiness shapes the arrivals of a rate: give --rate too")
+	case len(f.Rates) == 0:
+		return nil
+	case !cmd.Flags().Changed("concurrency"):
+	case slices.Min(f.Concurrency) < slices.Max(f.Concurrency):
+		return errors.New("with --rate, --concurrency is a limit on open sessions: give one number, or none")
+	default:
+		f.Base.Concurrency = f.Concurrency[0]
+	}
+	f.Concurrency = nil
+	return nil
 }
 
 // writeReport only warns of a failure, because every point is safe by then.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
@@ -15,14 +16,18 @@ func newSearchCommand() *cobra.Command {
 	points := pointFlags{Config: sweep.Config{Concurrency: []int{1, 4096}, Tolerance: 0.02}}
 	cmd := &cobra.Command{
 		Use:   "search",
-		Short: "Find the highest concurrency that meets an objective",
-		Long: `Find the highest concurrency that meets an objective, in about ten points.
+		Short: "Find the highest concurrency or rate that meets an objective",
+		Long: `Find the highest concurrency or rate that meets an objective, in about ten points.
 
 Each point is saved as in a sweep, and the answer goes to search.json as
-best_concurrency. A point is judged in its steady state, after a warm-up, and does
+best_concurrency or best_rate. A point is judged in its steady state, and does
 not meet the objective if a request failed. If the server was down, the point is
-measured again. Exits 1 if no concurrency meets it, or if the search stops early.`,
+measured again. Exits 1 if no point meets it, or if the search stops early.
+
+A rate must also leave no growing backlog. Without --requests or --duration, it
+runs until its verdict is clear, for up to --max-duration or 25,600 requests.`,
 		Example: `  loadgen search --slo 'p99_ttft<=500ms,p99_tpot<=50ms' --concurrency 1..4096 --out-dir results/limit
+  loadgen search --slo 'p99_ttft<=2s' --rate 1..200 --gpus 8 --gpu-price 2.50 --peak 900 --out-dir results/capacity
   loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --serve 'loadgen sim'`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points) },
@@ -34,16 +39,27 @@ measured again. Exits 1 if no concurrency meets it, or if the search stops early
 		points.Concurrency = ends[:]
 		return err
 	})
+	option.BindFunc(flags, "rate", "RANGE", "search these arrivals per second instead, such as 1..200", func(text string) error {
+		ends, err := option.Rates.Parse(text)
+		points.Rates = ends[:]
+		return err
+	})
+	option.Bind(flags, &points.MaxDuration, "max-duration", option.Duration,
+		"the longest run of a rate whose verdict stays unclear (default 10m)")
+	option.Bind(flags, &points.Peak, "peak", option.Positive, "work out the replicas, and with --gpus the GPUs, for this rate or concurrency")
 	option.Bind(flags, &points.Tolerance, "tolerance", option.Share,
 		"stop when the limit is known to within this share; 0 is exact")
 	points.addFolderFlags(flags)
 	points.addRunFlags(cmd)
-	flags.Lookup("warmup").Usage += " (default 2 × concurrency)"
+	flags.Lookup("warmup").Usage += " (default 2 × concurrency, or a tenth of a rate's run of no set length)"
 	return cmd
 }
 
 func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	if err := points.resolve(cmd); err != nil {
+		return err
+	}
+	if err := points.limitConcurrency(cmd); err != nil {
 		return err
 	}
 	points.NoWarmup = cmd.Flags().Changed("warmup") && points.Base.Warmup == 0
@@ -56,8 +72,11 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	switch {
 	case err != nil:
 		return console.Failuref("the search stopped early; the same command resumes it: %w", err)
-	case answer.Best == nil:
-		return console.Failuref("not even concurrency %d meets %s", answer.Range[0], answer.Objective)
+	case len(points.Rates) > 0 && answer.BestRate == nil:
+		return console.Failuref("not even rate %g meets %s: it is limited by %s",
+			answer.Range[0], answer.Objective, display.Printable(answer.LimitedBy))
+	case len(points.Rates) == 0 && answer.Best == nil:
+		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], answer.Objective)
 	}
 	return nil
 }

@@ -43,6 +43,9 @@ func (r *runner) measure(ctx context.Context, p Point, run runFunc) (*loadgen.Re
 	if r.server != nil {
 		cfg.URL = r.server.url
 	}
+	if r.backlog && !newServer && p.byRate {
+		r.drain(ctx, cfg)
+	}
 	if p.Before != nil {
 		p.Before(&cfg, newServer)
 	}
@@ -50,6 +53,7 @@ func (r *runner) measure(ctx context.Context, p Point, run runFunc) (*loadgen.Re
 	if res == nil {
 		return nil, err
 	}
+	r.backlog = res.Cancelled+res.Errors[loadgen.KindTimeout].Count > 0 || res.Warned("ended_early")
 	if saveErr := r.folder.save(p, res, asked); saveErr != nil {
 		return res, fatalError{errors.Join(err, saveErr)}
 	}

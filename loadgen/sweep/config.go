@@ -18,12 +18,16 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// A Config describes a sweep or a search. It needs Dir, and Concurrency or Points.
+// A Config describes a sweep or a search. It needs Dir, and one of Concurrency, Rates and Points.
 type Config struct {
 	// Base is what the points share. A nil Workload means a zero [loadgen.Synthetic].
 	Base loadgen.Config
 	// Concurrency lists the levels to measure. A search looks from the lowest to the highest.
 	Concurrency []int
+	// Rates lists arrivals per second to measure in place of Concurrency; Base.Concurrency is then a
+	// limit on open sessions. Unless Base has Requests or a Duration, a sweep's point lasts a minute
+	// and 100 sessions at least, and a search's runs until its verdict is clear.
+	Rates []float64
 	// Shapes replace the lengths of a Synthetic workload, and each is measured at every level.
 	// Nil leaves the workload as it is. A search takes one at most.
 	Shapes []Shape
@@ -36,9 +40,14 @@ type Config struct {
 	Objective string
 	// Tolerance is how far above a search's answer the limit may be, as a share of it. Zero is exact.
 	Tolerance float64
+	// MaxDuration caps a run of a search by rate that goes on until its verdict is clear, as
+	// 25,600 sessions also do. Zero means 10 minutes.
+	MaxDuration time.Duration
+	// Peak is a load, in a search's own unit, to work out the [Fleet] for.
+	Peak float64
 	// NoWarmup has a search judge the opening burst too. Otherwise a zero Base.Warmup means
-	// twice the concurrency, so that a point is judged in its steady state. A replay, which takes
-	// no warm-up count, needs it set.
+	// twice the concurrency, or a tenth of a run that goes on until its verdict is clear, so that
+	// a point is judged in its steady state. A replay, which takes no warm-up count, needs it set.
 	NoWarmup bool
 
 	// Dir is the folder that the points are saved in. It takes one sweep at a time.
@@ -48,10 +57,10 @@ type Config struct {
 	Overwrite bool
 
 	// Serve is a shell command that starts the server for each point and stays in the foreground.
-	// It finds PORT, CONC, ISL, OSL, MAX_MODEL_LEN and MODEL in its environment, where they are
+	// It finds PORT, CONC, RATE, ISL, OSL, MAX_MODEL_LEN and MODEL in its environment, where they are
 	// known. Empty means that the server is running.
 	Serve string
-	// ReuseServer starts one server for all of Concurrency and Shapes, sized for the largest.
+	// ReuseServer starts one server for all of the levels and Shapes, sized for the largest.
 	// A search always does.
 	ReuseServer bool
 	// AnyPort lets a started server have another port than the URL's, if that one is taken.
@@ -66,7 +75,10 @@ type Config struct {
 	Log func(text string)
 }
 
-const maxRepeat = 1000
+const (
+	maxRepeat           = 1000
+	leastRate, mostLoad = 1e-6, 1e9
+)
 
 // withDefaults fills in the zero fields.
 func (c Config) withDefaults() Config {
@@ -76,6 +88,7 @@ func (c Config) withDefaults() Config {
 	if c.Log == nil {
 		c.Log = func(string) {}
 	}
+	c.MaxDuration = cmp.Or(c.MaxDuration, 10*time.Minute)
 	if c.Serve != "" {
 		c.ReadyTimeout = cmp.Or(c.ReadyTimeout, 30*time.Minute)
 	}
@@ -93,9 +106,13 @@ func (c Config) validate() error {
 		return errors.New("Config.Repeat must not be negative")
 	case c.Repeat > maxRepeat:
 		return fmt.Errorf("Config.Repeat may be %d at most", maxRepeat)
-	case len(c.Points) > 0 && len(c.Concurrency)+len(c.Shapes) > 0:
-		return errors.New("Config.Points takes the place of Config.Concurrency and Config.Shapes: give one or the other")
-	case len(c.Points) == 0 && (len(c.Concurrency) == 0 || slices.Min(c.Concurrency) < 1):
+	case len(c.Points) > 0 && len(c.Concurrency)+len(c.Rates)+len(c.Shapes) > 0:
+		return errors.New("Config.Points takes the place of Config.Concurrency, Config.Rates and Config.Shapes: give one or the other")
+	case c.byRate() && len(c.Concurrency) > 0:
+		return errors.New("give Config.Rates or Config.Concurrency: with rates, Config.Base may limit the concurrency")
+	case slices.ContainsFunc(c.Rates, func(rate float64) bool { return !(rate >= leastRate && rate <= mostLoad) }):
+		return fmt.Errorf("each of Config.Rates must be from %g to %g", leastRate, mostLoad)
+	case len(c.Points) == 0 && !c.byRate() && (len(c.Concurrency) == 0 || slices.Min(c.Concurrency) < 1):
 		return errors.New("give Config.Concurrency: the levels to measure, each above 0")
 	case len(c.Shapes) > 0 && !hasLengths:
 		return fmt.Errorf("Config.Shapes needs a Synthetic workload, and a %T has its own lengths", c.Base.Workload)

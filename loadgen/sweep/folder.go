@@ -81,6 +81,14 @@ func (f *folder) save(p Point, res *loadgen.Result, asked pointSettings) error {
 	return errors.Join(f.saveAggregate(p, res), res.Save(f.resultPath(p)))
 }
 
+// amend saves a result again, with a finding that changes nothing of what was measured.
+func (f *folder) amend(o Outcome, key string, value any) error {
+	if err := addFinding(o.Result, key, value); err != nil {
+		return err
+	}
+	return o.Result.Save(f.resultPath(o.Point))
+}
+
 // saveAggregate writes the aggregate of a valid point, unless it is there.
 func (f *folder) saveAggregate(p Point, res *loadgen.Result) error {
 	if p.Aggregate == nil || !res.Valid() || exists(f.aggregatePath(p)) {

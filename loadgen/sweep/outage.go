@@ -91,8 +91,8 @@ func (r *runner) awaitReturn(ctx context.Context, p Point) error {
 	case ctx.Err() != nil:
 		return loadgen.ErrInterrupted
 	case !back:
-		return fmt.Errorf("%w at concurrency %d, and its /health or /v1/models still failed after %v (Config.ReadyTimeout)",
-			ErrDown, p.Config.Concurrency, r.ReadyTimeout)
+		return fmt.Errorf("%w at %s, and its /health or /v1/models still failed after %v (Config.ReadyTimeout)",
+			ErrDown, p.loadName(), r.ReadyTimeout)
 	}
 	return nil
 }

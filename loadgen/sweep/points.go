@@ -47,7 +47,8 @@ type Point struct {
 	// It is called after the run, and on resuming if that file is missing.
 	Aggregate func(*loadgen.Result) (any, error)
 
-	repeat int // 0 for the first
+	byRate bool // it is one of Config.Rates
+	repeat int  // 0 for the first
 }
 
 const (
@@ -82,10 +83,24 @@ func (c Config) shapes() []Shape {
 	return shapes
 }
 
-// point returns the point of one shape at one concurrency.
-func (c Config) point(shape Shape, concurrency int) Point {
-	p := Point{Curve: "workload", Config: c.Base, Env: c.serverEnv(shape, concurrency)}
-	p.Config.Concurrency = concurrency
+// loads returns the concurrencies as given, or else the rates from the lowest up.
+func (c Config) loads() []float64 {
+	loads := slices.Sorted(slices.Values(c.Rates))
+	for _, concurrency := range c.Concurrency {
+		loads = append(loads, float64(concurrency))
+	}
+	return loads
+}
+
+// point returns the point of one shape at one load.
+func (c Config) point(shape Shape, load float64) Point {
+	p := Point{Curve: "workload", Config: c.Base, Env: c.serverEnv(shape, load), byRate: c.byRate()}
+	kind := "conc"
+	if p.byRate {
+		kind, p.Config.Rate = "rate", load
+	} else {
+		p.Config.Concurrency = int(load)
+	}
 	if _, ok := c.Base.Workload.(loadgen.Dataset); ok {
 		p.Curve = "dataset"
 	}
@@ -96,13 +111,19 @@ func (c Config) point(shape Shape, concurrency int) Point {
 		w.ISL, w.OSL = shape.ISL, shape.OSL
 		p.Curve, p.Config.Workload = shape.Label(), w
 	}
-	p.Name = fmt.Sprintf("%s_conc%d", p.Curve, concurrency)
+	p.Name = fmt.Sprintf("%s_%s%s", p.Curve, kind, decimal(load))
 	return p
 }
 
-// serverEnv returns the variables for a server that must take this shape and concurrency.
-func (c Config) serverEnv(shape Shape, concurrency int) []string {
-	env := []string{fmt.Sprint("CONC=", concurrency)}
+// serverEnv returns the variables for a server that must take this shape and load.
+func (c Config) serverEnv(shape Shape, load float64) []string {
+	env := []string{"CONC=" + decimal(load)}
+	if c.byRate() {
+		env = []string{"RATE=" + decimal(load)}
+	}
+	if c.byRate() && c.Base.Concurrency > 0 {
+		env = append(env, fmt.Sprint("CONC=", c.Base.Concurrency))
+	}
 	if shape.ISL > 0 {
 		length := shape.ISL + shape.OSL + contextMargin
 		env = append(env, fmt.Sprint("ISL=", shape.ISL), fmt.Sprint("OSL=", shape.OSL), fmt.Sprint("MAX_MODEL_LEN=", length))
@@ -113,19 +134,23 @@ func (c Config) serverEnv(shape Shape, concurrency int) []string {
 	return env
 }
 
-// grid returns every shape at every concurrency.
+// grid returns every shape at every load.
 func (c Config) grid() []Point {
 	var points []Point
 	var largest Shape
 	for _, shape := range c.shapes() {
 		largest = Shape{max(largest.ISL, shape.ISL), max(largest.OSL, shape.OSL)}
-		for _, concurrency := range c.Concurrency {
-			points = append(points, c.point(shape, concurrency))
+		for _, load := range c.loads() {
+			p := c.point(shape, load)
+			if c.openEnded() {
+				p.Config.Requests = max(int(load*sweepDuration.Seconds()), sweepRequests)
+			}
+			points = append(points, p)
 		}
 	}
 	if c.ReuseServer {
 		for i := range points {
-			points[i].Env = c.serverEnv(largest, slices.Max(c.Concurrency))
+			points[i].Env = c.serverEnv(largest, slices.Max(c.loads()))
 		}
 	}
 	return points
@@ -166,8 +191,25 @@ func (p Point) repeated(repeat int) Point {
 	return p
 }
 
+// load returns what sets the point apart on its curve.
+func (p Point) load() float64 {
+	if p.byRate {
+		return p.Config.Rate
+	}
+	return float64(p.Config.Concurrency)
+}
+
+func (p Point) loadName() string {
+	if p.byRate {
+		return "rate " + decimal(p.load())
+	}
+	return "concurrency " + decimal(p.load())
+}
+
+func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
+
 func (p Point) title() string {
-	title := fmt.Sprintf("%s, concurrency %d", cmp.Or(p.Curve, p.Name), p.Config.Concurrency)
+	title := cmp.Or(p.Curve, p.Name) + ", " + p.loadName()
 	if p.repeat > 0 {
 		title += fmt.Sprintf(", repeat %d", p.repeat)
 	}

@@ -26,6 +26,7 @@ type pointSettings struct {
 // freeSettings may differ between a saved point and the sweep that reuses it.
 var freeSettings = []string{
 	"url", "other_urls", "salt", "proxy", "header_names", "timeout_ns", "idle_timeout_ns", "max_error_rate", "strict", "model",
+	"gpu_price",
 }
 
 func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, error) {
@@ -86,6 +87,9 @@ func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome
 		}
 		outcome := Outcome{Point: p, Result: res}
 		differences := append(want.differences(outcome), r.seen.differences(outcome)...)
+		if res.Settings.GPUs == 0 { // it was unknown, and may be told now
+			differences = slices.DeleteFunc(differences, func(d string) bool { return strings.HasPrefix(d, "gpus: ") })
+		}
 		if len(differences) == 0 && !gjson.GetBytes(want.Asked, "workload").Exists() {
 			differences, err = workloadDifferences(ctx, outcome)
 		}
@@ -99,7 +103,7 @@ func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome
 		if gjson.GetBytes(res.Findings, "sweep.serve").String() != want.Serve {
 			otherCommand++
 		}
-		if err := r.folder.saveAggregate(p, res); err != nil {
+		if err := errors.Join(r.reprice(outcome, want), r.folder.saveAggregate(p, res)); err != nil {
 			return nil, err
 		}
 		saved[p.Name], r.reused = outcome, append(r.reused, outcome)
@@ -114,6 +118,17 @@ func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome
 	return saved, nil
 }
 
+// reprice gives a saved point the GPUs and the price that are asked for now, which no measurement depends on.
+func (r *runner) reprice(o Outcome, want pointSettings) error {
+	saved := &o.Result.Settings
+	if saved.GPUs == o.Config.GPUs && saved.GPUPrice == o.Config.GPUPrice {
+		return nil
+	}
+	saved.GPUs, saved.GPUPrice = o.Config.GPUs, o.Config.GPUPrice
+	want.Serve = gjson.GetBytes(o.Result.Findings, "sweep.serve").String()
+	return r.folder.amend(o, "sweep", want)
+}
+
 // usable returns the point's saved result if it is valid, also by today's standard.
 func (r *runner) usable(p Point) (*loadgen.Result, error) {
 	res, err := r.folder.read(p)
@@ -126,10 +141,11 @@ func (r *runner) usable(p Point) (*loadgen.Result, error) {
 		r.Log(fmt.Sprintf("warning: %v; the point will be measured again", err))
 		return nil, nil
 	}
+	r.backlog = r.backlog || !res.Valid() && res.Cancelled > 0 // it may have been interrupted a moment ago
 	errorRate, _ := res.Figure("error_rate")
 	warned := slices.ContainsFunc(res.Warnings, func(w loadgen.Warning) bool { return w.Code != "simulated" })
 	stricter := p.Config.MaxErrorRate < res.Settings.MaxErrorRate && errorRate > p.Config.MaxErrorRate
-	if !res.Valid() || stricter || p.Config.Strict && warned {
+	if !res.Valid() || stricter || cutShort(p, res) || p.Config.Strict && warned {
 		return nil, nil
 	}
 	return res, nil

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,20 +23,25 @@ func TestBracketFindsEveryLimit(t *testing.T) {
 		{[2]int{7, 7}, 0.02, 1},
 	} {
 		for limit := range c.span[1] + 2 {
-			known, tried := bracket{lowest: c.span[0], highest: c.span[1], tolerance: c.tolerance}, map[int]bool{}
-			for conc, more := known.next(); more; conc, more = known.next() {
+			known, tried := bracket{lowest: float64(c.span[0]), highest: float64(c.span[1]), tolerance: c.tolerance, round: math.Round}, map[int]bool{}
+			for load, more := known.next(); more; load, more = known.next() {
+				conc := int(load)
 				if tried[conc] || conc < c.span[0] || conc > c.span[1] {
 					t.Fatalf("%v, limit %d: tried %d after %v", c, limit, conc, tried)
 				}
 				tried[conc] = true
-				known.record(conc, conc <= limit)
+				if conc <= limit {
+					known.meets = load
+				} else {
+					known.fails = load
+				}
 			}
-			found := known.meets <= limit && float64(min(limit, c.span[1])) <= float64(known.meets)*(1+c.tolerance)
+			found := int(known.meets) <= limit && float64(min(limit, c.span[1])) <= known.meets*(1+c.tolerance)
 			if limit < c.span[0] {
 				found = known.meets == 0
 			}
 			if !found || len(tried) > c.most {
-				t.Fatalf("%v, limit %d: found %d in %d points", c, limit, known.meets, len(tried))
+				t.Fatalf("%v, limit %d: found %g in %d points", c, limit, known.meets, len(tried))
 			}
 		}
 	}

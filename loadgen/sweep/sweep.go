@@ -23,13 +23,17 @@ type Outcome struct {
 var ErrNotRun = errors.New("not run")
 
 // Run measures each point that the folder has no valid result for, and returns the outcomes of
-// all in order. A point or a server that fails does not stop the others.
+// all in order. A point or a server that fails does not stop the others. Rates are
+// measured from the lowest up, until one overloads the server.
 //
 // A nil error means that every point is valid and saved. If only some have a result, the error
 // matches [loadgen.ErrInvalid]. If saved points have other settings, nothing is sent.
 func Run(ctx context.Context, cfg Config) ([]Outcome, error) {
 	if cfg.Objective != "" {
 		return nil, errors.New("Config.Objective is for Search: to judge each point of a sweep, give Config.Base an SLO")
+	}
+	if cfg.Peak != 0 || cfg.MaxDuration != 0 {
+		return nil, errors.New("Config.Peak and Config.MaxDuration are for Search")
 	}
 	r, err := newRunner(cfg)
 	if err != nil {
@@ -43,7 +47,9 @@ func Run(ctx context.Context, cfg Config) ([]Outcome, error) {
 		}
 		return outcomes, err
 	}
-	failed := slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool { return o.Err == nil })
+	failed := slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool {
+		return o.Err == nil || errors.Is(o.Err, ErrOverloaded)
+	})
 	if len(failed) == 0 {
 		return outcomes, nil
 	}
@@ -66,6 +72,8 @@ type runner struct {
 	// seen is what the server said of itself last, and reused are the results that it must match.
 	seen   serverInfo
 	reused []Outcome
+
+	backlog bool // the last run gave up requests, which the server may still be working on
 
 	digests   digests
 	explained map[string]bool // the codes of the warnings that have been logged
@@ -113,6 +121,8 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 			case done:
 			case err != nil:
 				outcome = Outcome{Point: p, Err: ErrNotRun}
+			case p.aboveOverload(outcomes):
+				outcome = Outcome{Point: p, Err: ErrOverloaded}
 			default:
 				r.Log(fmt.Sprintf("[%d/%d] %s", len(outcomes)+1, len(points), p.title()))
 				outcome = r.attempt(ctx, p, r.whileServerLives)

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,38 +15,6 @@ import (
 // Table returns the outcomes as text for people: a table for each curve, with a row for each point.
 func Table(outcomes []Outcome) string { return table(outcomes, nil) }
 
-// Text returns the answer for people: a table of the points, the clauses at the lowest point that
-// failed, and the best concurrency once that is known.
-func (a *Answer) Text() string {
-	var outcomes []Outcome
-	verdicts := map[string]string{}
-	for _, t := range a.Trials {
-		outcomes = append(outcomes, t.Outcome)
-		verdicts[t.Name] = "misses"
-		if t.Met {
-			verdicts[t.Name] = "meets"
-		}
-	}
-	var text strings.Builder
-	text.WriteString(table(outcomes, verdicts))
-	if t, found := a.limiting(); found && t.Result != nil {
-		clauses, _ := t.Result.Check(a.Objective) // Search has checked it
-		fmt.Fprintf(&text, "\nAt concurrency %d, with %d failed:\n", t.Concurrency, t.Result.Failed)
-		for _, clause := range clauses {
-			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
-		}
-	}
-	switch {
-	case !a.Complete || a.Best == nil:
-	case a.LowestFailing == nil:
-		fmt.Fprintf(&text, "\nBest concurrency: %d, the top of the range; the limit may be higher\n", *a.Best)
-	default:
-		objective := display.Printable(a.Objective)
-		fmt.Fprintf(&text, "\nBest concurrency: %d (%d does not meet %s)\n", *a.Best, *a.LowestFailing, objective)
-	}
-	return text.String()
-}
-
 // table starts the notes on each point with its verdict, if it has one.
 func table(outcomes []Outcome, verdicts map[string]string) string {
 	var text strings.Builder
@@ -53,7 +22,7 @@ func table(outcomes []Outcome, verdicts map[string]string) string {
 		if !slices.ContainsFunc(points, func(o Outcome) bool { return !errors.Is(o.Err, ErrNotRun) }) {
 			continue
 		}
-		slices.SortStableFunc(points, func(a, b Outcome) int { return a.Config.Concurrency - b.Config.Concurrency })
+		slices.SortStableFunc(points, func(a, b Outcome) int { return cmp.Compare(a.load(), b.load()) })
 		total := "Total tok/s"
 		if points[0].Config.GPUs > 0 {
 			total = "Total/GPU"
@@ -63,19 +32,32 @@ func table(outcomes []Outcome, verdicts map[string]string) string {
 		})
 		fmt.Fprintf(&text, "\n%s%s\n", display.Printable(points[0].Curve), display.OnlyIf(simulated, "  [SIMULATED]"))
 		rows := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-		fmt.Fprintf(rows, "Conc\tOut tok/s\t%s\tTok/s/user\tTTFT p50\tTTFT p99\tTPOT p50\tTPOT p99\tFailed\t\n", total)
+		load, wait := "Conc", strings.ToUpper(points[0].firstWait())
+		if points[0].byRate {
+			load = "Rate\tReq/s"
+		}
+		fmt.Fprintf(rows, "%s\tOut tok/s\t%s\tTok/s/user\t%s p50\t%s p99\tTPOT p50\tTPOT p99\t%sFailed\t\n",
+			load, total, wait, wait, display.OnlyIf(points[0].Config.GPUPrice > 0, "$/M tok\t$/M out\t"))
 		for _, o := range points {
 			notes := strings.TrimSuffix("  "+o.notes(verdicts[o.Name]), "  ")
-			fmt.Fprintf(rows, "%s\t%s\t%s\n", display.Count(o.Config.Concurrency), strings.Join(o.cells(), "\t"), notes)
+			fmt.Fprintf(rows, "%s\t%s\n", strings.Join(o.cells(points[0].firstWait()), "\t"), notes)
 		}
 		_ = rows.Flush() // a Builder cannot fail
 	}
 	return text.String()
 }
 
+// firstWait names the latency until anything arrives: a reply that is not streamed has no TTFT.
+func (o Outcome) firstWait() string {
+	if o.Config.NoStream || o.Result != nil && o.Result.Completed > 0 && o.Result.TTFT.Count() == 0 {
+		return "e2el"
+	}
+	return "ttft"
+}
+
 // cells leaves out the figures of an invalid point, which must not be used.
-func (o Outcome) cells() []string {
-	cell := func(name, unit string, convert func(float64) float64) string {
+func (o Outcome) cells(wait string) []string {
+	cell := func(name string, show func(float64) string) string {
 		if o.Result == nil || !o.Result.Valid() {
 			return "-"
 		}
@@ -83,29 +65,38 @@ func (o Outcome) cells() []string {
 		if !ok || value <= 0 {
 			return "-"
 		}
-		return display.Number(convert(value)) + unit
+		return show(value)
 	}
-	same := func(value float64) float64 { return value }
-	failed := "-"
-	if o.Result != nil {
-		failed = display.Count(o.Result.Failed)
+	millis := func(ms float64) string { return display.Number(ms) + " ms" }
+	cells := []string{display.Count(o.Config.Concurrency)}
+	if o.byRate {
+		cells = []string{decimal(o.load()), cell("request_throughput", display.Number)}
 	}
-	return []string{
-		cell("output_throughput", "", same),
-		cell("total_token_throughput", "", func(total float64) float64 { return total / float64(max(o.Config.GPUs, 1)) }),
-		cell("median_tpot", "", func(ms float64) float64 { return 1000 / ms }),
-		cell("median_ttft", " ms", same), cell("p99_ttft", " ms", same),
-		cell("median_tpot", " ms", same), cell("p99_tpot", " ms", same),
-		failed,
+	cells = append(cells, cell("output_throughput", display.Number),
+		cell("total_token_throughput", func(total float64) string { return display.Number(total / float64(max(o.Config.GPUs, 1))) }),
+		cell("median_tpot", func(ms float64) string { return display.Number(1000 / ms) }),
+		cell("median_"+wait, millis), cell("p99_"+wait, millis),
+		cell("median_tpot", millis), cell("p99_tpot", millis))
+	if o.Config.GPUPrice > 0 {
+		cells = append(cells, cell("cost_per_million_tokens", display.Dollars), cell("cost_per_million_output_tokens", display.Dollars))
 	}
+	if o.Result == nil {
+		return append(cells, "-")
+	}
+	return append(cells, display.Count(o.Result.Failed))
 }
 
 func (o Outcome) notes(verdict string) string {
-	notes := strings.Fields(verdict)
+	var notes []string
+	if verdict != "" {
+		notes = append(notes, verdict)
+	}
 	if o.repeat > 0 {
 		notes = append(notes, fmt.Sprint("repeat ", o.repeat))
 	}
 	switch {
+	case errors.Is(o.Err, ErrOverloaded):
+		notes = append(notes, o.Err.Error())
 	case errors.Is(o.Err, ErrNotRun):
 		notes = append(notes, "not run")
 	case o.Result == nil:

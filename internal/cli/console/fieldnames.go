@@ -14,6 +14,7 @@ var flagNames = strings.NewReplacer(
 	"Config.Duration", "--duration",
 	"Config.StartAt", "--start-at",
 	"Config.Salt", "--salt",
+	"Config.Rates", "--rate",
 	"Config.Rate", "--rate",
 	"Config.GPUPrice", "--gpu-price",
 	"Config.GPUs", "--gpus",
@@ -56,6 +57,8 @@ var flagNames = strings.NewReplacer(
 	"Config.Serve", "--serve",
 	"Config.ReadyTimeout", "--ready-timeout",
 	"Config.Repeat", "--repeat",
+	"Config.Peak", "--peak",
+	"Config.MaxDuration", "--max-duration",
 	"Config.Objective", "--slo",
 )
 

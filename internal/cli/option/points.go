@@ -12,6 +12,7 @@ import (
 var (
 	Shape = Kind[sweep.Shape]{Name: "SHAPE", Parse: parseShape}
 	Range = Kind[[2]int]{Name: "RANGE", Parse: parseRange}
+	Rates = Kind[[2]float64]{Name: "RANGE", Parse: parseRates}
 
 	shapeForm = regexp.MustCompile(`^(?:(\d+k)|(\d+k?)[x/_:])(\d+k?)$`)
 )
@@ -27,6 +28,20 @@ func parseShape(text string) (shape sweep.Shape, err error) {
 	}
 	shape.OSL, err = Count.Parse(parts[3])
 	return shape, err
+}
+
+// parseRates reads "0.5..80", or one number.
+func parseRates(text string) ([2]float64, error) {
+	from, to, isRange := strings.Cut(text, "..")
+	if !isRange {
+		to = from
+	}
+	first, firstErr := Positive.Parse(strings.TrimSpace(from))
+	last, lastErr := Positive.Parse(strings.TrimSpace(to))
+	if firstErr != nil || lastErr != nil || first > last || strings.Contains(text, "...") {
+		return [2]float64{}, fmt.Errorf("%q is neither a number above 0 nor a rising range, such as 0.5..80", text)
+	}
+	return [2]float64{first, last}, nil
 }
 
 // parseRange reads "4..256", or one number.

@@ -44,6 +44,9 @@ func (f *SweepFlags) AddJobFlags(flags *pflag.FlagSet) {
 // --concurrency and --shapes, which are otherwise filters.
 func (f *SweepFlags) Apply(cmd *cobra.Command, paths []string, cfg *sweep.Config) (err error) {
 	if len(paths) > 0 || f.selection.since != "" || f.selection.changelog != "" {
+		if len(cfg.Rates) > 0 {
+			return errors.New("a config's points have a concurrency each: drop --rate, or sweep with no config")
+		}
 		cfg.Points, err = f.points(cmd, paths, *cfg)
 		return err
 	}
@@ -59,8 +62,8 @@ func (f *SweepFlags) Apply(cmd *cobra.Command, paths []string, cfg *sweep.Config
 	for _, span := range f.selection.filter.Conc {
 		cfg.Concurrency = append(cfg.Concurrency, span.Doublings()...)
 	}
-	if len(cfg.Concurrency) == 0 {
-		return errors.New("give the points: --concurrency, such as 4..256 or 1,8,64, or an InferenceX config")
+	if len(cfg.Concurrency)+len(cfg.Rates) == 0 {
+		return errors.New("give the points: --concurrency, such as 4..256 or 1,8,64, --rate, or an InferenceX config")
 	}
 	return nil
 }

@@ -1,0 +1,162 @@
+package loadgen_test
+
+import (
+	"context"
+	"flag"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/sweep"
+)
+
+var (
+	capacitySeeds = flag.Int("capacity.seeds", 1, "searches of each modelled queue; docs/capacity.md has 20")
+	truthRequests = flag.Int("capacity.truth", 100_000, "requests in each run that finds a true limit; the docs have 2000000")
+)
+
+// A queue serves arrivals in virtual time.
+type queue func(random *rand.Rand, arrivals []time.Duration) []loadgen.ModelReply
+
+// replyLength is 100.5 tokens on average, and about as varied as an exponential.
+func replyLength(random *rand.Rand) int { return 2 + int(99*random.ExpFloat64()) }
+
+// slotQueue serves so many requests at once, first come first served, in 1.095 s on average.
+func slotQueue(slots int) queue {
+	return func(random *rand.Rand, arrivals []time.Duration) []loadgen.ModelReply {
+		replies, free := make([]loadgen.ModelReply, len(arrivals)), make([]time.Duration, slots)
+		for i, at := range arrivals {
+			slot, tokens := slices.Index(free, slices.Min(free)), replyLength(random)
+			first := max(at, free[slot]) + 100*time.Millisecond
+			free[slot] = first + time.Duration(tokens-1)*10*time.Millisecond
+			replies[i] = loadgen.ModelReply{First: first, Last: free[slot], Tokens: tokens}
+		}
+		return replies
+	}
+}
+
+// batchQueue admits every request at once. A step takes 10 ms, 0.2 ms for each stream and 5 ms for each new prompt.
+func batchQueue(random *rand.Rand, arrivals []time.Duration) []loadgen.ModelReply {
+	replies, endingAt := make([]loadgen.ModelReply, len(arrivals)), map[int][]int{}
+	var now time.Duration
+	for step, next, open := 0, 0, 0; next < len(arrivals) || open > 0; step++ {
+		if open == 0 {
+			now = max(now, arrivals[next])
+		}
+		first := next
+		for next < len(arrivals) && arrivals[next] <= now {
+			next++
+		}
+		open += next - first
+		now += 10*time.Millisecond + time.Duration(open)*200*time.Microsecond + time.Duration(next-first)*5*time.Millisecond
+		for i := first; i < next; i++ {
+			replies[i] = loadgen.ModelReply{First: now, Tokens: replyLength(random)}
+			last := step + replies[i].Tokens - 1
+			endingAt[last] = append(endingAt[last], i)
+		}
+		for _, i := range endingAt[step] {
+			replies[i].Last = now
+			open--
+		}
+		delete(endingAt, step)
+	}
+	return replies
+}
+
+// trueLimit finds the rate at which a latency's p99 reaches a limit, with none of loadgen's code:
+// its own Poisson arrivals, one long run for each rate, and a sort.
+func (q queue) trueLimit(capacity float64, limit time.Duration, latency func(time.Duration, loadgen.ModelReply) time.Duration) float64 {
+	low, high := capacity/2, capacity
+	for high > 1.001*low {
+		rate, random := (low+high)/2, rand.New(rand.NewPCG(1, 1))
+		times := make([]time.Duration, *truthRequests)
+		for i := 1; i < len(times); i++ {
+			times[i] = times[i-1] + time.Duration(random.ExpFloat64()/rate*1e9)
+		}
+		for i, reply := range q(random, times) {
+			times[i] = latency(times[i], reply)
+		}
+		if slices.Sort(times); times[len(times)*99/100] <= limit {
+			low = rate
+		} else {
+			high = rate
+		}
+	}
+	return low
+}
+
+// search runs the real search against the queue, and also returns how long it would have taken.
+func (q queue) search(t *testing.T, objective string, seed int) (*sweep.Answer, time.Duration) {
+	var took time.Duration
+	answer, err := sweep.Search(t.Context(), sweep.Config{
+		Base: loadgen.Config{Seed: int64(seed)}, Rates: []float64{1, 200}, Objective: objective, Tolerance: 0.02, Dir: t.TempDir(),
+		Measure: func(_ context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
+			if cfg.Rate == 0 {
+				return new(loadgen.Result), nil // a model has no backlog to drain
+			}
+			res := loadgen.RunModel(cfg, func(arrivals []time.Duration) []loadgen.ModelReply {
+				return q(rand.New(rand.NewPCG(uint64(seed), 's')), arrivals)
+			})
+			took += res.Duration + time.Duration(float64(cfg.Warmup)/cfg.Rate*1e9)
+			return res, nil
+		},
+	})
+	if err != nil || answer.BestRate == nil {
+		t.Fatalf("seed %d: %v\n%s", seed, err, answer.Text())
+	}
+	return answer, took
+}
+
+// With -v, this prints the table in docs/capacity.md.
+func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
+	ttft := func(due time.Duration, r loadgen.ModelReply) time.Duration { return r.First - due }
+	tpot := func(_ time.Duration, r loadgen.ModelReply) time.Duration {
+		return (r.Last - r.First) / time.Duration(r.Tokens-1)
+	}
+	const slotCapacity, batchCapacity = 1 / 1.095, 1 / (0.005 + 100.5*0.0002)
+	for _, test := range []struct {
+		name, objective string
+		queue           queue
+		capacity        float64
+		latency         func(time.Duration, loadgen.ModelReply) time.Duration // nil if only capacity limits the rate
+		limit           time.Duration
+		tooSlow         bool // ten minutes hold too few requests for a close answer
+	}{
+		{"TTFT", "p99_ttft<=2s", slotQueue(32), 32 * slotCapacity, ttft, 2 * time.Second, false},
+		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, false},
+		{"TPOT", "p99_tpot<=50ms", batchQueue, batchCapacity, tpot, 50 * time.Millisecond, false},
+		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, false},
+		{"throughput of a batch", "p99_e2el<=24h", batchQueue, batchCapacity, nil, 0, false},
+		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			limit, seeds := test.capacity, *capacitySeeds
+			if test.latency != nil {
+				limit = test.queue.trueLimit(test.capacity, test.limit, test.latency)
+			}
+			var errors, minutes []float64
+			near, covered := 0, 0
+			for seed := 100; seed < 100+seeds; seed++ {
+				answer, took := test.queue.search(t, test.objective, seed)
+				off := *answer.BestRate/limit - 1
+				if off >= -0.1 && off <= 0.02 {
+					near++
+				}
+				if low, high := answer.RateInterval[0], answer.RateInterval[1]; (low == nil || *low <= limit) && (high == nil || limit <= *high) {
+					covered++
+				}
+				errors, minutes = append(errors, math.Round(1000*off)/10), append(minutes, took.Minutes())
+			}
+			slices.Sort(errors)
+			slices.Sort(minutes)
+			t.Logf("true limit %.2f; of %d seeds, %d within -10%% to +2%% and %d intervals hold it; from %+.1f%% to %+.1f%%, median %+.1f%%, in %.0f minutes",
+				limit, seeds, near, covered, errors[0], errors[seeds-1], errors[seeds/2], minutes[seeds/2])
+			if 20*covered < 19*seeds || 20*near < 19*seeds && !test.tooSlow {
+				t.Error("want 19 of 20")
+			}
+		})
+	}
+}

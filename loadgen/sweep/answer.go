@@ -1,0 +1,228 @@
+package sweep
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// An Answer is what a search found. Its JSON is search.json.
+type Answer struct {
+	Format    int        `json:"format"`
+	Objective string     `json:"objective"`
+	Range     [2]float64 `json:"range"`
+	Tolerance float64    `json:"tolerance"`
+	// Complete is false if the search stopped early, so that the best is only a lower bound.
+	Complete bool `json:"complete"`
+
+	// Best is nil if no point met the objective, and LowestFailing if every point did.
+	// A search by rate leaves both nil, and sets the next two in the same way.
+	Best              *int     `json:"best_concurrency"`
+	LowestFailing     *int     `json:"lowest_failing_concurrency"`
+	BestRate          *float64 `json:"best_rate"`
+	LowestFailingRate *float64 `json:"lowest_failing_rate"`
+	// RateInterval is where the true limit most likely lies. An end is nil if no rate clearly met
+	// the objective, or none clearly missed it.
+	RateInterval [2]*float64 `json:"rate_interval,omitzero"`
+	// LimitedBy is what gave way at the lowest point that failed: a clause, "a growing backlog",
+	// "failed requests", "an invalid run" or "too short a run".
+	LimitedBy string `json:"limited_by,omitzero"`
+
+	// These are for the best point. Each is zero without the settings that it needs.
+	Fleet
+	CostPerMillionTokens       float64 `json:"cost_per_million_tokens,omitzero"`
+	CostPerMillionOutputTokens float64 `json:"cost_per_million_output_tokens,omitzero"`
+
+	Simulated bool    `json:"simulated"`
+	Trials    []Trial `json:"points"` // in the order tried
+	// ColdStart says that the points' figures include the opening burst of requests.
+	ColdStart bool `json:"cold_start,omitzero"`
+}
+
+// A Fleet is what carries Config.Peak, if each replica is like the server and takes an even share.
+type Fleet struct {
+	Peak       float64 `json:"peak,omitzero"`
+	Replicas   int64   `json:"replicas,omitzero"`
+	GPUsNeeded int64   `json:"gpus_needed,omitzero"`
+}
+
+// A Trial is one point of a search.
+type Trial struct {
+	Outcome     `json:"-"`
+	Concurrency int     `json:"concurrency"` // in a search by rate, the limit on it, or 0
+	Rate        float64 `json:"rate,omitzero"`
+	Met         bool    `json:"meets"`
+	// Unclear marks a rate whose run was too short to be sure of the verdict.
+	Unclear bool   `json:"unclear,omitzero"`
+	File    string `json:"file"`
+
+	limit string // what it missed
+}
+
+// fleet returns what carries a peak if each replica takes the point's load.
+func (p Point) fleet(peak float64) Fleet {
+	const roundingError = 1e-12 // 2.1 / 0.7 is just above 3
+	replicas := int64(math.Ceil(peak / p.load() * (1 - roundingError)))
+	return Fleet{peak, replicas, replicas * int64(p.Config.GPUs)}
+}
+
+// add takes a trial, in place of any earlier one at its load, and works the answer out again.
+func (a *Answer) add(o Outcome, v verdict) {
+	trials := slices.DeleteFunc(a.Trials, func(t Trial) bool { return t.Name == o.Name })
+	trials = append(trials, Trial{o, o.Config.Concurrency, o.Config.Rate, v.met, o.byRate && !v.clear, o.Name + ".json", v.limit})
+	*a = Answer{
+		Format: a.Format, Objective: a.Objective, Range: a.Range, Tolerance: a.Tolerance, Fleet: Fleet{Peak: a.Peak}, Trials: trials,
+		Simulated: a.Simulated || o.Result.Warned("simulated"),
+		ColdStart: a.ColdStart || !o.byRate && (o.Config.Warmup == 0 || o.Config.DrainWarmup),
+	}
+	if best, found := a.nearest(true); found {
+		a.Best, a.BestRate = best.loadByKind()
+		a.Fleet = best.fleet(a.Peak)
+		a.CostPerMillionTokens, _ = best.Result.Figure("cost_per_million_tokens")
+		a.CostPerMillionOutputTokens, _ = best.Result.Figure("cost_per_million_output_tokens")
+	}
+	if failing, found := a.nearest(false); found {
+		a.LowestFailing, a.LowestFailingRate = failing.loadByKind()
+		a.LimitedBy = failing.limit
+	}
+	a.RateInterval = a.rateInterval()
+}
+
+func (t Trial) loadByKind() (concurrency *int, rate *float64) {
+	if t.byRate {
+		return nil, &t.Rate
+	}
+	return &t.Concurrency, nil
+}
+
+// rateInterval widens each clear verdict by the luck that a run of its length may have had.
+func (a *Answer) rateInterval() (ends [2]*float64) {
+	best, _ := a.nearest(true)
+	for _, t := range a.Trials {
+		luck := 1 + rateNoise/math.Sqrt(float64(max(t.Result.Completed, 1)))
+		switch low, high := threeDigits(t.Rate/luck), threeDigits(t.Rate*luck); {
+		case !t.byRate || t.Unclear:
+		case t.Met && t.Rate <= best.Rate && (ends[0] == nil || low > *ends[0]):
+			ends[0] = &low
+		case !t.Met && (ends[1] == nil || high < *ends[1]):
+			ends[1] = &high
+		}
+	}
+	return ends
+}
+
+// nearest returns the lowest point that missed the objective, or the highest below it that met it.
+func (a *Answer) nearest(met bool) (Trial, bool) {
+	sorted := slices.SortedFunc(slices.Values(a.Trials), func(a, b Trial) int { return cmp.Compare(a.load(), b.load()) })
+	at := slices.IndexFunc(sorted, func(t Trial) bool { return !t.Met })
+	if at < 0 {
+		at = len(sorted)
+	}
+	if met {
+		at--
+	}
+	if at < 0 || at == len(sorted) {
+		return Trial{}, false
+	}
+	return sorted[at], true
+}
+
+// Text returns the answer for people: a table of the points, the clauses at the lowest point that
+// failed, and, once the search is complete, its conclusions in sentences.
+func (a *Answer) Text() string {
+	var outcomes []Outcome
+	verdicts := map[string]string{}
+	for _, t := range a.Trials {
+		outcomes = append(outcomes, t.Outcome)
+		verdicts[t.Name] = "misses"
+		if t.Met {
+			verdicts[t.Name] = "meets"
+		}
+		verdicts[t.Name] += display.OnlyIf(t.Unclear, " (unclear)")
+		if t.Met && a.Peak > 0 {
+			verdicts[t.Name] += ", " + display.Plural(int(t.fleet(a.Peak).Replicas), "replica")
+		}
+	}
+	var text strings.Builder
+	text.WriteString(table(outcomes, verdicts))
+	if t, found := a.nearest(false); found && t.Result != nil {
+		fmt.Fprintf(&text, "\nAt %s, with %d failed:\n", t.loadName(), t.Result.Failed)
+		for _, clause := range clausesOf(t.Result, a.Objective) {
+			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
+		}
+	}
+	if best, found := a.nearest(true); found && a.Complete {
+		fmt.Fprintf(&text, "\n%s\n", display.PrintableLines(strings.Join(a.conclusions(best), "\n")))
+	}
+	return text.String()
+}
+
+func (a *Answer) conclusions(best Trial) (lines []string) {
+	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	failing, bounded := a.nearest(false)
+	unit := "streams"
+	switch {
+	case best.byRate:
+		unit = "arrivals a second"
+		say("One replica sustains %s %s (%s requests and %s output tokens a second).", decimal(best.Rate), unit,
+			display.Number(best.Result.RequestThroughput()), display.Number(best.Result.OutputThroughput()))
+		say("%s", a.certainty(bounded))
+	case bounded:
+		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, a.Objective)
+	default:
+		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
+	}
+	for _, c := range clausesOf(best.Result, a.Objective) {
+		if c.Doubt != "" {
+			say("That is weak evidence: %s %s.", c.Figure+forClass(c), c.Doubt)
+		}
+	}
+	if bounded && a.LimitedBy != "" {
+		say("What limits it first, at %s, is %s.", failing.loadName(), a.LimitedBy)
+	}
+	if a.Replicas > 0 {
+		say("A peak of %s %s needs %s%s, with none to spare.", decimal(a.Peak), unit, display.Plural(int(a.Replicas), "replica"),
+			display.OnlyIf(a.GPUsNeeded > 0, ", or "+display.Plural(int(a.GPUsNeeded), "GPU")))
+	}
+	if a.CostPerMillionTokens > 0 {
+		say("At that load and %s a GPU-hour, a million tokens cost %s%s.",
+			display.Dollars(best.Result.Settings.GPUPrice), display.Dollars(a.CostPerMillionTokens), display.OnlyIf(
+				a.CostPerMillionOutputTokens > 0, ", or "+display.Dollars(a.CostPerMillionOutputTokens)+" if only output is counted"))
+	}
+	if a.Simulated && (best.byRate || a.Replicas > 0 || a.CostPerMillionTokens > 0) {
+		say("The server was simulated, so this says nothing of any GPU.")
+	}
+	return lines
+}
+
+func (a *Answer) certainty(bounded bool) string {
+	switch low, high := a.RateInterval[0], a.RateInterval[1]; {
+	case low != nil && high != nil:
+		return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", decimal(*low), decimal(*high))
+	case !bounded:
+		return "That is the top of the range, so the limit may be higher."
+	case low != nil:
+		return fmt.Sprintf("The limit is at least %s; no rate that was tried clearly missed the objective.", decimal(*low))
+	case high != nil:
+		return fmt.Sprintf("The limit is below %s; no run was long enough to clearly meet the objective.", decimal(*high))
+	}
+	return "No run was long enough for a clear verdict, so the limit may be far from that."
+}
+
+// clausesOf returns the verdict on each clause of the objective, and then on the classes' own.
+func clausesOf(res *loadgen.Result, objective string) []loadgen.Clause {
+	clauses, _ := res.Check(objective) // Search has checked it
+	for _, c := range res.SLO {
+		if c.Class != "" {
+			clauses = append(clauses, c)
+		}
+	}
+	return clauses
+}
+
+func forClass(c loadgen.Clause) string { return display.OnlyIf(c.Class != "", " for class "+c.Class) }

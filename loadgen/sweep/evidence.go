@@ -1,0 +1,234 @@
+package sweep
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// Requests that queue together are slow together, so a run holds far less evidence than its count
+// suggests. How much less shows in how far the means of its batches, which are consecutive parts
+// with equal numbers of requests, differ. docs/capacity.md has the accuracy that these values give.
+const (
+	batchCount  = 8
+	clearMargin = 2.0 // standard errors between a figure and its limit
+	leastJudged = 48  // requests
+
+	// A queue that is served exactly as fast as it fills wanders by about √n in n requests.
+	// These are changes in the backlog, in that unit.
+	steadyBacklog, risingBacklog, runawayBacklog = 0.25, 0.5, 1.5
+)
+
+// What a point may miss besides a clause.
+const (
+	limitFailures = "failed requests"
+	limitValidity = "an invalid run"
+	limitLength   = "too short a run"
+	limitBacklog  = "a growing backlog"
+)
+
+// A verdict is a judgement of a point, or of one of the things asked of it.
+type verdict struct {
+	met   bool
+	clear bool // a longer run is unlikely to say otherwise
+	// limit names what was judged, and strain is how near it is to giving way, which it does at 1.
+	limit  string
+	strain float64
+}
+
+func (v verdict) clearMiss() bool { return v.clear && !v.met }
+
+// rateVerdicts judges a run at a steady rate. A figure must be margin standard errors inside its limit.
+func rateVerdicts(res *loadgen.Result, objective string, margin float64) []verdict {
+	mayFail := strings.Contains(objective, "error_rate")
+	return append(objectiveVerdicts(res, objective, margin), backlogVerdict(res, margin), runVerdict(res, mayFail))
+}
+
+func objectiveVerdicts(res *loadgen.Result, objective string, margin float64) (all []verdict) {
+	for _, c := range clausesOf(res, objective) {
+		all = append(all, clauseVerdict(res, c, margin))
+	}
+	return all
+}
+
+func runVerdict(res *loadgen.Result, mayFail bool) verdict {
+	if res.Failed > 0 && (!mayFail || !res.Valid()) {
+		return verdict{clear: true, limit: limitFailures, strain: math.Inf(1)}
+	}
+	// Under Strict, too few samples make a run invalid, and a longer one may be valid.
+	return verdict{met: res.Valid(), clear: res.Valid() || !res.Warned("few_samples"), limit: limitValidity}
+}
+
+// combine returns the verdict on a point, which names the most strained of what it missed.
+func combine(all []verdict) verdict {
+	missed := slices.DeleteFunc(slices.Clone(all), func(v verdict) bool { return v.met })
+	if len(missed) == 0 {
+		return verdict{met: true, clear: !slices.ContainsFunc(all, func(v verdict) bool { return !v.clear })}
+	}
+	worst := slices.MaxFunc(missed, func(a, b verdict) int { return cmp.Compare(a.strain, b.strain) })
+	worst.clear = slices.ContainsFunc(missed, verdict.clearMiss)
+	return worst
+}
+
+// hasFailed reports whether a run that is still going has clearly missed.
+func hasFailed(soFar *loadgen.Result, objective string) bool {
+	return slices.ContainsFunc(rateVerdicts(soFar, objective, 0), func(v verdict) bool {
+		// A floor on throughput may yet be reached, and a figure that is missing may yet appear.
+		return v.clearMiss() && v.strain >= 1 && (soFar.Completed >= leastJudged || v.limit == limitFailures)
+	})
+}
+
+func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdict {
+	v := verdict{limit: c.Text + forClass(c), clear: true}
+	part := cmp.Or(res.Groups["class"][c.Class], res)
+	if c.Value == nil || c.Reason != "" && res.Valid() && !res.Warned("overloaded") { // those two have their own verdicts
+		v.limit += " (" + c.Reason + ")"
+		v.clear = part.Completed > 0 // a rare class may yet appear
+		return v
+	}
+	decided := func(margin float64) bool {
+		low, high := bounds(res, part, c, margin)
+		return c.Limit < low || c.Limit > high || low == high
+	}
+	admitted := c.Held || c.Reason != ""
+	v.met = admitted && decided(margin)
+	v.clear = decided(clearMargin) && (c.Doubt == "" || !admitted)
+	if strings.Contains(c.Text, "<") {
+		v.strain = *c.Value / c.Limit
+	} else if c.Figure == "good_rate" {
+		v.strain = (1 - *c.Value) / (1 - c.Limit)
+	}
+	return v
+}
+
+// bounds returns the interval of a clause's figure, so many standard errors to either side.
+// For a figure that has none, such as a maximum or a throughput, both ends are its value.
+func bounds(whole, part *loadgen.Result, c loadgen.Clause, margin float64) (low, high float64) {
+	value, count := *c.Value, float64(max(part.Completed, 1))
+	statistic, latency, _ := strings.Cut(strings.TrimSuffix(strings.Replace(c.Figure, "felt_", "", 1), "_ms"), "_")
+	figure := func(statistic string) float64 {
+		value, _ := part.Figure(statistic + "_felt_" + latency)
+		return value
+	}
+	independent := func(latency string) float64 {
+		return min(count, float64(max(whole.Completed, 1))/clustering(whole, latency))
+	}
+	percent, err := strconv.ParseFloat(strings.TrimPrefix(strings.Replace(statistic, "median", "p50", 1), "p"), 64)
+	var spread float64
+	switch {
+	case margin == 0:
+	case statistic == "mean":
+		spread = margin * figure("std") / math.Sqrt(independent(latency))
+	case c.Figure == "good_rate" || c.Figure == "error_rate":
+		rare := min(value, 1-value) * count
+		share := min(max(c.Limit, 0), 1)
+		spread = margin * math.Sqrt(share*(1-share)*max(min(count/independent("e2el"), rare), 1)/count)
+	case err == nil && percent > 0 && percent < 100:
+		beyond := func(share float64) float64 { // the latency that this share of the requests exceeds
+			return figure("p" + strconv.FormatFloat(100*min(max(1-share, 0), 1), 'f', -1, 64))
+		}
+		tail, independent := 1-percent/100, independent(latency)
+		// Ranks cannot reach above the slowest request, so the tail is also extended as a queue's is, exponentially.
+		body := min(50*tail, 1)
+		scale := (value - beyond(body)) / math.Log(body/tail)
+		high = max(value+margin*scale/math.Sqrt(tail*independent), beyond(tail-margin*math.Sqrt(tail/count)))
+		return beyond(tail + margin*math.Sqrt(tail/independent) + margin*margin/independent), high
+	}
+	return value - spread, value + spread
+}
+
+// clustering returns how many requests hold as much evidence on a latency as one independent request would.
+func clustering(res *loadgen.Result, latency string) float64 {
+	like, sums := "tpot", laterTokens
+	switch latency {
+	case "ttft", "first_answer":
+		like, sums = "ttft", firstTokens
+	case "e2el", "slot_wait":
+		like, sums = "e2el", wholeReplies
+	}
+	means := batchMeans(res, sums)
+	if means == nil {
+		return max(float64(res.Completed)/batchCount, 1)
+	}
+	var variance float64
+	for _, mean := range means {
+		variance += math.Pow(mean-average(means), 2) / (batchCount - 1)
+	}
+	ms, _ := res.Figure("std_felt_" + like)
+	return max(float64(res.Completed)/batchCount*variance/max(ms*ms/1e6, 1e-18), 1)
+}
+
+func firstTokens(b loadgen.Bucket) (int, time.Duration)  { return b.TTFTCount, b.FeltTTFTSum }
+func laterTokens(b loadgen.Bucket) (int, time.Duration)  { return b.TPOTCount, b.TPOTSum }
+func wholeReplies(b loadgen.Bucket) (int, time.Duration) { return b.Completed, b.FeltE2ELSum }
+
+// batchMeans returns a latency's mean in each batch, in seconds, or nil if the run has too few.
+func batchMeans(res *loadgen.Result, sums func(loadgen.Bucket) (int, time.Duration)) []float64 {
+	total := 0
+	for _, b := range res.Timeline.Buckets {
+		count, _ := sums(b)
+		total += count
+	}
+	if total < leastJudged {
+		return nil
+	}
+	means, size, before := make([]float64, batchCount), float64(total)/batchCount, 0.0
+	for _, b := range res.Timeline.Buckets {
+		count, sum := sums(b)
+		after := before + float64(count)
+		for i := range means {
+			if shared := min(after, float64(i+1)*size) - max(before, float64(i)*size); shared > 0 {
+				means[i] += sum.Seconds() / float64(count) * shared / size
+			}
+		}
+		before = after
+	}
+	return means
+}
+
+// backlogVerdict goes by how long a request of the mean length takes in each batch. The first and
+// the last are left out, since the server fills up in one and empties in the other.
+func backlogVerdict(res *loadgen.Result, margin float64) verdict {
+	v := verdict{met: !res.Warned("overloaded"), limit: limitBacklog, strain: 1}
+	took := batchMeans(res, wholeReplies)
+	if took == nil {
+		return v
+	}
+	if waits := batchMeans(res, firstTokens); waits != nil {
+		took = waits
+		for i, tpot := range batchMeans(res, laterTokens) {
+			took[i] += tpot * (res.OutputLength.Mean() - 1)
+		}
+	}
+	took = took[1 : batchCount-1]
+	early, late := average(took[:2]), average(took[len(took)-2:])
+	perSecond := res.RequestThroughput() / math.Sqrt(float64(res.Completed)) // Little's law makes a time a backlog
+	growth, swing := (late-early)*perSecond, (slices.Max(took)-slices.Min(took))*perSecond
+	if growth > risingBacklog && late > 1.5*early {
+		v.met, v.clear = false, growth > runawayBacklog && late > 2*early
+		return v
+	}
+	// A server has not settled until it has seen many requests out, and conversations for longer still.
+	arriving := cmp.Or(res.Timeline.SteadyTo, res.Start).Sub(res.Start)
+	v.clear = v.met && arriving.Seconds() > batchCount*average(took) && 3*arriving > 2*res.Duration && swing < steadyBacklog
+	switch {
+	case margin == 0 || v.clear || !v.met:
+	case slices.Max(took) > 1.5*slices.Min(took):
+		v.met = false
+	case arriving.Seconds() < 2*average(took):
+		v.met, v.limit = false, limitLength
+	}
+	return v
+}
+
+func average(values []float64) (mean float64) {
+	for _, value := range values {
+		mean += value / float64(len(values))
+	}
+	return mean
+}
