@@ -153,7 +153,7 @@ func (l *logReader) add(row *table.Reader) {
 	e.at, e.class = l.instant(row, timeColumn), countClass(l.classes, row.Text(classColumn))
 	l.first, l.last, l.fractions = min(l.first, e.at), max(l.last, e.at), l.fractions || e.at%time.Second != 0
 	for column := firstUnsentColumn; column < len(usualNames); column++ {
-		if strings.Trim(row.Text(column), "0.[]") != "" {
+		if cell := row.Text(column); cell != "" && strings.Trim(cell, "0.[]") != "" {
 			l.unsent[row.Name(column)] = true
 		}
 	}
@@ -206,12 +206,17 @@ func (l *logReader) instant(row *table.Reader, column int) time.Duration {
 }
 
 // countClass returns a hash of a class's name, which unlike a number does not depend on the rows' order.
+// Letter case makes no difference.
 func countClass(classes map[uint32]*class, name string) uint32 {
-	key := uint32(splitmix.MixText(0, name))
-	if c := classes[key]; c != nil {
-		c.rows++
-	} else if len(classes) < maxNames {
-		classes[key] = &class{fmt.Sprintf("%.80s", display.Printable(name)), 1}
+	name = strings.TrimSpace(name)
+	key := uint32(splitmix.MixText(0, strings.ToLower(name)))
+	c := classes[key]
+	if c == nil && len(classes) < maxNames {
+		classes[key] = &class{strings.Clone(name), 1}
+	} else if c != nil {
+		if c.rows++; name < c.name {
+			c.name = strings.Clone(name)
+		}
 	}
 	return key
 }
@@ -250,7 +255,7 @@ func (c *Corpus) nameClasses(classes map[uint32]*class) (places map[uint32]int, 
 	})
 	places = map[uint32]int{}
 	for _, key := range keys {
-		name := classes[key].name
+		name := fmt.Sprintf("%.80s", display.Printable(classes[key].name))
 		if name != "" && name != rest && !slices.Contains(c.Classes, name) && len(c.Classes) < maxClasses-1 {
 			places[key], c.Classes = len(c.Classes), append(c.Classes, name)
 		}

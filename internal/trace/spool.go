@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -13,7 +14,7 @@ import (
 const (
 	entrySize = 36
 	pageSize  = 512     // entries that are read at once
-	runSize   = 1 << 18 // entries that are held, and sorted, in memory
+	runSize   = 1 << 17 // entries that are held, and sorted, in memory
 )
 
 // An entry is a row of a log, or stands for a session of several.
@@ -48,20 +49,30 @@ type spool struct {
 	file    *os.File
 	written int
 	tail    []entry
-	buffer  []byte
 	err     error
+
+	writing chan error // of the run in spare, which is sorted and written while tail fills
+	spare   []entry
 }
 
 func (s *spool) len() int { return s.written + len(s.tail) }
 
 func (s *spool) add(e entry) {
 	if s.tail = append(s.tail, e); len(s.tail) == runSize {
-		s.err = cmp.Or(s.err, s.writeRun())
-		s.tail = s.tail[:0]
+		s.wait()
+		run, writing := s.tail, make(chan error, 1)
+		s.tail, s.spare, s.writing, s.written = s.spare[:0], run, writing, s.written+runSize
+		go func() { writing <- s.writeRun(run) }()
 	}
 }
 
-func (s *spool) writeRun() (err error) {
+func (s *spool) wait() {
+	if s.writing != nil {
+		s.err, s.writing = cmp.Or(s.err, <-s.writing), nil
+	}
+}
+
+func (s *spool) writeRun(run []entry) (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "loadgen-log-"); err != nil {
 			return fmt.Errorf("a long log is sorted in the temporary folder: %w", err)
@@ -71,23 +82,23 @@ func (s *spool) writeRun() (err error) {
 		}
 	}
 	if s.order != nil {
-		slices.SortFunc(s.tail, s.order)
+		slices.SortFunc(run, s.order)
 	}
-	b, le := slices.Grow(s.buffer[:0], runSize*entrySize), binary.LittleEndian
-	for _, e := range s.tail {
-		b = le.AppendUint64(le.AppendUint64(b, uint64(e.at)), e.key)
+	out, le := bufio.NewWriterSize(s.file, 4*pageSize*entrySize), binary.LittleEndian
+	for _, e := range run {
+		b := le.AppendUint64(le.AppendUint64(out.AvailableBuffer(), uint64(e.at)), e.key)
 		for _, n := range [...]uint32{e.in, e.out, e.class, e.took, e.turns} {
 			b = le.AppendUint32(b, n)
 		}
+		_, _ = out.Write(b) // Flush reports a failure
 	}
-	s.buffer, s.written = b, s.written+len(s.tail)
-	_, err = s.file.Write(b)
-	return err
+	return out.Flush()
 }
 
 // done ends the writing, and frees what it needed.
 func (s *spool) done() error {
-	s.buffer, s.tail = nil, slices.Clone(s.tail)
+	s.wait()
+	s.tail, s.spare = slices.Clone(s.tail), nil
 	return s.err
 }
 

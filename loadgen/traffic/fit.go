@@ -67,6 +67,10 @@ func Fit(ctx context.Context, source replay.Source) (*Fitted, error) {
 	for _, w := range log.Warnings {
 		f.Warnings = append(f.Warnings, loadgen.Warning{Code: w.Code, Message: w.Message})
 	}
+	if split := s.conversations - log.Sessions().Len(); split > 0 {
+		f.Warnings = append(f.Warnings, loadgen.Warning{Code: "sessions_split", Message: fmt.Sprintf(
+			"%d of %d requests are too short to hold their session's history, and start new conversations", split, log.Requests)})
+	}
 	if log.BlockSize > 0 {
 		f.Warnings = append(f.Warnings, loadgen.Warning{Code: "fields_ignored", Message: "prefixes that the trace's sessions share are not fitted"})
 	}

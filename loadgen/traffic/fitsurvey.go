@@ -76,10 +76,9 @@ func newSurvey(ctx context.Context, log *trace.Corpus) (*survey, error) {
 		if slices.ContainsFunc(rows, func(row *trace.Row) bool { return row.In == 0 || row.Out == 0 }) {
 			return nil, errors.New("fitting needs each row's input_length and output_length")
 		}
-		// A prompt that does not grow holds no history, so another conversation starts with it.
 		for len(rows) > 0 {
 			turns := 1
-			for turns < len(rows) && (rows[turns].Adds || rows[turns].In > rows[turns-1].In) {
+			for turns < len(rows) && continues(rows[turns-1], rows[turns]) {
 				turns++
 			}
 			s.add(min(class, fittedClasses-1), rows[:turns])
@@ -87,6 +86,12 @@ func newSurvey(ctx context.Context, log *trace.Corpus) (*survey, error) {
 		}
 	}
 	return s, nil
+}
+
+// continues reports whether a prompt is long enough to hold the one before and most of its reply,
+// as a later turn of generated traffic does. If not, another conversation starts with it.
+func continues(previous, row *trace.Row) bool {
+	return row.Adds || row.In > previous.In && float64(previous.In+previous.Out) <= (1+closeEnough)*float64(row.In)
 }
 
 func (s *survey) length() time.Duration { return s.width * time.Duration(len(s.windows)) }

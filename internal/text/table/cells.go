@@ -17,6 +17,9 @@ type spelling struct {
 	decimal   string    // the mark, once a cell has needed it; "?" if the sample does not show
 	layout    string    // of the last date
 	unsureDay time.Time // the one day seen, while the order of day and month is unknown
+
+	before, after string    // the seconds of the last date that was parsed
+	minute        time.Time // of that date
 }
 
 var (
@@ -39,9 +42,13 @@ func (r *Reader) Count(column, most int) int {
 }
 
 func (r *Reader) number(column int, whole bool) float64 {
-	c := &r.columns[column]
-	text, decimal := c.digits(r.Text(column)), "."
-	if r.separator != 0 && (strings.Contains(text, ".") || strings.Contains(text, ",")) { // JSON has one spelling
+	c, text, decimal := &r.spellings[column], r.columns[column].digits(r.Text(column)), "."
+	if whole {
+		if n, err := strconv.Atoi(text); err == nil {
+			return float64(n)
+		}
+	}
+	if r.separator != 0 && strings.ContainsAny(text, ".,") { // JSON has one spelling
 		if c.decimal == "" {
 			c.decimal = r.decimalMark(column, whole)
 		}
@@ -67,7 +74,7 @@ func (r *Reader) number(column int, whole bool) float64 {
 	return n
 }
 
-func (c *column) digits(cell string) string {
+func (c *Column) digits(cell string) string {
 	return strings.TrimSpace(strings.TrimSuffix(cell, c.Unit))
 }
 
@@ -87,7 +94,7 @@ func shownMark(text string) string {
 }
 
 func (r *Reader) decimalMark(column int, whole bool) string {
-	for _, row := range r.sample {
+	for _, row := range r.sample.rows {
 		text := r.columns[column].digits(row.cells[column])
 		if mark := shownMark(text); mark != "" {
 			return mark
@@ -108,9 +115,9 @@ const dayFirst, monthFirst = "2/1/", "1/2/"
 var layouts = func() (all []string) {
 	for _, date := range []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2.1.06", dayFirst + "2006", monthFirst + "2006", dayFirst + "06", monthFirst + "06",
-		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "2/Jan/2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
 	} {
-		for _, between := range []string{" ", "T", ", ", ":", " @ "} {
+		for _, between := range []string{" ", "T", ", ", " @ "} {
 			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " MST", " -0700 MST"} {
 				all = append(all, date+between+"15:4:5"+zone, date+between+"3:4:5 PM"+zone)
 			}
@@ -127,7 +134,12 @@ func (r *Reader) IsDate(column int) bool {
 
 // Time returns a cell as a date and time, which is in zone unless it names its own.
 func (r *Reader) Time(column int, zone *time.Location) time.Time {
-	c, text := &r.columns[column], r.Text(column)
+	c, text := &r.spellings[column], r.Text(column)
+	// Parsing is slow, and most rows differ from the one before only in their seconds.
+	before, seconds, after := cutSeconds(text)
+	if seconds >= 0 && before == c.before && after == c.after {
+		return c.minute.Add(seconds)
+	}
 	t, err := time.ParseInLocation(c.layout, text, zone)
 	if err != nil || text == "" {
 		layout, sure := r.findLayout(column)
@@ -143,7 +155,26 @@ func (r *Reader) Time(column int, zone *time.Location) time.Time {
 	if !c.unsureDay.IsZero() && t.YearDay() != c.unsureDay.YearDay() {
 		r.Fail(column, "may have the day or the month first: write dates as 2024-12-31")
 	}
+	if seconds >= 0 {
+		c.before, c.minute, c.after = before, t.Add(-seconds), after
+	}
 	return t
+}
+
+// cutSeconds returns the seconds that follow a text's second colon, or -1, and what is around them.
+func cutSeconds(text string) (before string, seconds time.Duration, after string) {
+	at := strings.IndexByte(text, ':') + len(":00:")
+	if at < len(":00:") || at+2 > len(text) || text[at-1] != ':' || text[at]-'0' > 5 || text[at+1]-'0' > 9 {
+		return "", -1, ""
+	}
+	seconds, after = time.Duration(10*(text[at]-'0')+text[at+1]-'0')*time.Second, text[at+2:]
+	if len(after) > 1 && after[0] == '.' && after[1]-'0' <= 9 {
+		after = after[1:]
+		for unit := time.Second / 10; after != "" && after[0]-'0' <= 9; unit /= 10 {
+			seconds, after = seconds+unit*time.Duration(after[0]-'0'), after[1:]
+		}
+	}
+	return text[:at], seconds, after
 }
 
 // findLayout returns the layout of this row's date. It is not sure if the column could as
@@ -155,7 +186,7 @@ func (r *Reader) findLayout(column int) (layout string, sure bool) {
 		case err != nil:
 		case !strings.HasPrefix(layout, dayFirst) && !strings.HasPrefix(layout, monthFirst):
 			return layout, true
-		case !slices.ContainsFunc(r.sample, func(row row) bool { return !fitsOrder(layout, row.cells[column]) }):
+		case !slices.ContainsFunc(r.sample.rows, func(row row) bool { return !fitsOrder(layout, row.cells[column]) }):
 			fitting = append(fitting, layout)
 		}
 	}

@@ -23,7 +23,7 @@ type header struct {
 }
 
 // findHeader returns the first line that has the required columns, or else the likeliest.
-func (r *Reader) findHeader(head string) (best header) {
+func (s *source) findHeader(head string) (best header) {
 	var at header
 	most := 0
 	for line := range strings.Lines(head) {
@@ -32,7 +32,7 @@ func (r *Reader) findHeader(head string) (best header) {
 		}
 		for _, at.separator = range ",;\t|" {
 			at.names, _ = newCSVReader(strings.NewReader(line), at.separator).Read() // a title need not be CSV
-			_, found, err := r.locate(at.names)
+			_, found, err := s.locate(at.names)
 			if err == nil {
 				return at
 			}
@@ -56,7 +56,7 @@ func newCSVReader(text io.Reader, separator rune) *csv.Reader {
 	return records
 }
 
-func (r *Reader) startCSV(in *bufio.Reader, head string) error {
+func (s *source) startCSV(in *bufio.Reader, head string) (batch, error) {
 	text := &rowLimit{text: in}
 	if !strings.Contains(head, "\n") { // as Excel for Mac ends lines
 		head = strings.ReplaceAll(head, "\r", "\n")
@@ -67,23 +67,26 @@ func (r *Reader) startCSV(in *bufio.Reader, head string) error {
 			return c
 		}))
 	}
-	h := r.findHeader(head)
-	if h.names == nil || strings.Contains(head, "\x00") {
-		return errors.New("found no header of column names: want CSV or JSON Lines")
-	}
-	r.separator = h.separator
-	places, _, err := r.locate(h.names)
-	if err != nil {
-		return fmt.Errorf("line %d: %w", h.line, err)
+	h := s.findHeader(head)
+	s.separator = h.separator
+	places, found, err := s.locate(h.names)
+	switch {
+	case err == nil:
+	case h.names == nil || strings.Contains(head, "\x00"):
+		return batch{}, errors.New("found no header of column names: want CSV or JSON Lines")
+	case found == 0 && slices.ContainsFunc(strings.Split(head, "\n"), jsonStart.MatchString):
+		return batch{}, fmt.Errorf("line 1: want a JSON object, found %.20q", head)
+	default:
+		return batch{}, fmt.Errorf("line %d: %w", h.line, err)
 	}
 	for i, at := range places {
 		if at >= 0 {
-			r.columns[i].name = strings.TrimSpace(h.names[at])
+			s.names[i] = strings.TrimSpace(h.names[at])
 		}
 	}
 	_, _ = in.Discard(h.end) // they are buffered
 	records := newCSVReader(bufio.NewReaderSize(text, headSize), h.separator)
-	r.read = func(to *row) error {
+	s.read = func(to *row) error {
 		cells, err := h.nextRecord(records, text)
 		if err != nil {
 			return err
@@ -100,7 +103,7 @@ func (r *Reader) startCSV(in *bufio.Reader, head string) error {
 		}
 		return nil
 	}
-	return r.takeSample()
+	return s.readBatch(), nil
 }
 
 // nextRecord passes over what is no data: comments, totals, the header again, and rows with

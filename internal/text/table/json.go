@@ -24,12 +24,12 @@ type objects struct {
 	paths          []string        // by column; empty until one has been seen
 }
 
-func (r *Reader) startJSON(in io.Reader) error {
-	o := &objects{Scanner: bufio.NewScanner(in), nextLine: 1, seen: map[string]bool{}, paths: make([]string, len(r.columns))}
+func (s *source) startJSON(in io.Reader) (batch, error) {
+	o := &objects{Scanner: bufio.NewScanner(in), nextLine: 1, seen: map[string]bool{}, paths: s.names}
 	o.Buffer(make([]byte, headSize), maxRow)
 	o.Split(o.split)
 	var header []string
-	r.read = func(to *row) error {
+	s.read = func(to *row) error {
 		object, err := o.next()
 		if err != nil {
 			return err
@@ -38,23 +38,21 @@ func (r *Reader) startJSON(in io.Reader) error {
 		// Any row may bring a new key. A column keeps the first that fits it.
 		if keys := o.fill(to, object); len(keys) > 0 {
 			header = append(header, keys...)
-			places, _, _ := r.locate(keys)
+			places, _, _ := s.locate(keys)
 			for i, at := range places {
 				if at >= 0 && o.paths[i] == "" {
-					o.paths[i], r.columns[i].name = keys[at], keys[at]
+					o.paths[i] = keys[at]
 				}
 			}
 			o.fill(to, object)
 		}
 		return nil
 	}
-	if err := r.takeSample(); err != nil || len(r.sample) == 0 {
-		return err
+	sample := s.readBatch()
+	if _, _, err := s.locate(header); err != nil && len(sample.rows) > 0 {
+		return sample, fmt.Errorf("line %d: %w", sample.rows[0].line, err)
 	}
-	if _, _, err := r.locate(header); err != nil {
-		return fmt.Errorf("line %d: %w", r.sample[0].line, err)
-	}
-	return nil
+	return sample, nil
 }
 
 // fill sets a row's cells, and returns the keys that no earlier object had.

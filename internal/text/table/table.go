@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	headSize   = 256 << 10 // holds the header
-	sampleRows = 1000      // show how a column spells its numbers and dates
-	maxRow     = 32 << 20
+	headSize  = 256 << 10 // holds the header
+	batchRows = 1000      // the first batch is the sample that shows how a column spells numbers and dates
+	maxRow    = 32 << 20
 )
 
 // ErrNoColumn is in the error for a table that lacks a required column.
@@ -36,25 +36,32 @@ type Column struct {
 // A Reader is at one row of a table. The first fault ends it and is kept for Err, so its
 // methods return no errors.
 type Reader struct {
-	columns []column
-	read    func(*row) error // fills in the next row, or returns io.EOF
-	sample  []row
-	next    int // in sample
-	row     row
-	err     error
-
-	separator rune // zero for JSON
+	*source
+	spellings     []spelling // by column
+	sample, batch batch
+	ahead         chan batch // the next, which is read while the caller works on this one
+	next          int        // in batch
+	row           row
+	err           error
 }
 
-type column struct {
-	Column
-	name string // as the file has it; empty if it does not
-	spelling
+// A source divides text into rows.
+type source struct {
+	columns   []Column
+	separator rune             // zero for JSON
+	names     []string         // of the columns, as the file has had them so far
+	read      func(*row) error // fills in the next row, or returns io.EOF
 }
 
 type row struct {
 	line  int
 	cells []string // as the columns
+}
+
+type batch struct {
+	rows  []row
+	names []string
+	err   error // after the rows
 }
 
 var (
@@ -65,39 +72,49 @@ var (
 // IsJSON reports whether a text starts with an object, or a list of them.
 func IsJSON(head []byte) bool { return jsonStart.Match(head) }
 
-// NewReader finds the columns in UTF-8 text, such as files.Open gives.
+// NewReader finds the columns in UTF-8 text, such as files.Open gives. It reads a little ahead
+// of the caller, in a goroutine that ends by itself.
 func NewReader(text io.Reader, columns ...Column) (*Reader, error) {
-	r := &Reader{row: row{cells: make([]string, len(columns))}}
-	for _, c := range columns {
-		r.columns = append(r.columns, column{Column: c})
+	r := &Reader{
+		source:    &source{columns: columns, names: make([]string, len(columns))},
+		spellings: make([]spelling, len(columns)), ahead: make(chan batch, 1),
 	}
 	in := bufio.NewReaderSize(text, headSize)
 	head, err := in.Peek(headSize)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
 	case IsJSON(head):
-		err = r.startJSON(in)
+		r.sample, err = r.startJSON(in)
 	default:
-		err = r.startCSV(in, string(head))
+		r.sample, err = r.startCSV(in, string(head))
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	r.ahead <- r.sample
+	return r, nil
 }
 
-func (r *Reader) takeSample() error {
-	for len(r.sample) < sampleRows {
-		next := row{cells: make([]string, len(r.columns))}
-		if err := r.read(&next); errors.Is(err, io.EOF) {
+func (s *source) readBatch() batch {
+	var b batch
+	var text strings.Builder // holds copies, as a cell would keep its whole line
+	width := len(s.columns)
+	rows, cells := make([]row, batchRows), make([]string, batchRows*width)
+	for i := 0; i < batchRows && text.Len() < maxRow; i++ {
+		rows[i].cells = cells[i*width:][:width]
+		if b.err = s.read(&rows[i]); b.err != nil {
 			break
-		} else if err != nil {
-			return err
 		}
-		for i, cell := range next.cells {
-			next.cells[i] = strings.Clone(cell) // or it would keep its whole line
+		for column, cell := range rows[i].cells {
+			if cell != "" {
+				text.WriteString(cell)
+				rows[i].cells[column] = text.String()[text.Len()-len(cell):]
+			}
 		}
-		r.sample = append(r.sample, next)
+		b.rows = rows[:i+1]
 	}
-	return nil
+	b.names = slices.Clone(s.names)
+	return b
 }
 
 func plain(name string) string { return ignored.ReplaceAllString(strings.ToLower(name), "") }
@@ -113,38 +130,44 @@ func (c Column) find(header []string) int {
 }
 
 // locate returns each column's place in a header, or -1, and how many of the required it found.
-func (r *Reader) locate(header []string) (places []int, found int, err error) {
+func (s *source) locate(header []string) (places []int, found int, err error) {
 	names := make([]string, len(header))
 	for i, name := range header {
 		names[i] = plain(name)
 	}
-	for _, c := range r.columns {
+	var missing []string
+	unused := slices.Clone(header)
+	for _, c := range s.columns {
 		at := c.find(names)
 		places = append(places, at)
 		switch {
+		case at < 0 && !c.Optional:
+			missing = append(missing, c.Names[0])
+		case at >= 0 && s.separator != 0 && slices.Contains(names[at+1:], names[at]):
+			return nil, 0, fmt.Errorf("two columns are called %.40q", header[at])
 		case at >= 0 && !c.Optional:
-			found++
-		case at < 0 && !c.Optional && err == nil:
-			err = fmt.Errorf("%w %q: the nearest is %.40q, of %.200s",
-				ErrNoColumn, c.Names[0], display.Nearest(c.Names[0], header), strings.Join(header, ", "))
+			found, unused = found+1, slices.DeleteFunc(unused, func(name string) bool { return name == header[at] })
 		}
-		if at >= 0 && r.separator != 0 && slices.Contains(names[at+1:], names[at]) {
-			err = fmt.Errorf("two columns are called %.40q", header[at])
-		}
+	}
+	if len(missing) > 0 {
+		nearest := display.OnlyIf(len(unused) > 0, fmt.Sprintf(": the nearest is %.40q,", display.Nearest(missing[0], unused)))
+		err = fmt.Errorf("%w %q%s among %.200s", ErrNoColumn, missing[0], nearest, strings.Join(header, ", "))
 	}
 	return places, found, err
 }
 
 // Next moves to the next row, and reports whether there is one.
 func (r *Reader) Next() bool {
-	switch {
-	case r.err != nil:
-	case r.next < len(r.sample):
-		r.row.line = r.sample[r.next].line
-		copy(r.row.cells, r.sample[r.next].cells)
-		r.next++
-	default:
-		r.err = r.read(&r.row)
+	for r.err == nil && r.next == len(r.batch.rows) {
+		if r.err = r.batch.err; r.err != nil {
+			break
+		}
+		if r.batch, r.next = <-r.ahead, 0; r.batch.err == nil {
+			go func() { r.ahead <- r.readBatch() }()
+		}
+	}
+	if r.err == nil {
+		r.row, r.next = r.batch.rows[r.next], r.next+1
 	}
 	return r.err == nil
 }
@@ -168,7 +191,7 @@ func (r *Reader) Fail(column int, why string) {
 func (r *Reader) Line() int { return r.row.line }
 
 // Name returns what the file calls a column. It is empty if the file has not had it so far.
-func (r *Reader) Name(column int) string { return r.columns[column].name }
+func (r *Reader) Name(column int) string { return r.batch.names[column] }
 
 // Text returns a cell, which is empty if it is null or missing. Clone it to keep it for long.
 func (r *Reader) Text(column int) string { return r.row.cells[column] }

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +62,18 @@ func TestEverySpellingGivesTheSameRows(t *testing.T) {
 	}
 }
 
+func TestTimesWithinAMinute(t *testing.T) {
+	text, want := "time,token_count\n", []string{}
+	for i := range 2*batchRows + 1 {
+		at := time.Unix(1.7e9, int64(i)*123e6).In(time.FixedZone("", 3600*(i/7%2)))
+		text += at.Format(time.RFC3339Nano) + ",1\n"
+		want = append(want, at.UTC().Format("2006-01-02 15:04:05.999")+" 1")
+	}
+	if got := strings.Split(read(text), "|"); !slices.Equal(got, want) {
+		t.Errorf("got %d rows: %.200s", len(got), strings.Join(got, "|"))
+	}
+}
+
 func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	const header, at = "time,token_count\n", "2024-02-01 18:15:46"
 	for text, want := range map[string]string{
@@ -77,7 +90,8 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		"time;token_count\n" + at + ";2.000":                        `may hold decimals or thousands`,
 		`{"time":"` + at + `","token_count":1}` + "\n" + `{"time":`: `line 2: want a whole JSON object`,
 		header + `"` + strings.Repeat("1", maxRow+2*headSize):       `longer than the limit`,
-		"": "found no header",
+		"":                           "found no header",
+		"// a comment\n{\"time\":1}": "line 1: want a JSON object",
 	} {
 		if got := read(text); !strings.Contains(got, want) {
 			t.Errorf("%.80q: got %s, want %s", text, got, want)
