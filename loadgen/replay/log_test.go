@@ -41,7 +41,7 @@ func play(t *testing.T, text string, cfg loadgen.Config, options replay.Options)
 
 const conversations = `time (s);session;class;input tokens;output tokens
 3;a;chat;300;3
-0;a;chat;100;1
+0;a;chat;128;1
 1;;rag;900;2
 60;;rag;50;4
 `
@@ -49,7 +49,7 @@ const conversations = `time (s);session;class;input tokens;output tokens
 func TestALogHasClassesAndTurns(t *testing.T) {
 	res, prompts := play(t, conversations, loadgen.Config{}, replay.Options{Speed: 600, MaxContext: 500})
 	chat, second := res.Groups["class"]["chat"], res.Groups["turn"]["2"]
-	if res.Completed != 3 || chat.OutputTokens != 4 || second.OutputTokens != 3 || res.Tokens.IdealCached != 100 {
+	if res.Completed != 3 || chat.OutputTokens != 4 || second.OutputTokens != 3 || res.Tokens.IdealCached != 128 {
 		t.Errorf("%d completed, %d and %d tokens out, %d ideal hits", res.Completed, chat.OutputTokens, second.OutputTokens, res.Tokens.IdealCached)
 	}
 	if !slices.ContainsFunc(prompts[1:], func(p string) bool { return strings.HasPrefix(p, prompts[0]) && len(strings.Fields(p)) == 300 }) {
