@@ -51,6 +51,7 @@ the length of prompts. It runs no model: its figures say nothing of any hardware
 	}
 	f.addServerFlags(cmd.Flags())
 	f.addEngineFlags(cmd.Flags())
+	f.addIllnessFlags(cmd.Flags())
 	f.addReplyFlags(cmd.Flags())
 	return cmd
 }
@@ -78,6 +79,18 @@ func (f *simFlags) addEngineFlags(flags *pflag.FlagSet) {
 	option.Bind(flags, &f.Timing.PerSequence, "per-sequence", aCost, "what each decoding request adds to a step")
 	option.Bind(flags, &f.Timing.PerContextToken, "per-context-token", aCost, "what each token that those requests hold adds")
 	option.Bind(flags, &f.Timing.PerPromptToken, "per-prompt-token", aCost, "what each new prompt token adds")
+}
+
+func (f *simFlags) addIllnessFlags(flags *pflag.FlagSet) {
+	f.PrefillChunk = sim.DefaultPrefillChunk
+	option.Bind(flags, &f.KVTokens, "kv-tokens", option.Count, "the size of the KV cache, beyond which requests queue or are preempted (default no bound)")
+	option.Bind(flags, &f.PrefillChunk, "prefill-chunk", option.CountOrZero, "prompt tokens that a step takes in; 0 is whole prompts")
+	option.Bind(flags, &f.Workers, "workers", option.Count, "engines that take requests in turn (default 1)")
+	option.Bind(flags, &f.SlowWorker, "slow-worker", option.Positive, "the first worker takes this many times as long")
+	option.Bind(flags, &f.BusyWorker, "busy-worker", option.Positive, "the first worker gets this many times as many requests")
+	option.Bind(flags, &f.Delay, "delay", aCost, "hold each request outside the engine, as a gateway does")
+	option.Bind(flags, &f.Outage, "outage", aCost, "stand still for this long, once; with --fault, fail for this long instead")
+	option.Bind(flags, &f.OutageAfter, "outage-after", aCost, "the time from the first request to the outage")
 }
 
 func (f *simFlags) addReplyFlags(flags *pflag.FlagSet) {
@@ -139,7 +152,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 // resolve fills in the options that depend on other flags, or on the variables that sweep sets.
 func (f *simFlags) resolve() (err error) {
 	f.TLS, f.Unpaced = f.certFile != "", f.Timing == sim.Timing{}
-	f.CacheTokens = cmp.Or(f.CacheTokens, -1)
+	f.CacheTokens, f.PrefillChunk = cmp.Or(f.CacheTokens, -1), cmp.Or(f.PrefillChunk, -1)
 	f.Model, f.port = cmp.Or(f.Model, os.Getenv("MODEL")), cmp.Or(f.port, os.Getenv("PORT"))
 	if _, err := strconv.ParseUint(f.port, 10, 16); err != nil && f.port != "" {
 		return fmt.Errorf("the port is %q: give --port or PORT a number from 0 to 65535", f.port)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,11 +20,12 @@ type sequence struct {
 	steps     atomic.Int64  // that gave it tokens
 	progress  chan struct{} // holds a signal when steps has grown
 	cancelled atomic.Bool
+	lastToken time.Time
 
 	// The engine writes these before the first step is counted.
-	cached    int
-	prefilled int
-	started   bool
+	cached  int
+	started bool
+	pending int // tokens to take in before its next step: of its prompt, or all it had when preempted
 }
 
 // The engine runs the batch on a schedule of its own: a step ends when the cost model says,
@@ -32,6 +34,7 @@ type sequence struct {
 type engine struct {
 	said     []int // the ids that a reply repeats
 	opts     *Options
+	outage   *outage
 	arrivals chan struct{}
 
 	mu      sync.Mutex
@@ -46,16 +49,20 @@ type counters struct {
 	requests                                 int
 	promptTokens, cachedTokens, outputTokens int
 	decodeSteps, decodeTokens                int // over all requests, without their first tokens
+	preemptions, firstTokens                 int
+	queueTime, firstTokenTime, decodeTime    time.Duration // summed over requests
 }
 
-func newEngine(opts *Options) *engine {
-	return &engine{opts: opts, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens), said: opts.replyIDs()}
+func newEngine(opts *Options, outage *outage) *engine {
+	return &engine{
+		opts: opts, outage: outage, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens), said: opts.replyIDs(),
+	}
 }
 
 // submit queues a request that arrived at the given time. It must ask for at least one token.
 func (e *engine) submit(arrived time.Time, prompt []int, salt string, output int) *sequence {
 	seq := &sequence{
-		ready:  arrived.Add(e.scale(e.opts.Timing.Overhead)),
+		ready:  arrived.Add(e.opts.Delay + e.scale(e.opts.Timing.Overhead)),
 		blocks: hashBlocks(e.withReply(prompt, output), salt), prompt: len(prompt), output: output,
 		progress: make(chan struct{}, 1),
 	}
@@ -101,7 +108,7 @@ func (e *engine) run(ctx context.Context) {
 		}
 		clock = end
 		timer.WaitUntil(clock)
-		e.deliver()
+		e.deliver(clock)
 	}
 }
 
@@ -110,55 +117,94 @@ func (e *engine) plan(clock time.Time) (end time.Time, busy bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.batch = slices.DeleteFunc(e.batch, func(seq *sequence) bool { return seq.cancelled.Load() })
+	clock = e.admit(clock, e.preempt())
+	var w work
+	for _, seq := range e.batch {
+		if seq.started && seq.pending == 0 {
+			w.decoding++
+			w.contextTokens += e.size(seq)
+		} else if w.promptTokens < e.opts.PrefillChunk {
+			w.promptTokens += e.prefill(seq, e.opts.PrefillChunk-w.promptTokens, clock)
+		}
+	}
+	if len(e.batch) == 0 {
+		return clock, false
+	}
+	if e.opts.Fault == "" && e.outage.covers(clock) {
+		clock = e.outage.to
+	}
+	return clock.Add(e.scale(e.opts.Timing.cost(w))), true
+}
+
+// size returns the tokens that seq holds in the KV cache while it is in the batch.
+func (e *engine) size(seq *sequence) int {
+	return seq.prompt + e.tokensAfter(seq, int(seq.steps.Load()))
+}
+
+func (e *engine) held() (tokens int) {
+	for _, seq := range e.batch {
+		tokens += e.size(seq)
+	}
+	return tokens
+}
+
+// preempt sends the newest requests back to the head of the queue until the rest fit in the
+// KV cache, and returns the room that is left. A lone request always fits.
+func (e *engine) preempt() (room int) {
+	room = e.opts.KVTokens - e.held()
+	for room < 0 && len(e.batch) > 1 {
+		seq := e.batch[len(e.batch)-1]
+		e.batch, e.queue = e.batch[:len(e.batch)-1], slices.Insert(e.queue, 0, seq)
+		seq.pending = e.size(seq)
+		room += seq.pending
+		e.counted.preemptions++
+	}
+	return room
+}
+
+// admit fills the batch from the queue. It returns clock, or when an idle engine's next request is ready.
+func (e *engine) admit(clock time.Time, room int) time.Time {
 	for len(e.queue) > 0 && len(e.batch) < e.opts.MaxBatch {
 		next := e.queue[0]
+		if len(e.batch) > 0 && (next.ready.After(clock) || e.size(next) > room) {
+			break
+		}
 		if next.ready.After(clock) {
-			if len(e.batch) > 0 {
-				break
-			}
 			clock = next.ready
 		}
 		e.queue[0], e.queue = nil, e.queue[1:]
 		if !next.cancelled.Load() {
-			e.batch = append(e.batch, next)
+			e.batch, room = append(e.batch, next), room-e.size(next)
 		}
 	}
-	var w work
-	for _, seq := range e.batch {
-		if steps := int(seq.steps.Load()); steps > 0 {
-			w.decoding++
-			w.contextTokens += seq.prompt + e.tokensAfter(seq, steps)
-		} else if w.promptTokens < prefillBudget {
-			w.promptTokens += e.prefill(seq, prefillBudget-w.promptTokens)
-		}
-	}
-	return clock.Add(e.scale(e.opts.Timing.cost(w))), len(e.batch) > 0
+	return clock
 }
 
-// prefill takes in up to budget tokens of seq's prompt, and returns how many.
-func (e *engine) prefill(seq *sequence, budget int) int {
+// prefill takes in up to budget of seq's pending tokens, and returns how many.
+func (e *engine) prefill(seq *sequence, budget int, clock time.Time) int {
 	if !seq.started {
 		// The last token is always computed, to sample from.
 		seq.cached = min(e.cache.match(seq.blocks), (seq.prompt-1)/blockTokens) * blockTokens
-		seq.started, seq.prefilled = true, seq.cached
+		seq.started, seq.pending = true, seq.prompt-seq.cached
 		e.counted.requests++
 		e.counted.promptTokens += seq.prompt
 		e.counted.cachedTokens += seq.cached
+		e.counted.queueTime += clock.Sub(seq.ready)
 	}
-	n := min(budget, seq.prompt-seq.prefilled)
-	if seq.prefilled += n; seq.prefilled == seq.prompt {
+	n := min(budget, seq.pending)
+	if seq.pending -= n; seq.pending == 0 {
 		e.cache.store(seq.blocks)
 		seq.blocks = nil
 	}
 	return n
 }
 
-// deliver hands out the tokens of the step that has just ended.
-func (e *engine) deliver() {
+// deliver hands out the tokens of the step that ended at clock.
+func (e *engine) deliver(clock time.Time) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.batch = slices.DeleteFunc(e.batch, func(seq *sequence) (finished bool) {
-		if seq.prefilled < seq.prompt {
+		if !seq.started || seq.pending > 0 {
 			return false
 		}
 		steps := int(seq.steps.Add(1))
@@ -169,7 +215,12 @@ func (e *engine) deliver() {
 		if steps > 1 {
 			e.counted.decodeSteps++
 			e.counted.decodeTokens += added
+			e.counted.decodeTime += clock.Sub(seq.lastToken)
+		} else {
+			e.counted.firstTokens++
+			e.counted.firstTokenTime += clock.Sub(seq.ready) + e.scale(e.opts.Timing.Overhead)
 		}
+		seq.lastToken = clock
 		return total == seq.output
 	})
 }
@@ -184,15 +235,17 @@ type snapshot struct {
 func (e *engine) snapshot() snapshot {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	held := 0
-	for _, seq := range e.batch {
-		held += seq.prefilled + e.tokensAfter(seq, int(seq.steps.Load()))
+	queued, now := 0, time.Now()
+	for _, seq := range e.queue {
+		if !seq.ready.After(now) && !seq.cancelled.Load() {
+			queued++
+		}
 	}
-	capacity := e.opts.CacheTokens
-	if capacity < 0 {
-		capacity = DefaultCacheTokens
+	capacity := e.opts.KVTokens
+	if capacity == math.MaxInt {
+		capacity = max(DefaultCacheTokens, 2*e.held()) // a cache without a bound is never full
 	}
-	return snapshot{e.counted, len(e.batch), len(e.queue), min(1, float64(held)/float64(capacity))}
+	return snapshot{e.counted, len(e.batch), queued, min(1, float64(e.held())/float64(capacity))}
 }
 
 func (e *engine) flushCache() {

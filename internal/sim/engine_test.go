@@ -26,13 +26,14 @@ func schedule(t *testing.T, opts Options, visits []visit) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, epoch := newEngine(&opts), time.Now()
+	e, epoch := newEngine(&opts, new(outage)), time.Now()
+	e.outage.from, e.outage.to = epoch.Add(opts.OutageAfter), epoch.Add(opts.OutageAfter+opts.Outage)
 	sequences := map[*sequence]*visit{}
 	for i, v := range visits {
 		sequences[e.submit(epoch.Add(v.arrives), v.prompt, "", v.output)] = &visits[i]
 	}
 	for clock, busy := e.plan(epoch); busy; clock, busy = e.plan(clock) {
-		e.deliver()
+		e.deliver(clock)
 		for seq, v := range sequences {
 			if len(seq.progress) > 0 {
 				<-seq.progress
@@ -76,6 +77,21 @@ func TestSchedule(t *testing.T) {
 		"a long prompt is taken in slices, which stall the others": {Options{Timing: Timing{Step: ms, PerPromptToken: us}}, []visit{
 			{prompt: short(1), output: 2, first: 1001 * us, last: 10193 * us},
 			{arrives: ms, prompt: tokens(0, 10_000), output: 1, first: 13001 * us, last: 13001 * us},
+		}},
+		"an unchunked prompt stalls the others for all of its length": {Options{Timing: Timing{Step: ms, PerPromptToken: us}, PrefillChunk: -1}, []visit{
+			{prompt: short(1), output: 2, first: 1001 * us, last: 12001 * us},
+			{arrives: ms, prompt: tokens(0, 10_000), output: 1, first: 12001 * us, last: 12001 * us},
+		}},
+		"a full KV cache preempts the newest, which is then computed again": {Options{Timing: Timing{Step: ms, PerPromptToken: us}, KVTokens: 25}, []visit{
+			{prompt: tokens(0, 10), output: 10, first: 1020 * us, last: 10020 * us},
+			{prompt: tokens(100, 10), output: 5, first: 1020 * us, last: 12033 * us},
+		}},
+		"a prompt that does not fit waits, and a lone one always fits": {Options{Timing: Timing{Step: ms}, KVTokens: 5}, []visit{
+			{prompt: tokens(0, 10), output: 3, first: ms, last: 3 * ms},
+			{prompt: tokens(100, 10), output: 3, first: 4 * ms, last: 6 * ms},
+		}},
+		"a delay and an outage are not scaled": {Options{Timing: Timing{Step: 2 * ms}, Speed: 2, Delay: 5 * ms, OutageAfter: 7 * ms, Outage: 100 * ms}, []visit{
+			{prompt: short(1), output: 4, first: 6 * ms, last: 109 * ms},
 		}},
 		"cached tokens cost nothing": {Options{Timing: Timing{PerPromptToken: ms}}, []visit{
 			{prompt: tokens(0, 40), output: 1, first: 40 * ms, last: 40 * ms},

@@ -25,7 +25,10 @@ const (
 	DefaultMaxBatch      = 256
 	DefaultContextLength = 1 << 20
 	DefaultCacheTokens   = 4 << 20
+	DefaultPrefillChunk  = 8192
 )
+
+const maxWorkers = 256
 
 // Options describe a server. The zero value is a healthy vLLM on a free loopback port.
 type Options struct {
@@ -43,6 +46,17 @@ type Options struct {
 	ContextLength int     // prompt plus output tokens; 0 means DefaultContextLength
 	CacheTokens   int     // size of the prefix cache; 0 means DefaultCacheTokens, and negative none
 	AcceptLength  float64 // mean tokens per step with speculative decoding; 0 means none
+	KVTokens      int     // what a batch may hold, beyond which requests queue or are preempted; 0 means no bound
+	PrefillChunk  int     // prompt tokens that a step takes in; 0 means DefaultPrefillChunk, and negative all
+
+	Workers    int           // engines that take requests in turn, each with its own batch and caches; 0 means 1
+	SlowWorker float64       // the first takes this many times as long; 0 means 1
+	BusyWorker float64       // the first gets this many times as many requests; 0 means 1
+	Delay      time.Duration // before a request reaches an engine, which no metric shows
+
+	// From OutageAfter the first request, the engines stand still for Outage. If there is a
+	// Fault, that strikes in their place, and only then.
+	Outage, OutageAfter time.Duration
 
 	TokensPerEvent  int  // the stream interval: after the first token, wait for this many; 0 means 1
 	ReasoningTokens int  // a chat reply starts with this many tokens of reasoning
@@ -80,6 +94,11 @@ func (o Options) withDefaults() (Options, error) {
 	o.MaxBatch = cmp.Or(o.MaxBatch, DefaultMaxBatch)
 	o.ContextLength = cmp.Or(o.ContextLength, DefaultContextLength)
 	o.CacheTokens = cmp.Or(o.CacheTokens, DefaultCacheTokens)
+	o.KVTokens = cmp.Or(o.KVTokens, math.MaxInt)
+	if o.PrefillChunk = cmp.Or(o.PrefillChunk, DefaultPrefillChunk); o.PrefillChunk < 0 {
+		o.PrefillChunk = math.MaxInt
+	}
+	o.Workers, o.SlowWorker, o.BusyWorker = cmp.Or(o.Workers, 1), cmp.Or(o.SlowWorker, 1), cmp.Or(o.BusyWorker, 1)
 	o.TokensPerEvent = cmp.Or(o.TokensPerEvent, 1)
 	o.FaultEvery = cmp.Or(o.FaultEvery, 1)
 	return o, cmp.Or(o.checkNumbers(), o.checkNames())
@@ -88,7 +107,7 @@ func (o Options) withDefaults() (Options, error) {
 func (o *Options) checkNumbers() error {
 	t := o.Timing
 	switch {
-	case min(t.Overhead, t.Step, t.PerSequence, t.PerPromptToken, t.PerContextToken) < 0:
+	case min(t.Overhead, t.Step, t.PerSequence, t.PerPromptToken, t.PerContextToken, o.Delay, o.Outage, o.OutageAfter) < 0:
 		return errors.New("no time in the timing model can be negative")
 	case !(o.Speed >= 1e-6):
 		return fmt.Errorf("the speed is %v: it must be 0.000001 or more", o.Speed)
@@ -98,6 +117,16 @@ func (o *Options) checkNumbers() error {
 		return fmt.Errorf("the context length is %d: it must be 2 or more", o.ContextLength)
 	case o.AcceptLength != 0 && !(o.AcceptLength >= 1 && o.AcceptLength <= 64):
 		return fmt.Errorf("the acceptance length is %v: it must be from 1 to 64", o.AcceptLength)
+	case o.KVTokens < 1:
+		return fmt.Errorf("the KV cache holds %d tokens: it must be 1 or more", o.KVTokens)
+	case o.Workers < 1 || o.Workers > maxWorkers:
+		return fmt.Errorf("the number of workers is %d: it must be from 1 to %d", o.Workers, maxWorkers)
+	case !(min(o.SlowWorker, o.BusyWorker) >= 1 && max(o.SlowWorker, o.BusyWorker) <= 1000):
+		return errors.New("a slow or busy worker's factor must be from 1 to 1000")
+	case o.Workers == 1 && max(o.SlowWorker, o.BusyWorker) > 1:
+		return errors.New("a slow or busy worker needs 2 or more workers")
+	case o.OutageAfter > 0 && o.Outage == 0:
+		return errors.New("the outage has a start but no length")
 	case o.TokensPerEvent < 1:
 		return fmt.Errorf("tokens per event is %d: it must be 1 or more", o.TokensPerEvent)
 	case o.ReasoningTokens < 0:

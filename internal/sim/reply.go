@@ -59,7 +59,7 @@ func (r *reply) generate(step func(tokens int), caughtUp func()) bool {
 	if r.planned == 0 {
 		return true
 	}
-	engine := r.server.engine
+	engine := r.server.workers.next()
 	seq := engine.submit(r.arrived, r.prompt, r.salt, r.planned)
 	defer seq.cancelled.Store(true)
 	r.prompt = nil // thousands of open requests need not hold theirs

@@ -48,7 +48,7 @@ func (s *Server) newRoutes() map[string]route {
 		nothing    = route{answer: fixed("")}
 		tokenize   = route{answer: s.tokenize}
 		detokenize = route{answer: s.detokenize}
-		flush      = route{answer: func(string) (string, *refusal) { s.engine.flushCache(); return "", nil }}
+		flush      = route{answer: func(string) (string, *refusal) { s.workers.flushCaches(); return "", nil }}
 		metrics    = route{answer: s.metrics, public: true, contentType: "text/plain; version=0.0.4; charset=utf-8"}
 	)
 	routes := map[string]route{
@@ -113,9 +113,7 @@ func (s *Server) generate(ctx *fasthttp.RequestCtx, route string) {
 	r := &reply{server: s, opts: &s.opts, number: number, arrived: time.Now()}
 	r.format = formats[route](r)
 	r.out = writer{conn: c, opts: &s.opts, last: ctx.Request.Header.ConnectionClose()}
-	if number%int64(s.opts.FaultEvery) == 0 {
-		r.fault = s.opts.Fault
-	}
+	r.fault = s.workers.fault(number, r.arrived)
 	c.pending = r
 	ctx.HijackSetNoResponse(true)
 	ctx.Hijack(func(net.Conn) {})

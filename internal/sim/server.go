@@ -27,7 +27,7 @@ type Server struct {
 	CertPEM []byte // with Options.TLS, the self-signed certificate for a client to trust
 
 	opts     Options
-	engine   *engine
+	workers  *workers
 	glossary glossary
 	routes   map[string]route
 	http     *fasthttp.Server
@@ -64,9 +64,11 @@ func Start(opts Options) (*Server, error) {
 		}
 	}
 	s.URL = base.String()
-	s.engine, s.routes, s.http = newEngine(&s.opts), s.newRoutes(), s.newHTTP()
+	s.workers, s.routes, s.http = newWorkers(&s.opts), s.newRoutes(), s.newHTTP()
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.running.Go(func() { s.engine.run(s.ctx) })
+	for _, e := range s.workers.engines {
+		s.running.Go(func() { e.run(s.ctx) })
+	}
 	s.running.Go(s.accept)
 	return s, nil
 }

@@ -2,11 +2,8 @@ package sim
 
 import "time"
 
-// prefillBudget is how many prompt tokens one step takes in, as with chunked prefill.
-const prefillBudget = 8192
-
 // Timing is the cost model. The engine works in steps. A step gives each decoding request
-// its next token, and takes in up to 8,192 tokens of new prompts, oldest
+// its next token, and takes in up to Options.PrefillChunk tokens of new prompts, oldest
 // first. A request's first token comes with the step that ends its prompt. A step takes
 //
 //	Step + PerSequence × requests decoding

@@ -28,6 +28,18 @@ type Options struct {
 	MaxBatch      int     // requests that run at once, while the rest queue; 0 means 256
 	ContextLength int     // prompt plus output tokens, where a word is a token; 0 means 1,048,576
 
+	// These, like MaxBatch, can give the server an illness for Result.Diagnosis to name.
+	KVTokens     int           // what a batch may hold, beyond which requests queue or are preempted; 0 means no bound
+	PrefillChunk int           // prompt tokens that a step takes in; 0 means 8,192, and negative whole prompts
+	CacheTokens  int           // the size of the prefix cache; 0 means 4,194,304, and negative none
+	Workers      int           // engines that take requests in turn; 0 means 1
+	SlowWorker   float64       // the first worker takes this many times as long
+	BusyWorker   float64       // the first worker gets this many times as many requests
+	Delay        time.Duration // holds each request outside the engine, as a gateway does
+	// From OutageAfter the first request, the server stands still for Outage. If there is a
+	// Fault, that strikes instead, and only then.
+	Outage, OutageAfter time.Duration
+
 	// Fault names a way to fail, such as "503", "engine-error", "reset" or "stall".
 	// docs/simulator.md lists them all.
 	Fault      string
@@ -74,6 +86,8 @@ func (o Options) internal() sim.Options {
 		Model: o.Model, APIKey: o.APIKey, Dialect: sim.Dialect(o.Dialect),
 		Timing: sim.Timing{Overhead: max(0, o.TTFT-o.ITL), Step: o.ITL}, Speed: o.Speed,
 		MaxBatch: o.MaxBatch, ContextLength: o.ContextLength,
+		KVTokens: o.KVTokens, PrefillChunk: o.PrefillChunk, CacheTokens: o.CacheTokens, Delay: o.Delay,
+		Workers: o.Workers, SlowWorker: o.SlowWorker, BusyWorker: o.BusyWorker, Outage: o.Outage, OutageAfter: o.OutageAfter,
 		Fault: sim.Fault(o.Fault), FaultEvery: o.FaultEvery,
 	}
 	if o.OnRequest != nil {
