@@ -42,6 +42,14 @@ func TestBodies(t *testing.T) {
 			Request{Prompt: Text{"a"}, OutputTokens: 5, ExtraBody: map[string]any{"top_k": 2, "max_tokens": nil, "n": json.RawMessage("null")}},
 			`{` + usual + `,"top_k":1,"n":null,"prompt":"a"}`,
 		},
+		{
+			"one name for the limit on chat", Config{API: Chat, ExtraBody: map[string]any{"max_completion_tokens": 9}}, hello,
+			`{` + usual + `,"max_completion_tokens":9,"messages":[{"role":"user","content":"Hello"}]}`,
+		},
+		{
+			"completions know only max_tokens", Config{ExtraBody: map[string]any{"max_completion_tokens": 9}}, hello,
+			`{` + usual + `,"max_completion_tokens":9,"max_tokens":5,"prompt":"Hello"}`,
+		},
 		{"ids on chat", Config{API: Chat}, Request{TokenIDs: []int{1}}, "only to the completions API"},
 		{"messages on completions", Config{}, Request{Messages: []Message{{}}}, "only to the chat, responses and messages APIs"},
 		{

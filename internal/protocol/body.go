@@ -129,6 +129,8 @@ func (w *BodyWriter) appendHead(body []string, req *Request) ([]string, error) {
 	switch {
 	case length == 0 || names == nil || has(w.extra, names[0]) || has(req.ExtraBody, names[0]):
 		names = nil
+	case w.API == chat && (limitsChat(w.extra) || limitsChat(req.ExtraBody)):
+		names = nil
 	case req.OutputTokens == 0:
 		names = names[:1] // nobody asked for this length, so it is not forced
 	}
@@ -147,6 +149,11 @@ func (w *BodyWriter) appendHead(body []string, req *Request) ([]string, error) {
 		}
 	}
 	return body, nil
+}
+
+// limitsChat reports whether fields set the limit under either name. TensorRT-LLM refuses a request with both.
+func limitsChat(fields map[string]any) bool {
+	return fields["max_tokens"] != nil || fields["max_completion_tokens"] != nil
 }
 
 func has(fields map[string]any, name string) bool {
