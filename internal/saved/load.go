@@ -146,7 +146,7 @@ func dropCopies(runs []*Run) []*Run {
 	kept, copies := map[string][]*Run{}, map[*Run]bool{}
 	for _, r := range fullestFirst {
 		key := fmt.Sprintf("%d %t %.9g %.9g %.9g", r.Pace.Concurrency, r.Valid(),
-			r.Figures["output_throughput"], r.Figures["mean_ttft_ms"], r.Figures["mean_tpot_ms"])
+			cmp.Or(r.Figures["output_throughput"], r.Figures["total_token_throughput"]), r.Figures["mean_ttft_ms"], r.Figures["mean_tpot_ms"])
 		if i := slices.IndexFunc(kept[key], r.mayBeCopyOf); i >= 0 {
 			kept[key][i].learnFrom(r)
 			copies[r] = true

@@ -15,6 +15,7 @@ var reported = []struct{ figure, unit string }{
 	{"p99_tpot", "p99-tpot-ns"},
 	{"median_e2el", "p50-e2el-ns"},
 	{"output_throughput", "tokens/s"},
+	{"inputs_per_second", "inputs/s"},
 }
 
 // Benchmark runs the point that cfg describes once in each iteration of b, and reports the

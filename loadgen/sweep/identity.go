@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -73,7 +74,7 @@ func (d digests) identity(ctx context.Context, p Point) (map[string]any, error) 
 		return nil, nil //nolint:nilnil // nil is an answer
 	}
 	identity, err := d.ofSynthetic(ctx, loadgen.Synthetic{
-		OSL: w.OSL, Tokenizer: w.Tokenizer, Server: w.Server, Finder: w.Finder,
+		OSL: w.OSL, Batch: w.Batch, Tokenizer: w.Tokenizer, Server: w.Server, Finder: w.Finder,
 		ChatTemplate: w.ChatTemplate, ChatOptions: w.ChatOptions,
 	})
 	if err != nil {
@@ -107,7 +108,7 @@ func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[stri
 		return nil, err
 	}
 	identity["chat_template"], identity["token_ids"] = w.ChatTemplate, w.TokenIDs
-	identity["prefix_len"], identity["prefixes"] = w.PrefixLen, w.Prefixes
+	identity["prefix_len"], identity["prefixes"], identity["batch"] = w.PrefixLen, w.Prefixes, w.Batch
 	maps.DeleteFunc(identity, func(_ string, value any) bool { return value == false || value == 0 })
 	identity["isl"], identity["osl"], identity["range_ratio"] = w.ISL, w.OSL, cmp.Or(w.RangeRatio, 1)
 	if len(w.ChatOptions.Args) > 0 {
@@ -131,7 +132,7 @@ func (d digests) ofTokenizer(ctx context.Context, w loadgen.Synthetic) (map[stri
 		name = "server"
 	case w.Finder != nil:
 		found, err := w.Finder.Local(ctx, "", false)
-		if err != nil {
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) { // the server's may stand in
 			return nil, err
 		}
 		name, tok = w.Finder.Name, found.Local
