@@ -75,6 +75,9 @@ type syntheticSettings struct {
 // Prepare finds the words to use, and confirms that prompts made of them count exactly.
 func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 	if size := s.Batch; size != 0 || setup.API.batched() {
+		if s.TokenIDs && setup.API.batched() {
+			return Plan{}, errors.New("embeddings and rerank are sent as text, not as token ids")
+		}
 		s.Batch, s.OSL = 0, 1
 		plan, err := PrepareBatches(setup, size, func(setup Setup) (Plan, error) { return s.Prepare(ctx, setup) })
 		plan.ContextNeeded = cmp.Or(s.ISL, defaultLength)

@@ -19,6 +19,9 @@ func (r *Run) Shape() string {
 	if isl, osl := r.Work["isl"], r.Work["osl"]; isl != "" && osl != "" {
 		return inK(isl) + "/" + inK(osl)
 	}
+	if isl, batch := r.Work["isl"], r.Work["batch"]; isl != "" && batch != "" {
+		return batch + "×" + inK(isl)
+	}
 	for _, key := range []string{"scenario_type", "dataset", "dataset_name", "name", "generator", "kind"} {
 		if name := r.Work[key]; name != "" {
 			return filepath.Base(name)

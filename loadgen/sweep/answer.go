@@ -169,8 +169,8 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	switch {
 	case best.byRate:
 		unit = "arrivals a second"
-		say("One replica sustains %s %s (%s requests and %s output tokens a second).", decimal(best.Rate), unit,
-			display.Number(best.Result.RequestThroughput()), display.Number(best.Result.OutputThroughput()))
+		say("One replica sustains %s %s (%s requests and %s a second).", decimal(best.Rate), unit,
+			display.Number(best.Result.RequestThroughput()), tokensPerSecond(best.Result))
 		say("%s", a.certainty(bounded))
 	case bounded:
 		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, a.Objective)

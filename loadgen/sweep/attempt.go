@@ -102,7 +102,7 @@ func (r *runner) logOutcome(o Outcome) {
 		line := fmt.Sprintf("  %s requests in %s, %s failed",
 			display.Count(res.Completed+res.Failed), display.Duration(res.Duration), display.Count(res.Failed))
 		if o.Err == nil {
-			line += ", " + display.Number(res.OutputThroughput()) + " output tokens/s"
+			line += ", " + tokensPerSecond(res) + "/s"
 		}
 		r.Log(line)
 		for _, warning := range res.Warnings {

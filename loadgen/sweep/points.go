@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
@@ -110,6 +111,9 @@ func (c Config) point(shape Shape, load float64) Point {
 	if w, ok := synthetic(c.Base.Workload); ok {
 		w.ISL, w.OSL = shape.ISL, shape.OSL
 		p.Curve, p.Config.Workload = shape.Label(), w
+		if api := cmp.Or(protocol.Find(string(c.Base.API)), protocol.AtPath(c.Base.URL)); w.Batch > 0 || api != nil && api.Batched {
+			p.Curve = fmt.Sprintf("%d_batch%d", shape.ISL, max(w.Batch, 1))
+		}
 	}
 	p.Name = fmt.Sprintf("%s_%s%s", p.Curve, kind, decimal(load))
 	return p

@@ -8,8 +8,10 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // Table returns the outcomes as text for people: a table for each curve, with a row for each point.
@@ -23,62 +25,82 @@ func table(outcomes []Outcome, verdicts map[string]string) string {
 			continue
 		}
 		slices.SortStableFunc(points, func(a, b Outcome) int { return cmp.Compare(a.load(), b.load()) })
-		total := "Total tok/s"
-		if points[0].Config.GPUs > 0 {
-			total = "Total/GPU"
-		}
 		simulated := slices.ContainsFunc(points, func(o Outcome) bool {
 			return o.Result != nil && o.Result.Warned("simulated")
 		})
 		fmt.Fprintf(&text, "\n%s%s\n", display.Printable(points[0].Curve), display.OnlyIf(simulated, "  [SIMULATED]"))
 		rows := tabwriter.NewWriter(&text, 0, 0, 2, ' ', tabwriter.AlignRight)
-		load, wait := "Conc", strings.ToUpper(points[0].firstWait())
+		heading, columns := "Conc", columnsOf(points)
 		if points[0].byRate {
-			load = "Rate\tReq/s"
+			heading = "Rate"
 		}
-		fmt.Fprintf(rows, "%s\tOut tok/s\t%s\tTok/s/user\t%s p50\t%s p99\tTPOT p50\tTPOT p99\t%sFailed\t\n",
-			load, total, wait, wait, display.OnlyIf(points[0].Config.GPUPrice > 0, "$/M tok\t$/M out\t"))
+		for _, c := range columns {
+			heading += "\t" + c.heading
+		}
+		fmt.Fprintf(rows, "%s\tFailed\t\n", heading)
 		for _, o := range points {
 			notes := strings.TrimSuffix("  "+o.notes(verdicts[o.Name]), "  ")
-			fmt.Fprintf(rows, "%s\t%s\n", strings.Join(o.cells(points[0].firstWait()), "\t"), notes)
+			fmt.Fprintf(rows, "%s\t%s\n", strings.Join(o.cells(columns), "\t"), notes)
 		}
 		_ = rows.Flush() // a Builder cannot fail
 	}
 	return text.String()
 }
 
-// firstWait names the latency until anything arrives: a reply that is not streamed has no TTFT.
-func (o Outcome) firstWait() string {
-	if o.Config.NoStream || o.Result != nil && o.Result.Completed > 0 && o.Result.TTFT.Count() == 0 {
-		return "e2el"
+// A column shows one figure of each point.
+type column struct {
+	heading, figure string
+	show            func(float64) string
+}
+
+// columnsOf leaves out what a curve cannot have: a batch has no output, and a reply that is not
+// streamed has no TTFT.
+func columnsOf(points []Outcome) (columns []column) {
+	cfg := points[0].Config
+	batched := protocol.Batched(string(cfg.API)) ||
+		slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && o.Result.Batched() })
+	add := func(when bool, heading, figure string, show func(float64) string) {
+		if when {
+			columns = append(columns, column{heading, figure, show})
+		}
 	}
-	return "ttft"
+	total, wait := "Total", "ttft"
+	if batched {
+		total = "In"
+	}
+	if batched || cfg.NoStream {
+		wait = "e2el"
+	}
+	millis := func(ms float64) string { return display.Number(ms) + " ms" }
+	add(points[0].byRate, "Req/s", "request_throughput", display.Number)
+	add(batched, "Inputs/s", "inputs_per_second", display.Number)
+	add(!batched, "Out tok/s", "output_throughput", display.Number)
+	add(cfg.GPUs == 0, total+" tok/s", "total_token_throughput", display.Number)
+	add(cfg.GPUs > 0, total+"/GPU", "total_token_throughput", func(all float64) string { return display.Number(all / float64(cfg.GPUs)) })
+	add(!batched, "Tok/s/user", "median_tpot", func(ms float64) string { return display.Number(1000 / ms) })
+	add(true, strings.ToUpper(wait)+" p50", "median_"+wait, millis)
+	add(true, strings.ToUpper(wait)+" p99", "p99_"+wait, millis)
+	add(!batched, "TPOT p50", "median_tpot", millis)
+	add(!batched, "TPOT p99", "p99_tpot", millis)
+	add(cfg.GPUPrice > 0, "$/M tok", "cost_per_million_tokens", display.Dollars)
+	add(cfg.GPUPrice > 0 && !batched, "$/M out", "cost_per_million_output_tokens", display.Dollars)
+	return columns
 }
 
 // cells leaves out the figures of an invalid point, which must not be used.
-func (o Outcome) cells(wait string) []string {
-	cell := func(name string, show func(float64) string) string {
-		if o.Result == nil || !o.Result.Valid() {
-			return "-"
-		}
-		value, ok := o.Result.Figure(name)
-		if !ok || value <= 0 {
-			return "-"
-		}
-		return show(value)
-	}
-	millis := func(ms float64) string { return display.Number(ms) + " ms" }
+func (o Outcome) cells(columns []column) []string {
 	cells := []string{display.Count(o.Config.Concurrency)}
 	if o.byRate {
-		cells = []string{decimal(o.load()), cell("request_throughput", display.Number)}
+		cells[0] = decimal(o.load())
 	}
-	cells = append(cells, cell("output_throughput", display.Number),
-		cell("total_token_throughput", func(total float64) string { return display.Number(total / float64(max(o.Config.GPUs, 1))) }),
-		cell("median_tpot", func(ms float64) string { return display.Number(1000 / ms) }),
-		cell("median_"+wait, millis), cell("p99_"+wait, millis),
-		cell("median_tpot", millis), cell("p99_tpot", millis))
-	if o.Config.GPUPrice > 0 {
-		cells = append(cells, cell("cost_per_million_tokens", display.Dollars), cell("cost_per_million_output_tokens", display.Dollars))
+	for _, c := range columns {
+		cell := "-"
+		if o.Result != nil && o.Result.Valid() {
+			if value, _ := o.Result.Figure(c.figure); value > 0 {
+				cell = c.show(value)
+			}
+		}
+		cells = append(cells, cell)
 	}
 	if o.Result == nil {
 		return append(cells, "-")
@@ -112,4 +134,12 @@ func (o Outcome) notes(verdict string) string {
 		}
 	}
 	return strings.Join(notes, ", ")
+}
+
+// tokensPerSecond gives the throughput that a run is known by, with its kind of token.
+func tokensPerSecond(res *loadgen.Result) string {
+	if res.Batched() {
+		return display.Number(res.TotalThroughput()) + " input tokens"
+	}
+	return display.Number(res.OutputThroughput()) + " output tokens"
 }
