@@ -23,7 +23,7 @@ func (r *Record) tpot(text wire.TextSizes) time.Duration {
 		from, tokens = cmp.Or(r.FirstAnswer, r.E2EL), answer
 	}
 	steps := time.Duration(tokens/r.stream.choices - 1)
-	if steps <= 0 || from == r.E2EL && from > r.TTFT || r.Chunks == 1 && r.E2EL-from < steps*time.Millisecond {
+	if steps <= 0 || from == r.E2EL && from > r.TTFT || r.Chunks == 1 && (r.E2EL-from)/steps < time.Millisecond {
 		return 0
 	}
 	return max((r.E2EL-from)/steps, 1)
