@@ -56,7 +56,13 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 		field("range-ratio", &p.RangeRatio, readRatio),
 		distribution("turns", &c.Turns, 0),
 		distribution("think", &c.Think, 0),
-		{name: "tokenizer", read: scalar(c.useTokenizer)},
+		{name: "tokenizer", read: scalar(func(name string) error {
+			if beside, err := path(name); err == nil && !slices.Contains([]string{"auto", "server", "none"}, name) {
+				name = beside
+			}
+			c.useTokenizer(name)
+			return nil
+		})},
 		field("chat-template", &p.ChatTemplate, readBool),
 		{name: "chat-template-file", read: field("", &p.ChatOptions.Template, readTemplate).read},
 		object("chat-template-kwargs", &p.ChatOptions.Args),
@@ -177,13 +183,12 @@ func header(target *http.Header) key {
 }
 
 // useTokenizer keeps the hub and the callback of the finder that the class started with.
-func (c *Class) useTokenizer(name string) error {
+func (c *Class) useTokenizer(name string) {
 	finder := &loadgen.TokenizerFinder{Name: name}
 	if old := c.Prompts.Finder; old != nil {
 		finder.Hub, finder.NoServer, finder.OnMissing = old.Hub, old.NoServer, old.OnMissing
 	}
 	c.Prompts.Tokenizer, c.Prompts.Server, c.Prompts.Finder = nil, nil, finder
-	return nil
 }
 
 func (c *Class) addObjective(text string) error {

@@ -64,9 +64,10 @@ func at(node *yaml.Node, subject string, err error) error {
 
 func (l *loader) read(text []byte) error {
 	var document, another yaml.Node
+	text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" ")) // as pasted from a web page
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s; indent with spaces, and quote a value that has a colon and a space", strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s; indent with spaces, drop any ``` lines, and quote a value that has a colon and a space", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if err := decoder.Decode(&another); !errors.Is(err, io.EOF) && (err != nil || !isNull(another.Content[0])) {
 		return errors.New("more follows the end of the first YAML document: give one")

@@ -49,6 +49,7 @@ func TestSpellingsOfAFileMeanTheSame(t *testing.T) {
 	for name, text := range map[string]string{
 		"as printed":   printed,
 		"from Windows": "\ufeff" + strings.ReplaceAll(printed, "\n", "\r\n"),
+		"from a page":  strings.ReplaceAll(printed, " ", "\u00a0"),
 		"as typed": `---
 Classes:
   rag: {Share: 30%, model: my-adapter, ISL: "Uniform(8K,32K)", --osl: "256", header: {x-priority: low}, extra_body: '{"top_k": 1}'}
@@ -131,6 +132,17 @@ func TestClassesStartFromTheDefaults(t *testing.T) {
 	}
 	if own, bare := file.Classes[0].Header, file.Classes[1].Header; len(own) != 2 || len(bare) != 1 {
 		t.Errorf("the headers are %v and %v", own, bare)
+	}
+}
+
+func TestAClassHasItsOwnTokenizer(t *testing.T) {
+	dir := fixture.Tokenizer(t)
+	file, err := traffic.Load(fixture.Save(t, dir, "traffic.yaml", "classes:\n  a: {tokenizer: ., chat-template: yes, isl: 50}"), traffic.Class{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := requests(t, loadgen.Config{Workload: file.Classes, Requests: 1})[0].Prompt.String(); !strings.HasPrefix(got, "<|im_start|>") {
+		t.Errorf("got %q", got)
 	}
 }
 
