@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -50,6 +51,9 @@ func bindLength(flags *pflag.FlagSet, name string, fixed *int, varied *traffic.D
 func (t *trafficFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 	if !cmd.Flags().Changed("traffic") {
 		return traffic.File{Classes: traffic.Mix{t.class}}.Apply(cfg)
+	}
+	if t.path == "" {
+		return errors.New("--traffic is empty: give a file")
 	}
 	file, err := traffic.Load(t.path, t.class)
 	if err != nil {

@@ -68,8 +68,12 @@ func (c Class) length(given Distribution[int], length int) Distribution[int] {
 	}
 	longest := float64(cmp.Or(given.Quantile(0), length, defaultLength))
 	shortest := max(math.Floor(longest*cmp.Or(c.Prompts.RangeRatio, 1)), 1)
-	quantile, _ := uniform(arguments{"min": shortest, "max": longest}, counts) // both are there
-	return Distribution[int]{quantile: quantile, min: shortest, max: longest}
+	if shortest >= longest {
+		return Fixed(int(longest))
+	}
+	ends := call{name: "uniform", unit: counts, named: arguments{"min": shortest, "max": longest}}
+	quantile, _ := uniform(ends.named, counts) // both ends are there
+	return Distribution[int]{ends.String(), quantile, shortest, longest}
 }
 
 func (c Class) explain(err error) error {
@@ -111,7 +115,7 @@ func (c Class) validate() error {
 	case c.Think.Quantile(1) > 0 && !c.converses():
 		return errors.New("a think time is the pause between turns: give more than one turn, or no think time")
 	case c.Prompts.Prefixes > 1 && c.Prompts.PrefixLen == 0 && c.SystemLen == 0:
-		return errors.New("prefixes need a length: give system-len or prefix-len")
+		return errors.New("shared prefixes need a length: give Synthetic.PrefixLen or Class.SystemLen")
 	case c.Prompts.RangeRatio > 0 && c.Prompts.RangeRatio < 1 && (c.ISL.varies() || c.OSL.varies()):
 		return errors.New("a range ratio and a distribution both vary the lengths: drop one of the two")
 	}

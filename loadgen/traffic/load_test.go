@@ -90,7 +90,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"classes:\n  a: {isl: uniform(1, 2)}":       "line 2: isl: between { and } a comma ends a value",
 		"classes:\n  a: {share: 1}\n  b:\n":         `line 3: class "b": give every class a share`,
 		"classes: &c\n  a: {<<: *c}\n":              "line 2",
-		class + "osl: 1\n    sytem-len: 5":          `line 4: unknown key "sytem-len"; the nearest is system-len`,
+		class + "osl: 1\n    system-lem: 5":         `line 4: unknown key "system-lem"; the nearest is system-len`,
 		class + "isl: 1\n    ISL: 2":                `line 4: "isl" is given twice`,
 		class + "rate: 5":                           "rate is for the whole run",
 		class + "isl:":                              "line 3: isl: give one value",

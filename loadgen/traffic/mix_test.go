@@ -219,6 +219,19 @@ func TestAPlainClassIsItsSynthetic(t *testing.T) {
 	}
 }
 
+func TestARangeRatioVariesEachTurn(t *testing.T) {
+	class := traffic.Class{Turns: traffic.Fixed(2), Prompts: loadgen.Synthetic{ISL: 10, OSL: 4, RangeRatio: 0.5}}
+	cfg := loadgen.Config{Workload: traffic.Mix{class}, Model: "m", Requests: 30}
+	lengths := map[int]bool{}
+	for _, req := range requests(t, cfg) {
+		lengths[req.OutputTokens] = true
+	}
+	settings, err := loadgen.Describe(t.Context(), cfg)
+	if saved := gjson.GetBytes(settings.Workload, "classes.all.prompts.osl").Str; err != nil || len(lengths) != 3 || saved != "uniform(2, 4)" {
+		t.Errorf("got the lengths %v, saved as %s: %v", lengths, settings.Workload, err)
+	}
+}
+
 func TestSingleRequestsNeedNoScript(t *testing.T) {
 	mix := traffic.Mix{{Name: "a", ISL: parse[int](t, "uniform(5, 300k)"), SystemLen: 9}, {Name: "b"}}
 	plan, err := mix.Prepare(t.Context(), loadgen.Setup{})

@@ -3,6 +3,7 @@ package traffic
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
@@ -94,7 +95,17 @@ func (p *player) compose(ctx context.Context, base loadgen.Synthetic, setup load
 	p.plan = p.composer.Plan
 	// A tail may have no end, so only what a run is sure to meet counts.
 	p.plan.ContextNeeded = p.SystemLen + max(p.isl.Quantile(0.99)+p.osl.Quantile(0.5), p.isl.Quantile(0.5)+p.osl.Quantile(0.99))
-	return nil
+
+	var settings map[string]any
+	if err := json.Unmarshal(p.plan.Settings, &settings); err != nil {
+		return err
+	}
+	for _, key := range []string{"min_isl", "min_osl", "range_ratio"} {
+		delete(settings, key) // the Synthetic knew only the longest lengths
+	}
+	settings["isl"], settings["osl"] = p.isl.String(), p.osl.String()
+	p.plan.Settings, err = json.Marshal(settings)
+	return err
 }
 
 // keyFor returns the key of the class's draws for one use in one turn.

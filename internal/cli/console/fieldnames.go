@@ -36,6 +36,7 @@ var flagNames = strings.NewReplacer(
 	"TokenizerFinder.Name", "--tokenizer",
 	"Synthetic.Tokenizer", "--tokenizer",
 	"Synthetic.PrefixLen", "--prefix-len",
+	"Class.SystemLen", "--system-len",
 	"Synthetic.ChatTemplate", "--chat-template",
 	"Dataset.ChatTemplate", "--chat-template",
 	"ChatOptions.Template", "--chat-template-file",
