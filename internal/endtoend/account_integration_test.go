@@ -78,7 +78,8 @@ var quantities = []quantity{
 	}},
 	{"output", func(r *loadgen.Result) int64 { return r.OutputTokens }, []string{
 		"vllm:generation_tokens_total", "sglang:generation_tokens_total", "trtllm_generation_tokens_total",
-		"dynamo_frontend_output_tokens_total", "litellm_output_tokens_metric_total", "llamacpp:tokens_predicted_total",
+		"dynamo_frontend_output_sequence_tokens_sum", // its output_tokens_total misses completions tokens that have no text
+		"litellm_output_tokens_metric_total", "llamacpp:tokens_predicted_total",
 	}},
 	{"cached", cachedTokens, []string{
 		"vllm:prefix_cache_hits_total", "sglang:cached_tokens_total", "trtllm_prompt_cached_tokens_total",

@@ -35,6 +35,7 @@ func TestIntegrationServers(t *testing.T) {
 	}
 	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			fixture.WithServer(t, name, func(server fixture.Server) {
 				s := newSuite(server)
 				t.Run("counts", s.counts)
