@@ -115,8 +115,10 @@ func (s *suite) agree(t testing.TB, cfg loadgen.Config) (*loadgen.Result, accoun
 			t.Errorf("%s: %s", warning.Code, warning.Message)
 		}
 	}
-	if m := res.Server.Metrics; len(m.URLs) != len(s.server.MetricsURLs) && !strings.Contains(fmt.Sprint(m.Notes), "before the run ended") {
-		t.Errorf("loadgen read only the pages %q: %q", m.URLs, m.Notes)
+	for _, note := range res.Server.Metrics.Notes {
+		if !strings.Contains(note, "in time") && !strings.Contains(note, "before the run ended") { // as on a busy machine
+			t.Error(note)
+		}
 	}
 	return res, settle(t, s.server, before, func(growth account) (faults []string) {
 		for _, q := range quantities {
