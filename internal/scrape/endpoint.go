@@ -50,7 +50,13 @@ type series struct {
 // takes a counter down once, and leaves it below all its old values, where replicas come back to theirs.
 func (s *series) advance(value float64) (plausible bool) {
 	falls := value < s.value
-	plausible = !(falls && s.fell) && (!falls && !s.fell || value < s.first)
+	switch {
+	case falls && s.fell:
+	case falls || s.fell:
+		plausible = value < s.first
+	default:
+		plausible = true
+	}
 	s.total += max(value-s.value, 0)
 	s.value, s.fell = value, s.fell || falls
 	return plausible
