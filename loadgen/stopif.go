@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -55,7 +54,8 @@ func (l *ledger) snapshot() *Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	res := l.result()
-	res.Errors, res.Timeline.Buckets = maps.Clone(res.Errors), slices.Clone(res.Timeline.Buckets)
+	res.Errors, res.Timeline = maps.Clone(res.Errors), Timeline{}
+	res.Timeline.merge(&l.totals.Timeline)
 	return res
 }
 

@@ -28,6 +28,8 @@ type Timeline struct {
 	// Stalls are the stretches, in order, in which requests were open or failing and no token
 	// arrived. Only the longest 64 are kept.
 	Stalls []Stall `json:"stalls,omitempty"`
+
+	windows windows
 }
 
 // A Bucket is one stretch of a [Timeline]. Latencies are sums: divide by their counts.
@@ -113,6 +115,10 @@ func (t *Timeline) cover(from, to time.Time, width time.Duration) {
 	t.Start, t.Width = time.Unix(0, number(from)*int64(width)).UTC(), width
 	t.Buckets = make([]Bucket, number(to)-number(from)+1)
 	t.addBuckets(&old)
+	if width != old.Width {
+		t.windows = nil
+		t.addWindows(&old)
+	}
 }
 
 // addBuckets adds the buckets of a timeline that t covers.
@@ -126,6 +132,7 @@ func (t *Timeline) merge(other *Timeline) {
 	if len(other.Buckets) > 0 {
 		t.cover(other.Start, other.startOf(len(other.Buckets)-1), other.Width)
 		t.addBuckets(other)
+		t.addWindows(other)
 	}
 	t.Stalls = joinStalls(slices.Concat(t.Stalls, other.Stalls))
 }
@@ -153,8 +160,10 @@ func (t *Timeline) addCompleted(record *Record, start time.Time) {
 	}
 	if record.TPOT > 0 {
 		ended.TPOTCount, ended.TPOTSum = 1, record.TPOT
+		t.addLatency("tpot", start.Add(record.E2EL), record.felt().tpot)
 	}
 	t.at(start.Add(record.E2EL)).add(ended)
+	t.addLatency("e2el", start.Add(record.E2EL), ended.FeltE2ELSum)
 
 	if record.TTFT == 0 {
 		by := func(elapsed time.Duration) int64 {
@@ -176,6 +185,7 @@ func (t *Timeline) addCompleted(record *Record, start time.Time) {
 	t.at(start.Add(record.TTFT)).add(Bucket{
 		OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT, FeltTTFTSum: record.wait() + record.TTFT,
 	})
+	t.addLatency("ttft", start.Add(record.TTFT), record.wait()+record.TTFT)
 
 	at, end := start.Sub(t.Start)+record.TTFT, start.Sub(t.Start)+record.E2EL
 	bucket := int(at / t.Width)
