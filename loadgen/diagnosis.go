@@ -1,5 +1,7 @@
 package loadgen
 
+import "github.com/goloadgen/go-loadgen/internal/text/display"
+
 // A Cause is a reason why a server was slow.
 type Cause string
 
@@ -19,4 +21,9 @@ type Diagnosis struct {
 	Cause    Cause  `json:"cause"`
 	Evidence string `json:"evidence"` // the figures that show it
 	Advice   string `json:"advice"`   // what to try, in the server's own flags where it is known
+}
+
+// String returns the cause, with the evidence and the advice on indented lines below it.
+func (d Diagnosis) String() string {
+	return display.Printable(string(d.Cause)) + display.Indented("Seen: "+d.Evidence) + display.Indented("Try: "+d.Advice)
 }

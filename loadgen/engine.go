@@ -150,6 +150,7 @@ func (e *engine) result(reasons ...string) *Result {
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	res.finishGroups()
 	res.SLO = e.checkObjectives(res)
+	res.Diagnosis = e.diagnosis(res, e.scraper.Stop())
 	return res
 }
 

@@ -62,6 +62,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
 	merged.mergeGroups(ordered)
 	merged.finishGroups()
+	merged.mergeDiagnoses(ordered)
 	merged.SLO = merged.recheck(first.SLO)
 	merged.Findings = trace.MergeFindings(findings, merged.Valid())
 	if merged.Findings == nil {

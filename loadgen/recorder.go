@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/symptom"
 )
 
 // A recorder follows a run's requests while they are open, and gives each to the ledger as it ends.
 type recorder struct {
-	job    *job
-	ledger *books
+	job     *job
+	ledger  *books
+	timings map[string]*symptom.Log // by Record.URL
 
 	mu       sync.Mutex
 	open     int
@@ -24,7 +27,7 @@ type recorder struct {
 }
 
 func newRecorder(j *job) *recorder {
-	return &recorder{job: j, ledger: newBooks(j), streak: failureStreak{patience: j.outagePatience()}}
+	return &recorder{job: j, ledger: newBooks(j), timings: newTimings(j), streak: failureStreak{patience: j.outagePatience()}}
 }
 
 func (r *recorder) begin(x *exchange) {
@@ -53,6 +56,7 @@ func (r *recorder) book(record *Record) {
 // end records a request, and returns a reason if the run should stop. One that waits is booked later.
 func (r *recorder) end(x *exchange, waits bool) earlyStop {
 	record := &x.record
+	r.keepTiming(record)
 	if !record.Warmup && !waits {
 		r.book(record)
 	}

@@ -66,6 +66,9 @@ func printSummary(out io.Writer, res *Result) {
 	row("Server", serverLoad(res.Server.Metrics)...)
 	printLatencies(out, res)
 	printGroups(out, res)
+	for _, d := range res.Diagnosis {
+		fmt.Fprintf(out, "\nDiagnosis: %s\n", d)
+	}
 }
 
 func headline(res *Result) string {

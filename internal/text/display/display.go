@@ -95,3 +95,18 @@ func OnlyIf(condition bool, text string) string {
 	}
 	return ""
 }
+
+// Indented returns printable text in lines that fit 80 columns. Each starts with a line break and an indent.
+func Indented(text string) string {
+	var out strings.Builder
+	start, room := "\n  ", 0
+	for word := range strings.FieldsSeq(Printable(text)) {
+		if room -= len(word) + 1; room < 0 {
+			out.WriteString(start + word)
+			start, room = "\n    ", 75-len(word)
+		} else {
+			out.WriteString(" " + word)
+		}
+	}
+	return out.String()
+}

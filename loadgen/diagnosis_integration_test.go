@@ -1,0 +1,75 @@
+//go:build integration
+
+package loadgen_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// diagnoseReal sends short prompts of plain words.
+func diagnoseReal(t *testing.T, s fixture.Server, osl int, cfg loadgen.Config) *loadgen.Result {
+	t.Helper()
+	cfg.URL, cfg.APIKey, cfg.Workload = s.URL, s.APIKey, loadgen.Synthetic{ISL: 16, OSL: osl}
+	res := runValid(t, cfg)
+	t.Log(res.Diagnosis)
+	return res
+}
+
+func TestIntegrationTooFewSlotsAreQueueing(t *testing.T) {
+	fixture.WithServer(t, "llama", func(s fixture.Server) {
+		for _, alone := range []bool{false, true} {
+			res := diagnoseReal(t, s, 32, loadgen.Config{Concurrency: 16, Requests: 48, NoMetrics: alone})
+			if firstCause(res) != loadgen.CauseQueueing {
+				t.Errorf("with NoMetrics %v:\n%s", alone, res.Summary())
+			}
+		}
+	})
+}
+
+func TestIntegrationABusyGatewayIsOutsideTheEngine(t *testing.T) {
+	fixture.WithServer(t, "litellm", func(s fixture.Server) {
+		res := diagnoseReal(t, s, 4, loadgen.Config{Concurrency: 16, Duration: 3 * time.Second, MetricsURLs: s.MetricsURLs})
+		if firstCause(res) != loadgen.CauseOutsideTheEngine {
+			t.Error(res.Summary())
+		}
+	})
+}
+
+func TestIntegrationASlowWorkerIsImbalance(t *testing.T) {
+	fixture.WithServer(t, "dynamo", func(s fixture.Server) {
+		slow := exec.CommandContext(t.Context(), filepath.Join(s.Tokenizer, "..", "bin", "python"), filepath.Join(fixture.Root(t), ".ci", "mocker.py"),
+			"--model-path", s.Tokenizer, "--model-name", "tiny", "--max-model-len", "2048", "--speedup-ratio", "0.25")
+		slow.Env = append(os.Environ(), "DYN_SYSTEM_PORT=8082")
+		if err := slow.Start(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = slow.Wait() })
+
+		// The frontend's page names each worker once that has served a request.
+		for joined, began := false, time.Now(); !joined; time.Sleep(time.Second) {
+			workers := map[string]bool{}
+			for _, series := range diagnoseReal(t, s, 2, loadgen.Config{Requests: 2}).Server.Metrics.Series {
+				if series.Name == "dynamo_frontend_worker_last_input_sequence_tokens" {
+					workers[series.Labels["worker_id"]] = true
+				}
+			}
+			if joined = len(workers) == 2; time.Since(began) > 2*time.Minute {
+				t.Fatal("the second worker did not join")
+			}
+		}
+		for _, alone := range []bool{false, true} {
+			res := diagnoseReal(t, s, 32, loadgen.Config{Concurrency: 8, Requests: 48, NoMetrics: alone})
+			if !slices.ContainsFunc(res.Diagnosis, func(d loadgen.Diagnosis) bool { return d.Cause == loadgen.CauseImbalance }) {
+				t.Errorf("with NoMetrics %v:\n%s", alone, res.Summary())
+			}
+		}
+	})
+}
