@@ -146,7 +146,7 @@ func TestAnOverloadedStageIsNamed(t *testing.T) {
 	t.Parallel()
 	res := runValid(t, loadgen.Config{
 		URL: newStub(t, takes(50*time.Millisecond)).URL, Workload: indexed, Concurrency: 1, Burstiness: math.Inf(1), SLO: "p99_ttft<=1h",
-		Stages: []loadgen.Stage{{Name: "peak", Duration: time.Second, Rate: 50}, {Name: "calm", Duration: 2 * time.Second, Rate: 1}},
+		Stages: []loadgen.Stage{{Name: "calm", Duration: time.Second, Rate: 2}, {Name: "peak", Duration: 3 * time.Second, Rate: 50}},
 	})
 	if summary := res.Summary(); !strings.Contains(summary, `OVERLOADED: in stage "peak"`) || strings.Contains(summary, `"calm"`) || res.SLO[0].Held {
 		t.Error(summary)
