@@ -21,6 +21,9 @@ var groupColumns = []struct{ heading, figure string }{
 func printGroups(out io.Writer, res *Result) {
 	for _, kind := range groupKinds {
 		names := res.GroupNames(kind)
+		if kind == "stage" { // a run may end before its last stages
+			names = slices.DeleteFunc(names, func(name string) bool { return res.Groups[kind][name].due() == 0 })
+		}
 		if len(names) < 2 {
 			continue
 		}

@@ -73,7 +73,11 @@ func printSummary(out io.Writer, res *Result) {
 
 func headline(res *Result) string {
 	s := &res.Settings
-	line := display.Printable(s.Model) + ", " + string(s.API) + display.OnlyIf(s.NoStream, " without streaming") +
+	work := string(s.API)
+	if classes := len(res.Groups["class"]); classes > 1 { // each may have its own API
+		work = display.Count(classes) + " classes"
+	}
+	line := display.Printable(s.Model) + ", " + work + display.OnlyIf(s.NoStream, " without streaming") +
 		display.OnlyIf(s.Rate > 0, fmt.Sprintf(", %g arrivals/s", s.Rate)) +
 		display.OnlyIf(s.Concurrency > 0, ", concurrency "+display.Count(s.Concurrency)) +
 		display.OnlyIf(len(s.Stages) > 1, fmt.Sprintf(", %d stages", len(s.Stages))) +
