@@ -26,11 +26,11 @@ type Answer struct {
 	LowestFailing     *int     `json:"lowest_failing_concurrency"`
 	BestRate          *float64 `json:"best_rate"`
 	LowestFailingRate *float64 `json:"lowest_failing_rate"`
-	// RateInterval is where the true limit most likely lies. An end is nil if no rate clearly met
-	// the objective, or none clearly missed it.
+	// RateInterval is where the true limit most likely lies. An end is nil if no rate met the
+	// objective, or none clearly missed it.
 	RateInterval [2]*float64 `json:"rate_interval,omitzero"`
 	// LimitedBy is what gave way at the lowest point that failed: a clause, "a growing backlog",
-	// "failed requests", "an invalid run" or "too short a run".
+	// "an unsteady backlog", "failed requests", "an invalid run" or "too short a run".
 	LimitedBy string `json:"limited_by,omitzero"`
 
 	// These are for the best point. Each is zero without the settings that it needs.
@@ -100,16 +100,16 @@ func (t Trial) loadByKind() (concurrency *int, rate *float64) {
 	return &t.Concurrency, nil
 }
 
-// rateInterval widens each clear verdict by the luck that a run of its length may have had.
+// rateInterval widens each pass and each clear miss by the luck that a run of its length may have had.
 func (a *Answer) rateInterval() (ends [2]*float64) {
 	best, _ := a.nearest(true)
 	for _, t := range a.Trials {
 		luck := 1 + rateNoise/math.Sqrt(float64(max(t.Result.Completed, 1)))
 		switch low, high := threeDigits(t.Rate/luck), threeDigits(t.Rate*luck); {
-		case !t.byRate || t.Unclear:
+		case !t.byRate:
 		case t.Met && t.Rate <= best.Rate && (ends[0] == nil || low > *ends[0]):
 			ends[0] = &low
-		case !t.Met && (ends[1] == nil || high < *ends[1]):
+		case !t.Met && !t.Unclear && (ends[1] == nil || high < *ends[1]):
 			ends[1] = &high
 		}
 	}
@@ -154,6 +154,9 @@ func (a *Answer) Text() string {
 		fmt.Fprintf(&text, "\nAt %s, with %d failed:\n", t.loadName(), t.Result.Failed)
 		for _, clause := range clausesOf(t.Result, a.Objective) {
 			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
+		}
+		if t.Unclear {
+			fmt.Fprintln(&text, "  It was too close to call in a run of that length, and counts as a miss.")
 		}
 	}
 	if best, found := a.nearest(true); found && a.Complete {
@@ -200,18 +203,16 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	return lines
 }
 
+// certainty needs a best rate.
 func (a *Answer) certainty(bounded bool) string {
-	switch low, high := a.RateInterval[0], a.RateInterval[1]; {
-	case low != nil && high != nil:
-		return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", decimal(*low), decimal(*high))
+	low, high := a.RateInterval[0], a.RateInterval[1]
+	switch {
 	case !bounded:
 		return "That is the top of the range, so the limit may be higher."
-	case low != nil:
-		return fmt.Sprintf("The limit is at least %s; no rate that was tried clearly missed the objective.", decimal(*low))
-	case high != nil:
-		return fmt.Sprintf("The limit is below %s; no run was long enough to clearly meet the objective.", decimal(*high))
+	case high == nil:
+		return fmt.Sprintf("Allowing for chance, the true limit is at least %s; no rate clearly missed.", decimal(*low))
 	}
-	return "No run was long enough for a clear verdict, so the limit may be far from that."
+	return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", decimal(*low), decimal(*high))
 }
 
 // clausesOf returns the verdict on each clause of the objective, and then on the classes' own.

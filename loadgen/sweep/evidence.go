@@ -28,6 +28,7 @@ const (
 const (
 	limitFailures = "failed requests"
 	limitValidity = "an invalid run"
+	limitSwing    = "an unsteady backlog"
 	limitLength   = "too short a run"
 	limitBacklog  = "a growing backlog"
 )
@@ -218,8 +219,8 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	v.clear = v.met && arriving.Seconds() > batchCount*average(took) && 3*arriving > 2*res.Duration && swing < steadyBacklog
 	switch {
 	case margin == 0 || v.clear || !v.met:
-	case slices.Max(took) > 1.5*slices.Min(took):
-		v.met = false
+	case swing > steadyBacklog && slices.Max(took) > 1.5*slices.Min(took):
+		v.met, v.limit = false, limitSwing
 	case arriving.Seconds() < 2*average(took):
 		v.met, v.limit = false, limitLength
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -90,6 +91,9 @@ func (s searcher) tryRate(ctx context.Context, p Point, number int) (Outcome, ve
 	for {
 		outcome, err := s.measureTrial(ctx, p, number)
 		v, final := s.judge(outcome)
+		if err == nil && final && !v.met {
+			s.Log(display.Printable("  it misses, for " + v.limit))
+		}
 		if err != nil || final {
 			return outcome, v, err
 		}
@@ -146,7 +150,7 @@ func (s searcher) judge(o Outcome) (v verdict, final bool) {
 	}
 	v = combine(rateVerdicts(o.Result, s.Objective, margin))
 	if o.Result.Warned("ended_early") || errors.Is(o.Err, ErrDown) {
-		v.met, v.clear = false, true
+		v.met, v.clear, v.limit = false, true, cmp.Or(v.limit, limitBacklog) // cutting a run off can hide its backlog
 	}
 	return v, v.clear || !s.openEnded() || o.Config.Requests >= s.longest(o.load())
 }
