@@ -219,7 +219,7 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	v.clear = v.met && arriving.Seconds() > batchCount*average(took) && 3*arriving > 2*res.Duration && swing < steadyBacklog
 	switch {
 	case margin == 0 || v.clear || !v.met:
-	case swing > steadyBacklog && slices.Max(took) > 1.5*slices.Min(took):
+	case swing > steadyBacklog && (slices.Max(took) > 2*slices.Min(took) || late > 1.3*early):
 		v.met, v.limit = false, limitSwing
 	case arriving.Seconds() < 2*average(took):
 		v.met, v.limit = false, limitLength
