@@ -17,6 +17,7 @@ import (
 const (
 	batchCount  = 8
 	clearMargin = 2.0 // standard errors between a figure and its limit
+	grossStrain = 5   // a figure at so many times its limit ends a run that has few requests yet
 	leastJudged = 48  // requests
 
 	// A queue that is served exactly as fast as it fills wanders by about √n in n requests.
@@ -79,8 +80,9 @@ func combine(all []verdict) verdict {
 // hasFailed reports whether a run that is still going has clearly missed.
 func hasFailed(soFar *loadgen.Result, objective string) bool {
 	return slices.ContainsFunc(rateVerdicts(soFar, objective, 0), func(v verdict) bool {
-		// A floor on throughput may yet be reached, and a figure that is missing may yet appear.
-		return v.clearMiss() && v.strain >= 1 && (soFar.Completed >= leastJudged || v.limit == limitFailures)
+		// A floor on throughput may yet be reached, and a figure that is missing may yet appear: neither has a strain.
+		enough := soFar.Completed >= leastJudged || soFar.Completed >= batchCount && v.strain > grossStrain
+		return v.clearMiss() && v.strain >= 1 && (enough || v.limit == limitFailures)
 	})
 }
 
