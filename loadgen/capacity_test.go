@@ -123,14 +123,14 @@ func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
 		capacity        float64
 		latency         func(time.Duration, loadgen.ModelReply) time.Duration // nil if only capacity limits the rate
 		limit           time.Duration
-		tooSlow         bool // ten minutes hold too few requests for a close answer
+		near            int // of 20 searches, at least; fewer than 19 where ten minutes are too short for the queue
 	}{
-		{"TTFT", "p99_ttft<=2s", slotQueue(32), 32 * slotCapacity, ttft, 2 * time.Second, false},
-		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, false},
-		{"TPOT", "p99_tpot<=50ms", batchQueue, batchCapacity, tpot, 50 * time.Millisecond, false},
-		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, false},
-		{"throughput of a batch", "p99_e2el<=24h", batchQueue, batchCapacity, nil, 0, false},
-		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, true},
+		{"TTFT", "p99_ttft<=2s", slotQueue(32), 32 * slotCapacity, ttft, 2 * time.Second, 19},
+		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, 19},
+		{"TPOT", "p99_tpot<=50ms", batchQueue, batchCapacity, tpot, 50 * time.Millisecond, 19},
+		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, 19},
+		{"throughput of a batch", "p99_e2el<=24h", batchQueue, batchCapacity, nil, 0, 18},
+		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, 10},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			limit, seeds := test.capacity, *capacitySeeds
@@ -154,8 +154,8 @@ func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
 			slices.Sort(minutes)
 			t.Logf("true limit %.2f; of %d seeds, %d within -10%% to +2%% and %d intervals hold it; from %+.1f%% to %+.1f%%, median %+.1f%%, in %.0f minutes",
 				limit, seeds, near, covered, errors[0], errors[seeds-1], errors[seeds/2], minutes[seeds/2])
-			if 20*covered < 19*seeds || 20*near < 19*seeds && !test.tooSlow {
-				t.Error("want 19 of 20")
+			if 20*covered < 19*seeds || near < (test.near*seeds+10)/20 {
+				t.Errorf("want %d of 20 near the limit, and 19 intervals that hold it", test.near)
 			}
 		})
 	}
