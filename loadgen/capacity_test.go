@@ -1,6 +1,7 @@
 package loadgen_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"math"
@@ -15,7 +16,7 @@ import (
 
 var (
 	capacitySeeds = flag.Int("capacity.seeds", 1, "searches of each modelled queue; docs/capacity.md has 20")
-	truthRequests = flag.Int("capacity.truth", 100_000, "requests in each run that finds a true limit; the docs have 2000000")
+	truthRequests = flag.Int("capacity.truth", 0, "work the true limits out again, with so many requests a run; they were found with 2000000")
 )
 
 // A queue serves arrivals in virtual time.
@@ -38,32 +39,34 @@ func slotQueue(slots int) queue {
 	}
 }
 
-// batchQueue admits every request at once. A step takes 10 ms, 0.2 ms for each stream and 5 ms for each new prompt.
-func batchQueue(random *rand.Rand, arrivals []time.Duration) []loadgen.ModelReply {
-	replies, endingAt := make([]loadgen.ModelReply, len(arrivals)), map[int][]int{}
-	var now time.Duration
-	for step, next, open := 0, 0, 0; next < len(arrivals) || open > 0; step++ {
-		if open == 0 {
-			now = max(now, arrivals[next])
+// batchQueue admits every request at once. A step takes 10 ms, and more for each stream and each new prompt.
+func batchQueue(perStream, perPrompt time.Duration, length func(*rand.Rand) int) queue {
+	return func(random *rand.Rand, arrivals []time.Duration) []loadgen.ModelReply {
+		replies, endingAt := make([]loadgen.ModelReply, len(arrivals)), map[int][]int{}
+		var now time.Duration
+		for step, next, open := 0, 0, 0; next < len(arrivals) || open > 0; step++ {
+			if open == 0 {
+				now = max(now, arrivals[next])
+			}
+			first := next
+			for next < len(arrivals) && arrivals[next] <= now {
+				next++
+			}
+			open += next - first
+			now += 10*time.Millisecond + time.Duration(open)*perStream + time.Duration(next-first)*perPrompt
+			for i := first; i < next; i++ {
+				replies[i] = loadgen.ModelReply{First: now, Tokens: length(random)}
+				last := step + replies[i].Tokens - 1
+				endingAt[last] = append(endingAt[last], i)
+			}
+			for _, i := range endingAt[step] {
+				replies[i].Last = now
+				open--
+			}
+			delete(endingAt, step)
 		}
-		first := next
-		for next < len(arrivals) && arrivals[next] <= now {
-			next++
-		}
-		open += next - first
-		now += 10*time.Millisecond + time.Duration(open)*200*time.Microsecond + time.Duration(next-first)*5*time.Millisecond
-		for i := first; i < next; i++ {
-			replies[i] = loadgen.ModelReply{First: now, Tokens: replyLength(random)}
-			last := step + replies[i].Tokens - 1
-			endingAt[last] = append(endingAt[last], i)
-		}
-		for _, i := range endingAt[step] {
-			replies[i].Last = now
-			open--
-		}
-		delete(endingAt, step)
+		return replies
 	}
-	return replies
 }
 
 // trueLimit finds the rate at which a latency's p99 reaches a limit, with none of loadgen's code:
@@ -117,24 +120,28 @@ func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
 		return (r.Last - r.First) / time.Duration(r.Tokens-1)
 	}
 	const slotCapacity, batchCapacity = 1 / 1.095, 1 / (0.005 + 100.5*0.0002)
+	batch := batchQueue(200*time.Microsecond, 5*time.Millisecond, replyLength)
+	large := batchQueue(40*time.Microsecond, 10*time.Millisecond, func(random *rand.Rand) int { return 400 + random.IntN(201) })
 	for _, test := range []struct {
 		name, objective string
 		queue           queue
 		capacity        float64
 		latency         func(time.Duration, loadgen.ModelReply) time.Duration // nil if only capacity limits the rate
 		limit           time.Duration
-		near            int // of 20 searches, at least; fewer than 19 where ten minutes are too short for the queue
+		trueRate        float64 // as trueLimit found it
+		near            int     // of 20 searches, at least; fewer than 19 where ten minutes are too short for the queue
 	}{
-		{"TTFT", "p99_ttft<=2s", slotQueue(32), 32 * slotCapacity, ttft, 2 * time.Second, 19},
-		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, 19},
-		{"TPOT", "p99_tpot<=50ms", batchQueue, batchCapacity, tpot, 50 * time.Millisecond, 19},
-		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, 19},
-		{"throughput of a batch", "p99_e2el<=24h", batchQueue, batchCapacity, nil, 0, 18},
-		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, 10},
+		{"TTFT", "p99_ttft<=2s", slotQueue(32), 32 * slotCapacity, ttft, 2 * time.Second, 27.40, 19},
+		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, 23.14, 19},
+		{"TPOT", "p99_tpot<=50ms", batch, batchCapacity, tpot, 50 * time.Millisecond, 29.02, 19},
+		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, 0, 19},
+		{"throughput of a batch", "p99_e2el<=24h", batch, batchCapacity, nil, 0, 0, 18},
+		{"throughput with long replies", "p99_e2el<=24h", large, 1 / (0.01 + 500*0.00004), nil, 0, 0, 19},
+		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, 5.58, 10},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			limit, seeds := test.capacity, *capacitySeeds
-			if test.latency != nil {
+			limit, seeds := cmp.Or(test.trueRate, test.capacity), *capacitySeeds
+			if test.latency != nil && *truthRequests > 0 {
 				limit = test.queue.trueLimit(test.capacity, test.limit, test.latency)
 			}
 			var errors, minutes []float64

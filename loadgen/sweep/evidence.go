@@ -154,7 +154,7 @@ func clustering(res *loadgen.Result, latency string) float64 {
 	case "e2el", "slot_wait":
 		like, sums = "e2el", wholeReplies
 	}
-	means := batchMeans(res, sums)
+	means := batchMeans(res.Timeline.Buckets, sums)
 	if means == nil {
 		return max(float64(res.Completed)/batchCount, 1)
 	}
@@ -171,9 +171,9 @@ func laterTokens(b loadgen.Bucket) (int, time.Duration)  { return b.TPOTCount, b
 func wholeReplies(b loadgen.Bucket) (int, time.Duration) { return b.Completed, b.FeltE2ELSum }
 
 // batchMeans returns a latency's mean in each batch, in seconds, or nil if the run has too few.
-func batchMeans(res *loadgen.Result, sums func(loadgen.Bucket) (int, time.Duration)) []float64 {
+func batchMeans(buckets []loadgen.Bucket, sums func(loadgen.Bucket) (int, time.Duration)) []float64 {
 	total := 0
-	for _, b := range res.Timeline.Buckets {
+	for _, b := range buckets {
 		count, _ := sums(b)
 		total += count
 	}
@@ -181,7 +181,7 @@ func batchMeans(res *loadgen.Result, sums func(loadgen.Bucket) (int, time.Durati
 		return nil
 	}
 	means, size, before := make([]float64, batchCount), float64(total)/batchCount, 0.0
-	for _, b := range res.Timeline.Buckets {
+	for _, b := range buckets {
 		count, sum := sums(b)
 		after := before + float64(count)
 		for i := range means {
@@ -194,21 +194,28 @@ func batchMeans(res *loadgen.Result, sums func(loadgen.Bucket) (int, time.Durati
 	return means
 }
 
-// backlogVerdict goes by how long a request of the mean length takes in each batch. The first and
-// the last are left out, since the server fills up in one and empties in the other.
+// backlogVerdict goes by how long a request of the mean length takes in each batch. The first is
+// left out, since the server fills up in it, and so is all that follows the last arrival.
 func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	v := verdict{met: !res.Warned("overloaded"), limit: limitBacklog, strain: 1}
-	took := batchMeans(res, wholeReplies)
+	buckets := res.Timeline.Buckets
+	if t := &res.Timeline; t.SteadyTo.After(t.Start) && t.Width > 0 {
+		buckets = buckets[:min(int(t.SteadyTo.Sub(t.Start)/t.Width), len(buckets))]
+	}
+	took := batchMeans(buckets, wholeReplies)
 	if took == nil {
+		if v.met && margin > 0 && res.Completed > 2*leastJudged { // most were still open at the last arrival
+			v.met, v.limit = false, limitLength
+		}
 		return v
 	}
-	if waits := batchMeans(res, firstTokens); waits != nil {
+	if waits := batchMeans(buckets, firstTokens); waits != nil {
 		took = waits
-		for i, tpot := range batchMeans(res, laterTokens) {
+		for i, tpot := range batchMeans(buckets, laterTokens) {
 			took[i] += tpot * (res.OutputLength.Mean() - 1)
 		}
 	}
-	took = took[1 : batchCount-1]
+	took = took[1:]
 	early, late := average(took[:2]), average(took[len(took)-2:])
 	perSecond := res.RequestThroughput() / math.Sqrt(float64(res.Completed)) // Little's law makes a time a backlog
 	growth, swing := (late-early)*perSecond, (slices.Max(took)-slices.Min(took))*perSecond

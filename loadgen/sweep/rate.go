@@ -150,7 +150,10 @@ func (s searcher) judge(o Outcome) (v verdict, final bool) {
 	}
 	v = combine(rateVerdicts(o.Result, s.Objective, margin))
 	if o.Result.Warned("ended_early") || errors.Is(o.Err, ErrDown) {
-		v.met, v.clear, v.limit = false, true, cmp.Or(v.limit, limitBacklog) // cutting a run off can hide its backlog
+		if v.met || v.limit == limitLength || v.limit == limitSwing {
+			v.limit = limitBacklog // cutting a run off can hide it
+		}
+		v.met, v.clear = false, true
 	}
 	return v, v.clear || !s.openEnded() || o.Config.Requests >= s.longest(o.load())
 }
