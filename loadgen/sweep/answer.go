@@ -156,7 +156,7 @@ func (a *Answer) Text() string {
 			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
 		}
 		if t.Unclear {
-			fmt.Fprintln(&text, "  It was too close to call in a run of that length, and counts as a miss.")
+			fmt.Fprintln(&text, "  A run of that length could not make it clear, so it counts as a miss.")
 		}
 	}
 	if best, found := a.nearest(true); found && a.Complete {

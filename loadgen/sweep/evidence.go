@@ -20,6 +20,8 @@ const (
 	grossStrain = 5   // a figure at so many times its limit ends a run that has few requests yet
 	leastJudged = 48  // requests
 
+	hiccup = time.Second // a smaller rise in latency may be one stall
+
 	// A queue that is served exactly as fast as it fills wanders by about √n in n requests.
 	// These are changes in the backlog, in that unit.
 	steadyBacklog, risingBacklog, runawayBacklog = 0.25, 0.5, 1.5
@@ -220,7 +222,7 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	perSecond := res.RequestThroughput() / math.Sqrt(float64(res.Completed)) // Little's law makes a time a backlog
 	growth, swing := (late-early)*perSecond, (slices.Max(took)-slices.Min(took))*perSecond
 	if growth > risingBacklog && late > 1.5*early {
-		v.met, v.clear = false, growth > runawayBacklog && late > 2*early
+		v.met, v.clear = false, growth > runawayBacklog && late > 2*early && late-early > hiccup.Seconds()
 		return v
 	}
 	// A server has not settled until it has seen many requests out, and conversations for longer still.

@@ -97,6 +97,14 @@ func TestAFailedPointEndsEarlyAndIsNoEvidenceForAnotherObjective(t *testing.T) {
 func TestAnUnclearRateRunsLongerUpToItsCapAndResumes(t *testing.T) {
 	b := newBench(t)
 	b.cfg.Requests, b.cfg.Concurrency, b.opts.Objective = 0, 8, "p99.99_ttft<=1h" // no sample here supports that
+	b.opts.Measure = func(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
+		b.runs, cfg.StopIf = append(b.runs, cfg), nil
+		res, err := loadgen.Run(ctx, cfg)
+		if err == nil {
+			res.Timeline = loadgen.Timeline{} // a busy machine must not pass for a backlog
+		}
+		return res, err
+	}
 	for _, step := range []struct {
 		limit time.Duration
 		want  []int
