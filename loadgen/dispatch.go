@@ -89,6 +89,7 @@ func (e *engine) dispatch(ctx context.Context, clock *alarm.Clock, p *phase) {
 		}
 		if p.arrival != nil && !p.warmup {
 			s.slotWait = s.free.Sub(s.due)
+			e.arrivalsStarted.Add(1)
 		}
 		s.firstRequest = e.nextRequest(p.warmup)
 		e.playing.Add(1)

@@ -27,6 +27,7 @@ type engine struct {
 	watch    *selfWatch
 	scraper  *scrape.Scraper
 	observer *observer
+	pulse    *pulse // nil without OnProgress
 
 	// admitting ends when no new request may start, and abort cuts off the open ones too.
 	admitting     context.Context
@@ -42,6 +43,7 @@ type engine struct {
 
 	warmupRequests, measuredRequests atomic.Int64 // numbers given out
 	sessionsEnded                    atomic.Int64 // measured ones
+	arrivalsStarted                  atomic.Int64 // measured sessions that had a due time
 	connectTook                      time.Duration
 	stopWatchingStalls               func() []Stall // nil until measuring starts
 	pause                            backoff

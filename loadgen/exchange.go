@@ -22,6 +22,7 @@ type exchange struct {
 	ticket  int  // the recorder's
 	entered time.Time
 	onGaps  func(iter.Seq[time.Duration])
+	cohort  *cohort // the pulse's, until the first token
 
 	cachedShare float64 // as in Request
 	extraBody   map[string]any
@@ -87,6 +88,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	}
 	e.assignGroups(&x.record, route, req.Turn)
 	e.recorder.begin(x)
+	e.pulse.begin(x)
 	return nil
 }
 
@@ -101,6 +103,7 @@ func (e *engine) nextRequest(warmup bool) int {
 
 func (e *engine) end(x *exchange) {
 	x.fillRecord()
+	e.pulse.end(x)
 	if x.record.Message != "" && x.extraBody != nil { // the server may quote a credential in it
 		x.record.Message = secret.Set{}.WithFields(x.extraBody).Hide(x.record.Message)
 	}
@@ -192,6 +195,7 @@ func (x *exchange) fillCounts() {
 func (x *exchange) release() {
 	clear(x.request.Body) // or the pool would keep the prompt alive
 	x.session, x.onGaps, x.record = nil, nil, Record{}
+	x.request.OnFirstToken = nil
 	x.decoder.Keep(false)
 	exchanges.Put(x)
 }

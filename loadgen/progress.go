@@ -1,15 +1,14 @@
 package loadgen
 
 import (
+	"iter"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 )
 
-const (
-	progressEvery = 250 * time.Millisecond
-	// The token rate is taken over this many reports, since a batch's tokens come in bursts.
-	rateWindow = 8
-)
+const progressEvery = 250 * time.Millisecond
 
 // Progress is a glance at a run that is under way. Its figures are for watching only.
 type Progress struct {
@@ -24,8 +23,20 @@ type Progress struct {
 	Sessions  int // measured sessions that this shard will play; zero if only time limits them
 	Requests  int // in those sessions; zero unless the plan has an Extent
 
-	TokensPerSecond float64       // over the last two seconds: output, or the input of batches
+	TokensPerSecond float64       // over the last three seconds: output, or the input of batches
 	TTFT            time.Duration // the median so far; zero if there is none
+
+	// These cover the last three seconds, warm-up included, and are zero if those have none.
+	// They count open requests too, so they rise while a server stands still.
+	RecentTTFT time.Duration // the median of the first tokens, and of the waits for one that are already longer
+	RecentTPOT time.Duration // the time that streams were open after their first tokens, for each later token
+	RecentE2EL time.Duration // takes the place of both where nothing is streamed
+
+	Stage      string                    // the one that is on, if the run has stages
+	Waiting    int                       // sessions that are due and have not started, counted up to about a million
+	Unanswered int                       // open requests that have had no token yet
+	Errors     *map[ErrorKind]ErrorCount // Failed by kind; nil if that is zero
+	Server     ServerSample              // the latest; empty while the server's metrics cannot be read
 }
 
 func (e *engine) startProgress() (stop func()) {
@@ -37,28 +48,30 @@ func (e *engine) startProgress() (stop func()) {
 	if e.plan.Extent != nil {
 		requests, lastDue = e.plan.Extent(e.sessions(), e.Duration)
 	}
+	e.pulse = newPulse(!slices.ContainsFunc(e.routes, func(r *route) bool { return r.body.Stream }))
+	arrivals := e.arrivals()
 	done := make(chan struct{})
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
-		type sample struct {
-			at     time.Time
-			tokens float64
-		}
 		ticks := time.NewTicker(progressEvery)
 		defer ticks.Stop()
-		recent := []sample{{at: time.Now()}}
+		next, stop := iter.Pull(arrivals)
+		defer stop()
+		backlog := backlog{next: next}
 		for {
 			select {
 			case <-done:
 				return
 			case <-ticks.C:
 			}
-			p, tokens, tokensPerUnit := e.progress()
+			p, output, tokensPerUnit := e.progress()
+			e.pulse.report(&p, output, tokensPerUnit)
 			if p.Requests = requests; p.Measuring {
 				p.Left = e.timeLeft(p, lastDue)
 			}
-			recent = append(recent[max(len(recent)-rateWindow, 0):], sample{time.Now(), tokens})
-			p.TokensPerSecond = (tokens - recent[0].tokens) * tokensPerUnit / time.Since(recent[0].at).Seconds()
+			if p.Measuring && e.admitting.Err() == nil {
+				p.Waiting = backlog.size(p.Elapsed, int(e.arrivalsStarted.Load()))
+			}
 			e.OnProgress(p)
 		}
 	})
@@ -76,6 +89,9 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	r.mu.Unlock()
 	l.mu.Lock()
 	p.Completed, p.Failed = l.totals.Completed, l.totals.Failed
+	if p.Failed > 0 {
+		p.Errors = new(maps.Clone(l.totals.Errors))
+	}
 	tokens, events := l.totals.OutputTokens, l.totals.Tokens.Events
 	batched := l.totals.Batched()
 	if batched {
@@ -83,13 +99,17 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	}
 	l.mu.Unlock()
 	p.Sessions, p.TTFT = e.Shard.share(e.sessions()), l.samples.TTFT.Quantile(0.5)
+	p.Server = ServerSample(e.scraper.Latest())
 
 	select {
 	case <-e.measuring:
 		p.Measuring, p.Elapsed = true, time.Since(e.origin)
 	default:
 	}
-	if e.NoStream || batched {
+	if p.Measuring && len(e.Stages) > 0 {
+		p.Stage = stageAt(e.Stages, p.Elapsed).Name
+	}
+	if e.pulse.whole {
 		return p, float64(tokens), 1
 	}
 	return p, float64(e.client.Stats().TokenEvents), float64(max(tokens, 1)) / float64(max(events, 1))

@@ -44,7 +44,7 @@ type history struct {
 	halvings int
 }
 
-func (h *history) add(at time.Time, gauges tally) {
+func (h *history) add(at time.Time, gauges tally) Sample {
 	sums, means, highest := gauges.byName()
 	if rate := first(means, prefixHitNames); rate != nil {
 		h.prefixHits.add(*rate)
@@ -63,6 +63,7 @@ func (h *history) add(at time.Time, gauges tally) {
 	if known {
 		h.keep(sample)
 	}
+	return sample
 }
 
 func (h *history) keep(sample Sample) {

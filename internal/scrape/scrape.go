@@ -5,6 +5,7 @@
 package scrape
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,6 +37,7 @@ type Scraper struct {
 	stop   func() Summary
 
 	blockSize atomic.Int64
+	latest    atomic.Pointer[Sample]
 
 	// These belong to the loop until done is closed.
 	endpoints []*endpoint
@@ -98,6 +100,9 @@ func (s *Scraper) MarkAndWait() {
 
 // BlockSize returns the tokens in a block of the prefix cache: the fewest that a page has stated so far, or 0.
 func (s *Scraper) BlockSize() int { return int(s.blockSize.Load()) }
+
+// Latest returns the gauges of the last sample under load. It has none if a page has stopped answering.
+func (s *Scraper) Latest() Sample { return *cmp.Or(s.latest.Load(), new(Sample)) }
 
 // Stop takes a last sample and returns the summary. It waits two seconds at most for that
 // sample, or a quarter of one after Start's context has ended. Later calls return the same.
@@ -177,7 +182,9 @@ func (s *Scraper) sample(ctx context.Context, underLoad bool) {
 		}
 	}
 	if underLoad && whole { // a sum over some of the workers would look like a dip
-		s.history.add(at, gauges)
+		s.latest.Store(new(s.history.add(at, gauges)))
+	} else if !whole {
+		s.latest.Store(nil)
 	}
 }
 

@@ -77,6 +77,9 @@ func (x *connState) receive(p []byte, at instant) int {
 	}
 	before := x.count
 	x.push(p, max(at, x.started))
+	if before == 0 && x.count > 0 && x.request.OnFirstToken != nil {
+		x.request.OnFirstToken(x.firstToken - x.started)
+	}
 	if x.SawEndEvent() {
 		x.drain()
 	}

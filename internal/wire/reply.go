@@ -28,6 +28,9 @@ type Request struct {
 	Stream bool        // whether Body asks for an event stream
 
 	Decoder Decoder // reads the reply, and serves no other request meanwhile
+
+	// OnFirstToken, if set, is told the time to the first token when that arrives. It holds up the reader.
+	OnFirstToken func(time.Duration)
 }
 
 // Usage holds the server's token counts. A count that it did not give is -1.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/goloadgen/go-loadgen/internal/cli/live"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -38,9 +39,15 @@ func MeasureIn(ctx context.Context, cmd *cobra.Command, cfg loadgen.Config) (*lo
 	if err := ReadEnvironment(&cfg); err != nil {
 		return nil, err
 	}
-	progress := newProgressLine(cmd.ErrOrStderr())
-	defer progress.clear()
-	cfg.OnProgress = progress.show
+	stderr := cmd.ErrOrStderr()
+	view := live.NewView(stderr)
+	defer view.Close()
+	cmd.SetErr(view)
+	defer cmd.SetErr(stderr)
+	cfg.OnProgress = view.Show
+	if page, ok := cmd.Context().Value(pageKey{}).(*live.Page); ok {
+		return page.Run(ctx, cfg)
+	}
 	return loadgen.Run(ctx, cfg)
 }
 
