@@ -116,6 +116,9 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 }
 
 func (e *engine) timeLeft(p Progress, lastDue time.Duration) (left time.Duration) {
+	if e.Duration > 0 && e.Requests == 0 && e.plan.Sessions == 0 {
+		return max(e.Duration-p.Elapsed, 0) // the pace so far says nothing of later stages
+	}
 	ended, total := float64(e.sessionsEnded.Load()), float64(p.Sessions)
 	if p.Requests > 0 {
 		ended, total = float64(p.Completed+p.Failed), float64(p.Requests)

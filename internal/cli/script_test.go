@@ -41,7 +41,7 @@ func scriptParams(dir string) testscript.Params {
 	}
 }
 
-// startSim is "sim FLAG…": it serves the simulator until the script ends, and sets $URL.
+// startSim is "sim FLAG…": it serves the simulator until the script ends, and sets $URL and $ADDRESS.
 func startSim(ts *testscript.TestScript, _ bool, args []string) {
 	ctx, stop := context.WithCancel(context.Background())
 	lines, stdout := io.Pipe()
@@ -59,6 +59,8 @@ func startSim(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("the simulator did not start: %s", &stderr)
 	}
 	ts.Setenv("URL", strings.TrimSpace(url))
+	_, address, _ := strings.Cut(strings.TrimSpace(url), "://")
+	ts.Setenv("ADDRESS", address)
 }
 
 // wantStatus is "status N PROGRAM ARG…": like exec, for a program that must exit with N.
