@@ -29,6 +29,7 @@ linters:
             - pkg: github.com/spf13
             - pkg: go.yaml.in/yaml
             - pkg: golang.org/x/term
+            - pkg: github.com/charmbracelet
             - pkg: golang.org/x/perf
         imports-go-one-way:
           files: ["**/internal/wire/*.go", "**/internal/sim/*.go", "**/internal/scrape/*.go", "**/metrics/*.go", "**/tokenizer/**", "!$test"]
