@@ -47,6 +47,15 @@ func (r *Run) readNative(object gjson.Result) error {
 		d.Cause, d.Evidence, d.Advice = loadgen.Cause(printable(string(d.Cause))), printable(d.Evidence), printable(d.Advice)
 		r.Diagnosis = append(r.Diagnosis, d)
 	}
+	r.setClauses(result.SLO)
+	r.Errors = map[string]loadgen.ErrorCount{}
+	for kind, seen := range result.Errors {
+		r.Errors[printable(string(kind))] = loadgen.ErrorCount{Count: seen.Count, Example: printable(seen.Example)}
+	}
+	for _, stage := range s.Stages {
+		stage.Name = printable(stage.Name)
+		r.Stages = append(r.Stages, stage)
+	}
 	r.readWork(s)
 	r.readFigures(object)
 	if names := r.contradicted(result.Figure); len(names) == 0 {
@@ -121,6 +130,7 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 	}
 	for _, name := range []string{
 		"steady_output_throughput", "inputs_per_second", "cache_hit_rate", "accept_length",
+		"request_goodput", "good_rate", "median_felt_ttft_ms", "p99_felt_ttft_ms", "p99_felt_tpot_ms", "p99_felt_e2el_ms",
 		"cost_per_million_tokens", "cost_per_million_output_tokens",
 	} {
 		if value, ok := result.Figure(name); ok {
@@ -129,7 +139,7 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 	}
 	for _, name := range []string{"replicas", "gpus_needed"} {
 		if count := gjson.GetBytes(result.Findings, "capacity."+name).Int(); count > 0 {
-			r.Figures[name] = float64(count)
+			r.Figures[name], r.Figures["peak"] = float64(count), gjson.GetBytes(result.Findings, "capacity.peak").Float()
 		}
 	}
 }

@@ -62,12 +62,15 @@ type Run struct {
 	// Percentiles traces the distribution of each of the Latencies.
 	Percentiles map[string][]Percentile
 	Groups      []Group
+	Stages      []loadgen.Stage
 	Timeline    loadgen.Timeline
 	Server      loadgen.ServerMetrics
 
 	Invalid   []string // why the figures must not be used
 	Warnings  []loadgen.Warning
 	Diagnosis []loadgen.Diagnosis
+	SLO       []loadgen.Clause
+	Errors    map[string]loadgen.ErrorCount // by kind
 	Simulated bool
 	Batched   bool // as [loadgen.Result.Batched]
 
@@ -130,6 +133,15 @@ func (r *Run) MeanConcurrency() float64 {
 		return float64(r.Completed) * e2el / 1000 / r.Duration.Seconds()
 	}
 	return float64(r.Pace.Concurrency)
+}
+
+// TokensPerUser returns the speed that a TPOT stands for, or 0 if the tokens came too close together
+// to show one: at over 20,000 a second, or in a stream that was held back.
+func TokensPerUser(tpotMillis float64, warned func(code string) bool) float64 {
+	if tpotMillis < 0.05 || warned("buffered_stream") {
+		return 0
+	}
+	return 1000 / tpotMillis
 }
 
 // setFigure keeps a plausible value. Other clients write 0 for what they did not measure.

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/csv"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +57,8 @@ func figureColumns() []string {
 	}, latencies, []string{
 		"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length",
 		"cost_per_million_tokens", "cost_per_million_output_tokens", "replicas", "gpus_needed",
+		"joules_per_total_token", "joules_per_output_token", "avg_power_w",
+		"request_throughput", "request_goodput", "good_rate", "inputs_per_second", "input_throughput", "cancelled", "dropped",
 	})
 }
 
@@ -66,10 +69,11 @@ func renderCSV(runs []*saved.Run) ([]byte, error) {
 		header = append(header, d.name)
 	}
 	names := figureColumns()
-	rows := [][]string{append(header, names...)}
+	rows := [][]string{append(slices.Concat(header, names), "objective", "causes", "errors")}
+	judged := judge(runs)
 	for _, c := range curvesOf(runs) {
 		for _, r := range c.runs {
-			rows = append(rows, rowOf(c, r, names))
+			rows = append(rows, append(rowOf(c, r, names), findingsOf(r, judged[r].verdict)...))
 		}
 	}
 	var out bytes.Buffer
@@ -90,6 +94,18 @@ func rowOf(c *curve, r *saved.Run, names []string) (row []string) {
 		row = append(row, cell)
 	}
 	return row
+}
+
+// findingsOf returns the last cells of a row.
+func findingsOf(r *saved.Run, verdict string) []string {
+	var causes, errors string
+	for _, d := range r.Diagnosis {
+		causes = saved.Words(causes, string(d.Cause))
+	}
+	for _, kind := range slices.Sorted(maps.Keys(r.Errors)) {
+		errors = saved.Words(errors, kind+"="+strconv.Itoa(r.Errors[kind].Count))
+	}
+	return []string{verdict, display.Cell(causes), display.Cell(errors)}
 }
 
 func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }

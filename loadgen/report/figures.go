@@ -18,7 +18,7 @@ func figuresOf(r *saved.Run) map[string]float64 {
 		}
 	}
 	for name, value := range map[string]float64{
-		"tokens_per_user":    1000 / cmp.Or(r.Figures["median_tpot_ms"], r.Figures["mean_tpot_ms"]),
+		"tokens_per_user":    saved.TokensPerUser(cmp.Or(r.Figures["median_tpot_ms"], r.Figures["mean_tpot_ms"]), r.Warned),
 		"total_per_gpu":      r.Figures["total_token_throughput"] / float64(r.GPUs),
 		"output_per_gpu":     r.Figures["output_throughput"] / float64(r.GPUs),
 		"duration_s":         r.Duration.Seconds(),
@@ -32,6 +32,13 @@ func figuresOf(r *saved.Run) map[string]float64 {
 	if r.Source != saved.Row {
 		set("completed", float64(r.Completed))
 		set("failed", float64(r.Failed))
+	}
+	if r.CountsDropped {
+		set("cancelled", float64(r.Cancelled))
+		set("dropped", float64(r.Dropped))
+	}
+	if r.Batched {
+		set("input_throughput", r.Figures["total_token_throughput"])
 	}
 	for name, gauge := range map[string]*loadgen.Gauge{"running": r.Server.Running, "queued": r.Server.Queued, "kv_usage": r.Server.KVUsage} {
 		if gauge != nil {

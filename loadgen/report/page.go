@@ -12,6 +12,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/system/version"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/compare"
 )
 
 // A page is what the template and the scripts get. assets/types.d.ts describes its JSON.
@@ -21,6 +22,12 @@ type page struct {
 	Version   string `json:"-"`
 	Simulated int    `json:"-"`
 	Invalid   int    `json:"-"`
+	// The first few conclusions are shown, and the others folded away.
+	Conclusions, Others []*conclusion `json:"-"`
+
+	// A page of two paths has their comparison, or the reason why there is none.
+	Comparison  *compare.Comparison `json:"comparison,omitempty"`
+	NotCompared string              `json:"-"`
 
 	Curves []*curve `json:"curves"`
 	Points []point  `json:"points"`
@@ -30,12 +37,21 @@ type point struct {
 	Curve       int    `json:"curve"`
 	Pace        string `json:"pace"`
 	Concurrency brief  `json:"concurrency"` // the limit, or in an open loop the mean
+	Rate        brief  `json:"rate"`
 	GPUs        int    `json:"gpus"`
 	File        string `json:"file"`
 
 	Invalid   []string          `json:"invalid,omitempty"`
 	Warnings  []loadgen.Warning `json:"warnings,omitempty"`
 	Simulated bool              `json:"simulated,omitzero"`
+
+	Best      bool                          `json:"best,omitzero"` // of its curve
+	Verdict   string                        `json:"verdict,omitzero"`
+	Clauses   []loadgen.Clause              `json:"clauses,omitempty"`
+	Diagnosis []loadgen.Diagnosis           `json:"diagnosis,omitempty"`
+	Errors    map[string]loadgen.ErrorCount `json:"errors,omitempty"`
+	Stages    []loadgen.Stage               `json:"stages,omitempty"`
+	Groups    []group                       `json:"groups,omitempty"`
 
 	Labels      map[string]string    `json:"labels"`
 	Work        map[string]string    `json:"work"`
@@ -44,6 +60,14 @@ type point struct {
 	// Timeline and Server are columns of equal length. The one named "seconds" is the time.
 	Timeline map[string][]brief `json:"timeline"`
 	Server   map[string][]brief `json:"server"`
+	// Traces has seconds and milliseconds, under names such as "p99_ttft".
+	Traces map[string][][]brief `json:"traces"`
+}
+
+type group struct {
+	Kind    string           `json:"kind"`
+	Name    string           `json:"name"`
+	Figures map[string]brief `json:"figures"`
 }
 
 // A brief is a number that is saved to five digits. NaN stands for a missing one.
@@ -61,9 +85,15 @@ func (b brief) MarshalJSON() ([]byte, error) {
 
 func newPage(runs []*saved.Run) *page {
 	p := &page{Curves: curvesOf(runs), Version: version.String()}
+	const mostShown = 4
+	judged := judge(runs)
+	conclusions := conclusionsOf(p.Curves, judged)
+	p.Conclusions, p.Others = conclusions[:min(len(conclusions), mostShown)], conclusions[min(len(conclusions), mostShown):]
 	for i, c := range p.Curves {
 		for _, r := range c.runs {
-			p.Points = append(p.Points, newPoint(i, r))
+			point := newPoint(i, r)
+			point.Verdict, point.Best = judged[r].verdict, slices.ContainsFunc(conclusions, func(c *conclusion) bool { return c.best == r })
+			p.Points = append(p.Points, point)
 			if r.Simulated {
 				p.Simulated++
 			}
@@ -75,15 +105,25 @@ func newPage(runs []*saved.Run) *page {
 	_, model := saved.Distinguish(runs, (*saved.Run).Model)
 	_, stack := saved.Distinguish(runs, (*saved.Run).Stack)
 	_, work := saved.Distinguish(runs, workOf)
-	parts := []string{stack, work, display.Plural(len(runs), "result") + " on " + display.Plural(len(p.Curves), "curve"), dates(runs)}
+	count := display.Plural(len(runs), "result") + " on " + display.Plural(len(p.Curves), "curve")
+	parts := []string{stack, work, display.OnlyIf(len(runs) > 1, count), dates(runs)}
 	p.Title = cmp.Or(model, "LLM serving benchmark")
 	p.Subtitle = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 	return p
 }
 
+// addComparison gives the verdicts of `loadgen compare`, as it stands with no flags.
+func (p *page) addComparison(before, after string) {
+	var err error
+	p.Comparison, err = compare.Paths(before, after, compare.Options{})
+	if err != nil {
+		p.NotCompared, _, _ = strings.Cut(err.Error(), "; Options.")
+	}
+}
+
 func workOf(r *saved.Run) string {
 	if in, out, ok := strings.Cut(r.Shape(), "/"); ok {
-		return in + " tokens in, " + out + " out"
+		return in + " tokens in" + display.OnlyIf(!r.Batched, ", "+out+" out")
 	}
 	return r.Shape()
 }
@@ -108,13 +148,14 @@ func newPoint(curve int, r *saved.Run) point {
 	p := point{
 		Curve: curve, Pace: r.Pace.String(), Concurrency: brief(r.Pace.Concurrency), GPUs: r.GPUs, File: r.Path,
 		Invalid: r.Invalid, Warnings: r.Warnings, Simulated: r.Simulated, Labels: r.Labels, Work: r.Work,
-		Figures: map[string]brief{}, Percentiles: map[string][][]brief{}, Timeline: timelineOf(r), Server: serverOf(r),
+		Rate: brief(r.Pace.Rate), Clauses: r.SLO, Diagnosis: r.Diagnosis, Errors: r.Errors, Stages: r.Stages,
+		Figures: briefFigures(r), Percentiles: map[string][][]brief{}, Timeline: timelineOf(r), Server: serverOf(r), Traces: tracesOf(r),
 	}
 	if r.Pace.Rate > 0 || r.Pace.Concurrency == 0 {
 		p.Concurrency = brief(r.MeanConcurrency())
 	}
-	for name, value := range figuresOf(r) {
-		p.Figures[name] = brief(value)
+	for _, g := range r.Groups {
+		p.Groups = append(p.Groups, group{g.Kind, g.Name, briefFigures(g.Run)})
 	}
 	for name, trace := range r.Percentiles {
 		for _, at := range trace {
@@ -124,48 +165,10 @@ func newPoint(curve int, r *saved.Run) point {
 	return p
 }
 
-// timelineOf gives no rates for the first and last bucket, which the run covers only in part.
-func timelineOf(r *saved.Run) map[string][]brief {
-	columns, t := map[string][]brief{}, &r.Timeline
-	meanMillis := func(sum time.Duration, n int) float64 { return sum.Seconds() * 1000 / float64(n) }
-	for i, b := range t.Buckets {
-		from := t.Start.Sub(r.Start) + time.Duration(i)*t.Width
-		width := t.Width.Seconds()
-		if from < 0 || from+t.Width > r.Duration {
-			width = math.NaN()
-		}
-		addRow(columns, map[string]float64{
-			"seconds": min(max(from+t.Width/2, 0), r.Duration).Seconds(),
-			"tokens":  float64(b.OutputTokens) / width, "open": b.Busy.Seconds() / width,
-			"ttft": meanMillis(b.TTFTSum, b.TTFTCount), "tpot": meanMillis(b.TPOTSum, b.TPOTCount),
-		})
+func briefFigures(r *saved.Run) map[string]brief {
+	figures := map[string]brief{}
+	for name, value := range figuresOf(r) {
+		figures[name] = brief(value)
 	}
-	return columns
-}
-
-func serverOf(r *saved.Run) map[string][]brief {
-	const mostSamples = 128
-	columns, samples := map[string][]brief{}, r.Server.Samples
-	for i := 0; i < len(samples); i += (len(samples) + mostSamples - 1) / mostSamples {
-		s := samples[i]
-		if at := time.UnixMilli(s.UnixMilli).Sub(r.Start); at >= 0 {
-			addRow(columns, map[string]float64{
-				"seconds": at.Seconds(), "running": orNaN(s.Running), "queued": orNaN(s.Queued), "kv": 100 * orNaN(s.KVUsage),
-			})
-		}
-	}
-	return columns
-}
-
-func addRow(columns map[string][]brief, row map[string]float64) {
-	for name, value := range row {
-		columns[name] = append(columns[name], brief(value))
-	}
-}
-
-func orNaN(value *float64) float64 {
-	if value == nil {
-		return math.NaN()
-	}
-	return *value
+	return figures
 }

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"html/template"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
@@ -23,11 +24,12 @@ import (
 var assets embed.FS
 
 // scripts share one scope. The last starts the page.
-var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "detail.js", "table.js", "main.js"}
+var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "load.js", "detail.js", "table.js", "main.js"}
 
 // Write writes a report of the results under paths to the file out: a table if its name ends in .csv,
 // and a page if it ends in .html. Each path is a file or a folder, as package results reads them.
-// Write replaces an earlier report, but never a file that it reads.
+// A page of two paths compares the second with the first. Write replaces an earlier report, but
+// never a file that it reads.
 func Write(out string, paths ...string) error {
 	if len(paths) == 0 {
 		return errors.New("there are no results to report: give a path")
@@ -39,17 +41,20 @@ func Write(out string, paths ...string) error {
 			return err
 		}
 	}
-	render, ok := map[string]func([]*saved.Run) ([]byte, error){
-		".html": renderHTML, ".htm": renderHTML, ".csv": renderCSV,
-	}[strings.ToLower(filepath.Ext(out))]
-	if !ok {
+	extension := strings.ToLower(filepath.Ext(out))
+	if !slices.Contains([]string{".html", ".htm", ".csv"}, extension) {
 		return fmt.Errorf("cannot write a report to %q: give a name that ends in .html or .csv", out)
 	}
 	runs, err := saved.Load(paths...)
 	if err != nil {
 		return err
 	}
-	data, err := render(runs)
+	var data []byte
+	if extension == ".csv" {
+		data, err = renderCSV(runs)
+	} else {
+		data, err = renderHTML(runs, paths)
+	}
 	if err != nil {
 		return err
 	}
@@ -57,15 +62,19 @@ func Write(out string, paths ...string) error {
 }
 
 // renderHTML returns the page for one run or more.
-func renderHTML(runs []*saved.Run) ([]byte, error) {
+func renderHTML(runs []*saved.Run, paths []string) ([]byte, error) {
 	layout, err := template.ParseFS(assets, "assets/page.html")
 	if err != nil {
 		return nil, err
 	}
+	page := newPage(runs)
+	if len(paths) == 2 {
+		page.addComparison(paths[0], paths[1])
+	}
 	style, script := concatenate("style.css"), concatenate(scripts...)
 	var out bytes.Buffer
 	err = layout.Execute(&out, map[string]any{
-		"Page":   newPage(runs),
+		"Page":   page,
 		"Style":  template.CSS(style),
 		"Script": template.JS(script),
 		"Policy": fmt.Sprintf("default-src 'none'; img-src data:; style-src %s; script-src %s", digest(style), digest(script)),

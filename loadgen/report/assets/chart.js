@@ -13,6 +13,7 @@ const shapes = [
   "M0 -5l5 5l-5 5l-5 -5z",
   "M0 4.8l4.6 -8h-9.2z",
 ];
+const dashes = ["", "dashed", "dotted"];
 const cross = "M-4.5 -4.5l9 9m0 -9l-9 9";
 
 /**
@@ -28,7 +29,8 @@ function drawChart(host, chart) {
   }
   const { clientWidth: width, clientHeight: height } = host;
   const x = makeScale(chart.x, marks.map((mark) => mark.at[0]), margin.left, width - margin.right, 56);
-  const y = makeScale(chart.y, marks.map((mark) => mark.at[1]), height - margin.bottom, margin.top, 40);
+  const limits = (chart.limits ?? []).map(({ at }) => at);
+  const y = makeScale(chart.y, [...marks.map((mark) => mark.at[1]), ...limits], height - margin.bottom, margin.top, 40);
   const placed = marks.map((mark) => ({ mark, x: x.place(mark.at[0]), y: y.place(mark.at[1]) }));
   const crowded = marks.filter((mark) => mark.kind !== "bare").length > crowd;
 
@@ -38,6 +40,7 @@ function drawChart(host, chart) {
     svg("text", { class: "watermark", x: width - margin.right - 8, y: margin.top + 24 }, chart.watermark ?? ""),
     ...(chart.frontiers ?? []).map((line) => drawLine(line, x, y, "frontier")),
     ...chart.series.map((series) => drawSeries(series, x, y, crowded ? 0.7 : 1)),
+    ...drawGuides(chart, x, y, width, height),
     ...(crowded ? [] : drawNotes(placed, width)),
     ...placed.filter((p) => p.mark.ringed).map((p) => svg("circle", { class: "ring", cx: p.x, cy: p.y, r: 9 })));
   followPointer(host, picture, placed);
@@ -72,6 +75,29 @@ function drawAxes(chart, x, y, width, height) {
 }
 
 /**
+ * @param {Chart} chart
+ * @param {Scale} x
+ * @param {Scale} y
+ * @param {number} width
+ * @param {number} height
+ */
+function drawGuides({ limits = [], stages = [] }, x, y, width, height) {
+  const right = width - margin.right;
+  const starts = stages.map(({ at }) => x.place(at)).filter((at) => at < right);
+  return [
+    ...limits.flatMap(({ at, label }) => [
+      svg("path", { class: "limit", d: `M${margin.left} ${y.place(at)}H${right}` }),
+      svg("text", { class: "note", x: margin.left + 4, y: y.place(at) - 4 }, label),
+    ]),
+    ...starts.flatMap((at, i) => {
+      const fits = (starts[i + 1] ?? width) - at > 6.5 * stages[i].label.length;
+      const name = svg("text", { class: "note", x: at + 3, y: height - margin.bottom - 4 }, fits ? stages[i].label : "");
+      return [svg("path", { class: "stage", d: `M${at} ${margin.top}V${height - margin.bottom}` }), name];
+    }),
+  ];
+}
+
+/**
  * @param {XY[]} line
  * @param {Scale} x
  * @param {Scale} y
@@ -94,7 +120,7 @@ function drawSeries({ look, line, marks }, x, y, size) {
     d: mark.kind === "invalid" ? cross : shapes[look.shape % shapes.length],
     transform: `translate(${x.place(mark.at[0])} ${y.place(mark.at[1])}) scale(${size})`,
   }));
-  return svg("g", { color: look.color, "data-key": look.key }, drawLine(line, x, y, look.dashed ? "dashed" : ""), ...drawn);
+  return svg("g", { color: look.color, "data-key": look.key }, drawLine(line, x, y, look.dash), ...drawn);
 }
 
 /**
@@ -166,8 +192,8 @@ function hideTooltip() {
 }
 
 /** @param {Look} look */
-function drawSwatch(look) {
+function drawSwatch(look, marked = true) {
   return svg("svg", { class: "swatch", viewBox: "-11 -6 22 12", color: look.color },
-    svg("path", { class: look.dashed ? "line dashed" : "line", d: "M-11 0h22" }),
-    svg("path", { class: "mark", d: shapes[look.shape % shapes.length], transform: "scale(0.8)" }));
+    svg("path", { class: `line ${look.dash}`, d: "M-11 0h22" }),
+    marked ? svg("path", { class: "mark", d: shapes[look.shape % shapes.length], transform: "scale(0.8)" }) : "");
 }

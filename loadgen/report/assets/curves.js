@@ -19,8 +19,10 @@ function chooseLooks(curves, shown, nameOf) {
   /** @type {Map<number, Look>} */
   const looks = new Map();
   [...groups].forEach(([key, members], n) => {
-    const dashed = !byFamily && workloads.indexOf(curves[members[0]].workload) % 2 === 1;
-    for (const i of members) looks.set(i, { key, color: palette[n % palette.length], shape: n, dashed });
+    // Once the shapes run out, the dashes tell curves apart without colour.
+    const kind = groups.size > shapes.length ? Math.floor(n / shapes.length) : workloads.indexOf(curves[members[0]].workload);
+    const dash = dashes[kind % dashes.length];
+    for (const i of members) looks.set(i, { key, color: palette[n % palette.length], shape: n, dash });
   });
   return looks;
 }
@@ -36,8 +38,8 @@ function chooseLooks(curves, shown, nameOf) {
  */
 function seriesOf(view, xOf, yOf, noted) {
   const located = view.points
-    .map((point) => ({ point, at: /** @type {XY} */ ([xOf(point) ?? 0, yOf(point) ?? 0]) }))
-    .filter(({ at }) => at[0] > 0 && at[1] > 0);
+    .map((point) => ({ point, at: /** @type {XY} */ ([xOf(point) ?? 0, yOf(point) ?? -1]) }))
+    .filter(({ at }) => at[0] > 0 && at[1] >= 0);
   const byCurve = groupBy(located, ({ point }) => point.curve);
   return [...view.looks].map(([curve, look]) => {
     const all = byCurve.get(curve) ?? [];
@@ -45,7 +47,7 @@ function seriesOf(view, xOf, yOf, noted) {
     const line = [...loads.values()].map((repeats) => centre(repeats.map(({ at }) => at)));
     const marks = all.map(({ point, at }, i) => {
       const first = all[i - 1]?.point.pace !== point.pace;
-      return markOf(view, point, at, noted && first ? point.pace.replace(/^conc (\d+)$/, "$1") : undefined);
+      return markOf(view, point, at, noted && first ? point.pace.replace(/^conc (\d+)$/, "$1").replace(/ req\/s.*/, "/s") : undefined);
     });
     return { curve, look, line, marks };
   });
@@ -98,26 +100,29 @@ function paretoFrontier(places) {
  * @param {Set<string>} hidden the keys that are switched off
  * @param {() => void} redraw
  */
-function drawLegend(looks, hidden, redraw) {
+function drawLegends(looks, hidden, redraw) {
   /** @param {string} [key] */
   const highlight = (key) => {
-    for (const series of document.querySelectorAll("#tradeoff [data-key], .halves [data-key]")) {
+    for (const series of document.querySelectorAll("#tradeoff [data-key], #panels [data-key]")) {
       series.classList.toggle("dimmed", key !== undefined && !hidden.has(key) && series.getAttribute("data-key") !== key);
     }
   };
-  const keys = [...groupBy([...looks.values()], (look) => look.key)].map(([key, [look]]) => {
+  const keys = [...groupBy([...looks.values()], (look) => look.key)];
+  const buttons = () => keys.map(([key, [look]]) => {
     const button = html("button", { class: "key", type: "button", "aria-pressed": "true", title: "Hide or show" }, drawSwatch(look), key);
     button.addEventListener("mouseenter", () => highlight(key));
     button.addEventListener("mouseleave", () => highlight());
     button.addEventListener("click", () => {
       if (!hidden.delete(key)) hidden.add(key);
-      button.setAttribute("aria-pressed", String(!hidden.has(key)));
+      for (const twin of document.querySelectorAll(".legend button")) twin.ariaPressed = String(!hidden.has(twin.textContent ?? ""));
       redraw();
     });
     return button;
   });
-  const band = svg("svg", { class: "swatch" }, svg("path", { class: "line frontier", d: "M6 6h10" }));
-  const ring = svg("svg", { class: "swatch" }, svg("circle", { class: "ring", cx: 14, cy: 6, r: 5 }));
-  byId("legend", HTMLElement).replaceChildren(
-    html("span", { class: "key quiet" }, band, "Pareto frontier"), html("span", { class: "key quiet" }, ring, "In detail below"), ...keys);
+  for (const legend of document.querySelectorAll(".legend")) {
+    const band = svg("svg", { class: "swatch" }, svg("path", { class: "line frontier", d: "M6 6h10" }));
+    const ring = svg("svg", { class: "swatch" }, svg("circle", { class: "ring", cx: 14, cy: 6, r: 5 }));
+    legend.replaceChildren(legend.id === "legend" ? html("span", { class: "key quiet" }, band, "Pareto frontier") : "",
+      html("span", { class: "key quiet" }, ring, "In detail below"), ...(keys.length > 1 ? buttons() : []));
+  }
 }

@@ -59,6 +59,19 @@ function factList(facts, className = "") {
   return html("dl", { class: className }, ...items);
 }
 
+/**
+ * Makes a table that is not sorted, without the columns that no row fills.
+ * @param {[title: string, className?: string][]} columns
+ * @param {(Node | string | undefined)[][]} rows
+ */
+function plainTable(columns, rows) {
+  /** @type {(tag: string, cells: (Node | string | undefined)[]) => HTMLElement} */
+  const row = (tag, cells) => html("tr", {}, ...columns.flatMap(([, className = ""], i) =>
+    rows.some((other) => other[i] !== undefined) ? [html(tag, { class: className }, cells[i] ?? "–")] : []));
+  return html("div", { class: "scroll" }, html("table", {},
+    html("thead", {}, row("th", columns.map(([title]) => title))), html("tbody", {}, ...rows.map((cells) => row("td", cells)))));
+}
+
 const wholeNumber = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const threeDigits = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 3 });
 
@@ -67,6 +80,12 @@ function formatNumber(value) {
   if (value === undefined) return "–";
   return value >= 100 || Number.isInteger(value) ? wholeNumber.format(value) : threeDigits.format(value);
 }
+
+/** @param {number} share */
+const formatShare = (share) => `${formatNumber(100 * share)}%`;
+
+/** @param {number} price */
+const formatDollars = (price) => `$${price < 1 ? threeDigits.format(price) : price.toFixed(2)}`;
 
 /** @param {number} millis */
 function formatTime(millis) {

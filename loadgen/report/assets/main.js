@@ -18,7 +18,7 @@ const throughputs = [
   ["total_token_throughput", "Total tokens/s"],
   ["output_throughput", "Output tokens/s"],
 ];
-const statistics = ["median", "mean", "p90", "p95", "p99", "p99.9"];
+const statistics = ["p99", "median", "mean", "p90", "p95", "p99.9"];
 
 /**
  * The legend's keys that are switched off.
@@ -40,7 +40,7 @@ const view = {
 
 /** @param {Curve} curve */
 function curveName(curve) {
-  const withWorkload = menus.workload.value === allWorkloads || curve.name === "";
+  const withWorkload = menus.workload.value === allWorkloads || (curve.name === "" && page.curves.length > 1);
   return withWorkload ? [curve.name, curve.workload].filter(Boolean).join(" · ") : curve.name;
 }
 
@@ -60,7 +60,7 @@ function chooseWorkload() {
   const shown = [...page.curves.keys()].filter((i) => [allWorkloads, page.curves[i].workload].includes(menus.workload.value));
   view.looks = chooseLooks(page.curves, shown, curveName);
   switchedOff.clear();
-  drawLegend(view.looks, switchedOff, draw);
+  drawLegends(view.looks, switchedOff, draw);
 
   const points = page.points.filter((point) => view.looks.has(point.curve));
   /** @param {string} figure */
@@ -68,7 +68,7 @@ function chooseWorkload() {
   // The first on offer is the default, and should leave out as few results as it can.
   const offered = throughputs.filter(([figure]) => having(figure) > 0).sort((a, b) => having(b[0]) - having(a[0]));
   setOptions(menus.throughput, offered);
-  setOptions(menus.statistic, statistics.filter((name) => having(`${name}_ttft_ms`) > 0).map((name) => [name, name]));
+  setOptions(menus.statistic, statistics.filter((name) => having(`${name}_ttft_ms`) + having(`${name}_e2el_ms`) > 0).map((name) => [name, name]));
   draw();
 }
 
@@ -78,10 +78,16 @@ function draw() {
     const look = view.looks.get(point.curve);
     return look !== undefined && !switchedOff.has(look.key);
   });
-  if (!view.selected || !view.points.includes(view.selected)) view.selected = busiest(view.points);
-  drawTradeoff();
-  drawLatency("ttft");
-  drawLatency("tpot");
+  if (!view.selected || !view.points.includes(view.selected)) {
+    const best = view.points.filter((point) => point.best);
+    view.selected = busiest(best.length > 0 ? best : view.points);
+  }
+  const alone = page.points.length === 1;
+  for (const id of ["load", "results"]) byId(id, HTMLElement).hidden = alone;
+  byId("speed", HTMLElement).hidden = alone || !page.points.some((point) => view.looks.has(point.curve) && point.figures.tokens_per_user);
+  if (!alone) drawAgainstLoad(view, menus.statistic.value);
+  if (!byId("speed", HTMLElement).hidden) drawTradeoff();
+  drawErrors(view);
   drawSelected();
   drawTable(view);
 }
@@ -114,26 +120,13 @@ function drawTradeoff() {
     undrawn > 0 ? `Not drawn, for want of a TPOT or of this throughput: ${formatNumber(undrawn)}. The table has every result.` : "";
 }
 
-/** @param {string} latency */
-function drawLatency(latency) {
-  const statistic = menus.statistic.value;
-  const series = seriesOf(view, (point) => point.concurrency, (point) => point.figures[`${statistic}_${latency}_ms`], false);
-  const values = series.flatMap(({ marks }) => marks.map((mark) => mark.at[1]));
-  const log = Math.max(...values) > 20 * Math.min(...values) ? 10 : undefined;
-  drawChart(byId(latency, HTMLElement), {
-    x: { title: "Concurrent requests", log: 2 },
-    y: { title: `${statistic} ${latency.toUpperCase()}, ms${log ? ", log scale" : ""}`, log },
-    series,
-  });
-}
-
 function drawSelected() {
   const look = view.selected && view.looks.get(view.selected.curve);
   byId("point", HTMLElement).hidden = !look;
   if (!view.selected || !look) return;
-  setOptions(menus.selected, view.points.map((point, i) => [String(i), `${view.nameOf(point)} · ${point.pace}`]));
+  setOptions(menus.selected, view.points.map((point, i) => [String(i), [view.nameOf(point), point.pace].filter(Boolean).join(" · ")]));
   menus.selected.selectedIndex = view.points.indexOf(view.selected);
-  drawDetail(byId("detail", HTMLElement), view.selected, look);
+  drawDetail(byId("detail", HTMLElement), view.selected, look, page.points.length === 1);
 }
 
 function start() {
@@ -146,6 +139,7 @@ function start() {
   byId("search", HTMLInputElement).addEventListener("input", () => drawTable(view));
   window.addEventListener("scroll", hideTooltip);
 
+  if (page.comparison) drawComparison(page.comparison);
   offerWorkloads();
   chooseWorkload();
   let width = document.body.clientWidth;

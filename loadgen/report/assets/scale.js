@@ -12,7 +12,7 @@
 function makeScale(axis, values, from, to, spacing) {
   const room = Math.max(Math.floor(Math.abs(to - from) / spacing), 2);
   const least = values.reduce((a, b) => Math.min(a, b));
-  const most = values.reduce((a, b) => Math.max(a, b));
+  const most = values.reduce((a, b) => Math.max(a, b), axis.upTo ?? 0);
   const { low, high, ticks } = axis.log
     ? logRange(least, most, room, axis.log)
     : linearRange(axis.fitted ? least : 0, most, room);

@@ -18,9 +18,12 @@ function columnsOf(view) {
   };
   /** @type {Column[]} */
   const columns = [
-    { title: "Curve", value: view.nameOf, cell: nameCell },
+    { title: "Curve", value: (point) => view.nameOf(point) || undefined, cell: nameCell },
     { title: "Load", value: (point) => point.pace, cell: (point) => [point.pace] },
     { title: "GPUs", value: (point) => point.gpus || undefined },
+    figure("Req/s", "request_throughput"),
+    figure("Good req/s", "request_goodput"),
+    figure("Inputs/s", "inputs_per_second"),
     figure("Total per GPU", "total_per_gpu"),
     figure("Total", "total_token_throughput"),
     figure("Output", "output_throughput"),
@@ -30,8 +33,13 @@ function columnsOf(view) {
     figure("Median TPOT", "median_tpot_ms"),
     figure("p99 TPOT", "p99_tpot_ms"),
     figure("Median E2EL", "median_e2el_ms"),
+    figure("p99 E2EL", "p99_e2el_ms"),
+    figure("Accept length", "accept_length"),
+    figure("$/M tokens", "cost_per_million_tokens"),
+    figure("Replicas", "replicas"),
+    figure("J/token", "joules_per_total_token"),
     figure("Failed", "failed"),
-    { title: "Notes", value: (point) => doubtsOf(point).map(({ code }) => code).join(" ") || undefined, cell: badgesOf },
+    { title: "Notes", value: (point) => notesOf(point).map(({ code }) => code).join(" ") || undefined, cell: badgesOf },
   ];
   return columns.filter((column) => view.points.some((point) => column.value(point) !== undefined));
 }

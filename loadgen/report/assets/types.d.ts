@@ -3,7 +3,46 @@
 interface Page {
   curves: Curve[];
   points: Point[];
+  comparison?: Comparison;
 }
+
+/** The JSON of `loadgen compare`. */
+interface Comparison {
+  passed: boolean;
+  summary: string;
+  points: ComparedPoint[];
+  diagnosis?: Diagnosis[];
+  changed_labels: { name: string; old: string; new: string }[] | null;
+  missing: string[];
+  added: string[];
+  notes: string[];
+}
+
+interface ComparedPoint {
+  name: string;
+  changes: { figure: string; old: number; new: number; change: number; low: number; high: number; basis: string; verdict: string }[] | null;
+  accept_length?: { old?: number; new?: number };
+  shortfalls?: string[];
+  groups?: ComparedPoint[];
+}
+
+interface Diagnosis {
+  cause: string;
+  evidence: string;
+  advice: string;
+}
+
+interface Clause {
+  clause: string;
+  figure: string;
+  limit: number;
+  value: number | null;
+  held: boolean;
+  class?: string;
+}
+
+type Figures = Record<string, number | undefined>;
+type Shown = [title: string, figure: string, format?: (value: number) => string];
 
 interface Curve {
   name: string;
@@ -17,6 +56,7 @@ interface Point {
   curve: number;
   pace: string;
   concurrency: number;
+  rate: number;
   gpus: number;
   file: string;
   invalid?: string[];
@@ -24,7 +64,15 @@ interface Point {
   simulated?: boolean;
   labels: Record<string, string>;
   work: Record<string, string>;
-  figures: Record<string, number | undefined>;
+  best?: boolean;
+  verdict?: "meets" | "misses";
+  clauses?: Clause[];
+  diagnosis?: Diagnosis[];
+  errors?: Record<string, { count: number; example: string }>;
+  stages?: { name: string; duration_ns: number }[];
+  groups?: { kind: string; name: string; figures: Figures }[];
+  figures: Figures;
+  traces: Record<string, XY[] | undefined>;
   percentiles: Record<string, XY[] | undefined>;
   timeline: Columns;
   server: Columns;
@@ -38,7 +86,7 @@ interface Look {
   key: string;
   color: string;
   shape: number;
-  dashed: boolean;
+  dash: string;
 }
 
 /** What the reader has chosen to see. */
@@ -56,6 +104,8 @@ interface Axis {
   log?: 2 | 10;
   /** A linear axis starts at zero unless it is fitted. */
   fitted?: boolean;
+  /** It reaches at least this far, so that several charts line up. */
+  upTo?: number;
 }
 
 interface Scale {
@@ -84,8 +134,21 @@ interface Chart {
   y: Axis;
   series: Series[];
   frontiers?: XY[][];
+  /** Lines across the chart, at values of y and of x. */
+  limits?: Guide[];
+  stages?: Guide[];
   /** Written inside the picture, so that it stays in a cropped screenshot. */
   watermark?: string;
+}
+
+interface Guide {
+  at: number;
+  label: string;
+}
+
+interface Panel {
+  caption: (Node | string)[];
+  chart: Chart;
 }
 
 interface Placed {

@@ -1,0 +1,27 @@
+package saved
+
+import (
+	"slices"
+
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// Check replaces the clauses on the whole run with those of another objective. It reads the file
+// again, and changes nothing if it cannot, or if the objective is malformed.
+func (r *Run) Check(objective string) {
+	result, err := ReadResult(r.Path)
+	if err != nil {
+		return
+	}
+	if clauses, err := result.Check(objective); err == nil {
+		r.setClauses(append(clauses, slices.DeleteFunc(result.SLO, func(c loadgen.Clause) bool { return c.Class == "" })...))
+	}
+}
+
+func (r *Run) setClauses(clauses []loadgen.Clause) {
+	r.SLO = nil
+	for _, c := range clauses {
+		c.Text, c.Figure, c.Class, c.Reason = printable(c.Text), printable(c.Figure), printable(c.Class), printable(c.Reason)
+		r.SLO = append(r.SLO, c)
+	}
+}

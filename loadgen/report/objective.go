@@ -1,0 +1,54 @@
+package report
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/loadgen"
+)
+
+// What an objective says of a run. One that had none, or says nothing of it, has no verdict.
+const (
+	meets  = "meets"
+	misses = "misses"
+)
+
+// A judgement is a run's verdict. A search asks more of a point than its clauses do, so the verdict
+// on one of its points is the search's own.
+type judgement struct {
+	verdict string
+	search  gjson.Result // the search.json that lists the run, if any
+}
+
+// judge gives each point of a search the clauses of that search, and returns every run's verdict.
+func judge(runs []*saved.Run) map[*saved.Run]judgement {
+	const mostBytes = 1 << 20
+	all := map[*saved.Run]judgement{}
+	for _, folder := range saved.GroupBy(runs, func(r *saved.Run) string { return filepath.Dir(r.Path) }) {
+		data, _ := files.Read(filepath.Join(filepath.Dir(folder[0].Path), "search.json"), mostBytes) // most folders have none
+		search := gjson.ParseBytes(data)
+		verdicts := map[string]string{}
+		for _, trial := range search.Get("points").Array() {
+			verdicts[trial.Get("file").Str] = map[bool]string{true: meets, false: misses}[trial.Get("meets").Bool()]
+		}
+		for _, r := range folder {
+			switch verdict := verdicts[filepath.Base(r.Path)]; {
+			case verdict != "":
+				r.Check(search.Get("objective").Str)
+				all[r] = judgement{verdict, search}
+			case len(r.SLO) == 0 || !r.Valid() && r.Failed == 0: // such as an interrupted run
+			case slices.ContainsFunc(r.SLO, missed):
+				all[r] = judgement{verdict: misses}
+			default:
+				all[r] = judgement{verdict: meets}
+			}
+		}
+	}
+	return all
+}
+
+func missed(c loadgen.Clause) bool { return !c.Held }
