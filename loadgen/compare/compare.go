@@ -143,6 +143,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 		if len(p.before) > 0 && len(p.after) > 0 {
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
 			p.findGroups()
+			p.Acceptance = acceptance{p.before.acceptLength(), p.after.acceptLength()}
 			unserved, waited := p.shortfalls(opts.Threshold), p.longerWait(opts.Threshold)
 			p.Shortfalls = slices.Concat(unserved, waited)
 			leftUnserved += min(len(unserved), 1)

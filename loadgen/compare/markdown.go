@@ -67,9 +67,15 @@ func (c *Comparison) writePoints(out *strings.Builder) {
 	for _, m := range c.metrics {
 		header = append(header, m.title())
 	}
+	if slices.ContainsFunc(c.points, func(p *point) bool { return p.Acceptance.known() }) {
+		header = append(header, "acceptance length")
+	}
 	var rows []string
 	for _, p := range withGroups(c.points...) {
-		cells := append([]string{escape(p.Name), p.runs()}, slices.Repeat([]string{"–"}, len(c.metrics))...)
+		cells := append([]string{escape(p.Name), p.runs()}, slices.Repeat([]string{"–"}, len(header)-2)...)
+		if old, current := p.Acceptance.texts(); p.Acceptance.known() {
+			cells[len(cells)-1] = old + " → " + current
+		}
 		for _, ch := range p.Changes {
 			cells[2+slices.Index(c.metrics, ch.metric)] = ch.cell()
 		}

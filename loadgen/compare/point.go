@@ -9,11 +9,12 @@ import (
 
 // A point is a workload, load and topology that has valid runs in both sets.
 type point struct {
-	Name     string       `json:"name"`
-	OldFiles []string     `json:"old_files"`
-	NewFiles []string     `json:"new_files"`
-	Unlike   []difference `json:"unlike,omitempty"`
-	Changes  []*change    `json:"changes"`
+	Name       string       `json:"name"`
+	OldFiles   []string     `json:"old_files"`
+	NewFiles   []string     `json:"new_files"`
+	Unlike     []difference `json:"unlike,omitempty"`
+	Changes    []*change    `json:"changes"`
+	Acceptance acceptance   `json:"accept_length,omitzero"`
 	// Shortfalls are faults of the new runs that no figure shows. Each fails the comparison.
 	Shortfalls []string `json:"shortfalls,omitempty"`
 	// Groups are the point's classes, stages, URLs and turns. Kind and Group name one of those.

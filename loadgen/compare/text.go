@@ -39,6 +39,9 @@ func (c *Comparison) table() string {
 		for _, ch := range p.Changes {
 			row("  "+ch.metric.title(), digits(ch.Old), digits(ch.New), percent(ch.Change), ch.interval(), ch.reading())
 		}
+		if old, current := p.Acceptance.texts(); p.Acceptance.known() {
+			row("  acceptance length", old, current, "", "", "")
+		}
 	}
 	_ = table.Flush() // a strings.Builder does not fail
 	lines := strings.Split(out.String(), "\n")

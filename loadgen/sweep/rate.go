@@ -135,7 +135,6 @@ func (s searcher) withLength(p Point, requests int) Point {
 
 // cutShort reports whether a saved run was ended early for another objective than the point's.
 func cutShort(p Point, res *loadgen.Result) bool {
-	sameText := func(a, b loadgen.Clause) bool { return a.Text == b.Text }
 	return res.Warned("ended_early") && !(p.Config.StopIf != nil && slices.EqualFunc(clausesOf(res, p.Config.SLO), res.SLO, sameText))
 }
 

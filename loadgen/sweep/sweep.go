@@ -119,6 +119,7 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 			outcome, done := saved[p.Name]
 			switch {
 			case done:
+				err = errors.Join(err, r.judgeAgain(outcome))
 			case err != nil:
 				outcome = Outcome{Point: p, Err: ErrNotRun}
 			case p.aboveOverload(outcomes):
@@ -136,6 +137,18 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 	}
 	return outcomes, err
 }
+
+// judgeAgain gives a saved point the verdicts of this sweep's objective, if it had another.
+func (r *runner) judgeAgain(o Outcome) error {
+	clauses := clausesOf(o.Result, o.Config.SLO)
+	if o.Config.SLO == "" || slices.EqualFunc(clauses, o.Result.SLO, sameText) {
+		return nil
+	}
+	o.Result.SLO = clauses
+	return o.Result.Save(r.folder.resultPath(o.Point))
+}
+
+func sameText(a, b loadgen.Clause) bool { return a.Text == b.Text }
 
 // A fatalError would meet every later point too.
 type fatalError struct{ error }

@@ -57,8 +57,11 @@ type column struct {
 // streamed has no TTFT.
 func columnsOf(points []Outcome) (columns []column) {
 	cfg := points[0].Config
-	batched := protocol.Batched(string(cfg.API)) ||
-		slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && o.Result.Batched() })
+	some := func(has func(*loadgen.Result) bool) bool {
+		return slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && has(o.Result) })
+	}
+	batched := protocol.Batched(string(cfg.API)) || some((*loadgen.Result).Batched)
+	whole := batched || cfg.NoStream || some(func(r *loadgen.Result) bool { return r.Completed > 0 && r.TTFT.Count() == 0 })
 	add := func(when bool, heading, figure string, show func(float64) string) {
 		if when {
 			columns = append(columns, column{heading, figure, show})
@@ -68,7 +71,7 @@ func columnsOf(points []Outcome) (columns []column) {
 	if batched {
 		total = "In"
 	}
-	if batched || cfg.NoStream {
+	if whole {
 		wait = "e2el"
 	}
 	millis := func(ms float64) string { return display.Number(ms) + " ms" }
@@ -77,14 +80,24 @@ func columnsOf(points []Outcome) (columns []column) {
 	add(!batched, "Out tok/s", "output_throughput", display.Number)
 	add(cfg.GPUs == 0, total+" tok/s", "total_token_throughput", display.Number)
 	add(cfg.GPUs > 0, total+"/GPU", "total_token_throughput", func(all float64) string { return display.Number(all / float64(cfg.GPUs)) })
-	add(!batched, "Tok/s/user", "median_tpot", func(ms float64) string { return display.Number(1000 / ms) })
+	add(!whole, "Tok/s/user", "tokens_per_user", display.Number)
 	add(true, strings.ToUpper(wait)+" p50", "median_"+wait, millis)
 	add(true, strings.ToUpper(wait)+" p99", "p99_"+wait, millis)
-	add(!batched, "TPOT p50", "median_tpot", millis)
-	add(!batched, "TPOT p99", "p99_tpot", millis)
+	add(!whole, "TPOT p50", "median_tpot", millis)
+	add(!whole, "TPOT p99", "p99_tpot", millis)
+	add(some(func(r *loadgen.Result) bool { return figure(r, "accept_length") > 0 }), "Accept len", "accept_length", display.Number)
 	add(cfg.GPUPrice > 0, "$/M tok", "cost_per_million_tokens", display.Dollars)
 	add(cfg.GPUPrice > 0 && !batched, "$/M out", "cost_per_million_output_tokens", display.Dollars)
 	return columns
+}
+
+// figure returns 0 for one that the run lacks.
+func figure(res *loadgen.Result, name string) float64 {
+	if name == "tokens_per_user" {
+		return saved.TokensPerUser(figure(res, "median_tpot"), res.Warned)
+	}
+	value, _ := res.Figure(name)
+	return value
 }
 
 // cells leaves out the figures of an invalid point, which must not be used.
@@ -96,7 +109,7 @@ func (o Outcome) cells(columns []column) []string {
 	for _, c := range columns {
 		cell := "-"
 		if o.Result != nil && o.Result.Valid() {
-			if value, _ := o.Result.Figure(c.figure); value > 0 {
+			if value := figure(o.Result, c.figure); value > 0 {
 				cell = c.show(value)
 			}
 		}
@@ -110,6 +123,12 @@ func (o Outcome) cells(columns []column) []string {
 
 func (o Outcome) notes(verdict string) string {
 	var notes []string
+	if verdict == "" && o.Result != nil && o.Result.Valid() && len(o.Result.SLO) > 0 {
+		verdict = "meets"
+		if slices.ContainsFunc(o.Result.SLO, func(c loadgen.Clause) bool { return !c.Held }) {
+			verdict = "misses"
+		}
+	}
 	if verdict != "" {
 		notes = append(notes, verdict)
 	}
