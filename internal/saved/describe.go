@@ -22,6 +22,9 @@ func (r *Run) Shape() string {
 	if isl, batch := r.Work["isl"], r.Work["batch"]; isl != "" && batch != "" {
 		return batch + "×" + inK(isl)
 	}
+	if strings.HasPrefix(r.Work["generator"], "traffic/") {
+		return r.Work["name"] // the names of its classes, and no path
+	}
 	for _, key := range []string{"scenario_type", "dataset", "dataset_name", "name", "generator", "kind"} {
 		if name := r.Work[key]; name != "" {
 			return filepath.Base(name)

@@ -71,6 +71,7 @@ func (r *Run) readHeading(object gjson.Result) error {
 			burstiness = given.Float()
 		}
 		r.Pace = newPace(int(concurrency.Float()), rate.Float(), burstiness)
+		r.Pace.Stages = len(r.Stages)
 	}
 	r.setWork("model", object.Get("model_id").String())
 	r.setWork("api", apiOfBackend[object.Get("backend").String()])

@@ -21,7 +21,9 @@ func (r *Run) Check(objective string) {
 func (r *Run) setClauses(clauses []loadgen.Clause) {
 	r.SLO = nil
 	for _, c := range clauses {
-		c.Text, c.Figure, c.Class, c.Reason = printable(c.Text), printable(c.Figure), printable(c.Class), printable(c.Reason)
+		for _, text := range []*string{&c.Text, &c.Figure, &c.Class, &c.Reason, &c.Doubt} {
+			*text = printable(*text)
+		}
 		r.SLO = append(r.SLO, c)
 	}
 }

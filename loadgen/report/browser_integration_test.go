@@ -21,6 +21,8 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/fixture/resultstest"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/loadgentest"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 // A browser is a tab of headless Chromium. Its test fails on any console message, uncaught
@@ -144,6 +146,10 @@ func TestIntegrationPageInChromium(t *testing.T) {
 	b := newBrowser(t)
 	t.Run("a sweep", func(t *testing.T) { checkSweep(browser{t, b.ctx}) })
 	t.Run("results that lack figures", func(t *testing.T) { checkSparse(browser{t, b.ctx}) })
+	t.Run("rates with an objective", func(t *testing.T) { checkRates(browser{t, b.ctx}) })
+	t.Run("one run of a mix", func(t *testing.T) { checkMix(browser{t, b.ctx}) })
+	t.Run("embeddings", func(t *testing.T) { checkBatches(browser{t, b.ctx}) })
+	t.Run("two folders", func(t *testing.T) { checkComparison(browser{t, b.ctx}) })
 	t.Run("1500 points", func(t *testing.T) { checkLarge(browser{t, b.ctx}) })
 }
 
@@ -161,8 +167,8 @@ func checkSweep(b browser) {
 	fixture.Save(b.t, dir, "steady.json", steady)
 	b.open(dir)
 	b.wantCounts(map[string]int{
-		"#tradeoff .mark.simulated": 14, "#tradeoff .mark.invalid": 1, "#tradeoff .frontier": 1, "#ttft .mark": 15, "#tpot .mark": 15,
-		"#detail svg": 9, "tbody tr": 15, "tbody .badge.invalid": 1, "img": 0, "script": 2, "#tooltip[hidden]": 1,
+		"#tradeoff .mark.simulated": 14, "#tradeoff .mark.invalid": 1, "#tradeoff .frontier": 1, "#panels figure:first-child .mark": 15,
+		"#detail .chart": 9, "#table tbody tr": 15, "tbody .badge.invalid": 1, "img": 0, "script": 2, "#tooltip[hidden]": 1,
 	})
 	b.wantText("title", markup)
 	b.wantText("h1", markup)
@@ -186,6 +192,11 @@ func checkSweep(b browser) {
 		b.t.Errorf("the frontier is %s", got)
 	}
 
+	b.wantToFitAPhone()
+}
+
+func (b browser) wantToFitAPhone() {
+	b.t.Helper()
 	b.do(chromedp.EmulateViewport(360, 740), chromedp.Reload())
 	defer b.do(chromedp.EmulateViewport(1280, 900))
 	if width := evaluate[int](b, `document.documentElement.scrollWidth`); width > 360 {
@@ -193,11 +204,74 @@ func checkSweep(b browser) {
 	}
 }
 
+func checkRates(b browser) {
+	b.open(rateSweep(b.t, func(r *loadgen.Result) {
+		r.Failed, r.Errors = 1, map[loadgen.ErrorKind]loadgen.ErrorCount{"timeout": {Count: 1, Example: markup}}
+		r.Diagnosis = []loadgen.Diagnosis{{Cause: loadgen.CauseQueueing, Evidence: markup, Advice: markup}}
+		r.Settings.Goodput.TTFT = time.Nanosecond // a goodput of 0 is drawn too
+	}))
+	b.wantCounts(map[string]int{"#panels .limit": 1, "#errors tbody tr": 4, "#table .badge.meets": 2, "#table .badge.misses": 2, "img": 0})
+	b.wantText("#panels", "objective 100 ms", "Offered rate, req/s", "Goodput", "$ per million tokens")
+	b.wantText("#selected option:checked", "20 req/s")
+	for _, part := range []string{"#conclusion", "#errors", "#detail"} {
+		b.wantText(part, markup)
+	}
+	b.wantToFitAPhone()
+}
+
+// simulate saves a run against the simulator.
+func simulate(t *testing.T, dir string, cfg loadgen.Config) {
+	cfg.URL = loadgentest.NewServer(t, loadgentest.Options{}).URL
+	res, err := loadgen.Run(t.Context(), cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fixture.Save(t, dir, fmt.Sprint(cfg.Concurrency, ".json"), res)
+}
+
+func checkMix(b browser) {
+	dir, short := b.t.TempDir(), traffic.Fixed(8)
+	simulate(b.t, dir, loadgen.Config{
+		Workload: traffic.Mix{{Name: "<img>", ISL: short, OSL: short, SLO: "p99_ttft<=1ns"}, {Name: "chat", ISL: short, OSL: short, Turns: traffic.Fixed(2)}},
+		Stages:   []loadgen.Stage{{Name: "calm", Duration: time.Second, Rate: 100}, {Name: "<img>", Duration: time.Second, Rate: 200}},
+	})
+	b.open(dir)
+	b.wantText("header", "2 stages")
+	b.wantText("#conclusion", "The run misses its objective", "for class <img> missed")
+	b.wantText("#detail h3", "By class", "By stage", "By turn")
+	b.wantText("#detail figcaption", "TTFTp99p90median")
+	b.wantCounts(map[string]int{"#detail tbody tr": 6, "#detail td .badge.misses": 1, "img": 0})
+	b.wantToFitAPhone()
+}
+
+func checkBatches(b browser) {
+	dir := b.t.TempDir()
+	for _, concurrency := range []int{1, 2} {
+		simulate(b.t, dir, loadgen.Config{API: "embeddings", Workload: loadgen.Synthetic{ISL: 8, Batch: 4}, Concurrency: concurrency, Requests: 8})
+	}
+	b.open(dir)
+	b.wantText("#table th", "Inputs/s", "p99 E2EL")
+	if shown := evaluate[string](b, `document.querySelector("main").innerText`); strings.Contains(shown, "TTFT") || strings.Contains(shown, "Output") {
+		b.t.Errorf("the page has figures that a batch lacks:\n%s", shown)
+	}
+}
+
+func checkComparison(b browser) {
+	before, after := b.t.TempDir(), b.t.TempDir()
+	fixture.Save(b.t, before, "a.json", resultstest.Point{TP: 2, Concurrency: 8, Waves: resultstest.Steady(1)}.Result())
+	slower := resultstest.Point{TP: 2, Concurrency: 8, Waves: resultstest.Steady(2)}.Result()
+	slower.Server.Metrics.AcceptLength = new(2.5)
+	fixture.Save(b.t, after, "a.json", slower)
+	b.open(before, after)
+	b.wantText("#comparison:not([hidden])", "Failed: 1 of 1 point got slower", "-50.0%", "REGRESSION", "acceptance length–2.50")
+	b.wantToFitAPhone()
+}
+
 func checkSparse(b browser) {
 	dir := b.t.TempDir()
 	fixture.Save(b.t, dir, "failed.json", &loadgen.Result{Failed: 3, InvalidReasons: []string{"everything failed"}})
 	b.open(dir)
-	b.wantText("#tradeoff", "No result shown has this figure")
+	b.wantCounts(map[string]int{"#speed[hidden]": 1, "#load[hidden]": 1, "#results[hidden]": 1})
 	b.wantText("#detail", "everything failed")
 
 	fixture.Save(b.t, dir, "agg_row.json", `{"conc": 4, "tp": 2, "tput_per_gpu": 6, "output_tput_per_gpu": 3, "median_tpot": 0.02}`)

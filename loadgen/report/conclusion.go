@@ -20,17 +20,17 @@ type conclusion struct {
 	Lines          []line
 
 	workload string
-	best     *saved.Run // nil if no point is valid and within the objective
+	causes   []loadgen.Cause // those that it has named
+	best     *saved.Run      // nil if no point is valid and within the objective
 }
 
 type line struct{ Title, Text string }
 
-func (c *conclusion) say(title, format string, args ...any) {
-	text := []rune(fmt.Sprintf(format, args...))
-	if title != "Objective" && title != "Limit" { // those start with a clause, as it was typed
-		text[0] = []rune(strings.ToUpper(string(text[0])))[0]
+// say adds a line, unless there is nothing to say.
+func (c *conclusion) say(title, text string) {
+	if text != "" {
+		c.Lines = append(c.Lines, line{title, text})
 	}
-	c.Lines = append(c.Lines, line{title, strings.TrimSuffix(string(text), ".") + "."})
 }
 
 // conclusionsOf ranks the curves of each workload by their best points.
@@ -60,51 +60,54 @@ func throughput(r *saved.Run) float64 {
 }
 
 func conclude(runs []*saved.Run, judged map[*saved.Run]judgement) *conclusion {
-	c := new(conclusion)
-	var missing *saved.Run
-	c.best, missing = bestOf(runs, judged)
-	shown := cmp.Or(c.best, missing, runs[0])
-	switch alone, verdict := len(runs) == 1, judged[shown].verdict; {
-	case !shown.Valid() && alone:
-		c.Headline = fmt.Sprintf("The run at %v is invalid, so its figures must not be used", shown.Pace)
-	case verdict == "" && c.best == nil:
-		c.Headline = "No result is valid"
-	case alone && verdict != "":
-		c.Headline = fmt.Sprintf("The run at %v %s its objective", shown.Pace, verdict)
-	case alone:
-		c.Headline = fmt.Sprintf("%s at %v", served(shown), shown.Pace)
-	case verdict == misses:
-		c.Headline = fmt.Sprintf("The objective is missed even at the lowest load, %v", shown.Pace)
-	case verdict == meets:
-		c.Headline = fmt.Sprintf("The best point within the objective is %v", shown.Pace)
-	default:
-		c.Headline = fmt.Sprintf("Throughput is highest at %v", shown.Pace)
+	best, missing := bestOf(runs, judged)
+	shown := cmp.Or(best, missing, runs[0])
+	c := &conclusion{Headline: headline(shown, judged[shown].verdict, len(runs) == 1), best: best}
+	figures := figuresOf(shown)
+	if !shown.Valid() {
+		clear(figures)
 	}
-	if shown.Valid() {
-		c.describe(shown)
+	c.say("Throughput", phrases(figures, display.Number, "output_throughput", "%s output tokens/s", "inputs_per_second", "%s inputs/s",
+		"input_throughput", "%s input tokens/s", "total_per_gpu", "%s total tokens/s per GPU",
+		"request_throughput", "%s requests/s", "request_goodput", "goodput %s requests/s"))
+	c.say("Speed", phrases(figures, display.Number, "p99_ttft_ms", "p99 TTFT %s ms", "p99_tpot_ms", "p99 TPOT %s ms",
+		"p99_e2el_ms", "p99 E2EL %s ms", "tokens_per_user", "%s tokens/s per user", "accept_length", "acceptance length %s"))
+	if shown.Valid() && len(shown.SLO) > 0 {
+		c.say("Objective", joinClauses(shown.SLO)+" (requests are timed from when they were due)")
 	}
-	if c.best != nil && missing != nil {
-		c.sayLimit(missing, judged[missing].search)
-	} else if judged[shown].verdict == meets && len(runs) > 1 {
-		c.say("Limit", "No point missed the objective, so the limit may be higher")
-	} else if limit := judged[shown].search.Get("limited_by").Str; limit != "" {
-		c.say("Limit", "%s gives way first", display.Printable(limit))
-	}
-	if search := judged[shown].search; search.Exists() && !search.Get("complete").Bool() {
-		c.say("Doubt", "the search did not finish, so a higher load may meet the objective")
+	if len(runs) > 1 && judged[shown].verdict != "" {
+		c.say("Limit", limit(missing, judged[shown].search))
 	}
 	if bend := saved.FindBend(runs); bend != nil {
-		c.say("Bend", "%s", bend.Evidence)
+		c.say("Bend", bend.Evidence)
 		c.sayCauses(bend.Next, bend.Diagnosis)
-	} else {
-		slowest := cmp.Or(missing, shown)
-		c.sayCauses(slowest, slowest.Diagnosis)
 	}
-	if shown.Valid() {
-		c.sayCosts(shown.Figures)
-	}
+	strained := cmp.Or(missing, shown)
+	c.sayCauses(strained, strained.Diagnosis)
+	c.sayCosts(figures)
 	c.sayFaults(runs)
+	c.sayDoubts(shown, missing, judged[shown])
 	return c
+}
+
+func headline(r *saved.Run, verdict string, alone bool) string {
+	switch {
+	case alone && !r.Valid():
+		return "The run is invalid, so its figures must not be used"
+	case alone && verdict != "":
+		return "The run " + verdict + " its objective"
+	case alone && r.Batched:
+		return "The server took in " + display.Number(r.Figures["inputs_per_second"]) + " inputs/s"
+	case alone:
+		return "The server gave " + display.Number(r.Figures["output_throughput"]) + " output tokens/s"
+	case verdict == meets:
+		return "The best point within the objective is " + r.Pace.String()
+	case verdict == misses:
+		return "The objective is missed even at the lowest load, " + r.Pace.String()
+	case r.Valid():
+		return "Throughput is highest at " + r.Pace.String()
+	}
+	return "No result is valid"
 }
 
 // bestOf returns the best valid run, and the first that missed the objective. With an objective,
@@ -133,13 +136,6 @@ func bestOf(runs []*saved.Run, judged map[*saved.Run]judgement) (best, missing *
 	return best, nil
 }
 
-func served(r *saved.Run) string {
-	if r.Batched {
-		return display.Number(r.Figures["inputs_per_second"]) + " inputs/s"
-	}
-	return display.Number(r.Figures["output_throughput"]) + " output tokens/s"
-}
-
 // phrases words those figures that are known. Its arguments are a figure's name and its format, in turn.
 func phrases(figures map[string]float64, show func(float64) string, wanted ...string) string {
 	var all []string
@@ -151,24 +147,6 @@ func phrases(figures map[string]float64, show func(float64) string, wanted ...st
 	return strings.Join(all, ", ")
 }
 
-func (c *conclusion) describe(r *saved.Run) {
-	figures := figuresOf(r)
-	c.say("Throughput", "%s", strings.TrimSuffix(served(r)+", "+phrases(figures, display.Number, "input_throughput", "%s input tokens/s",
-		"total_per_gpu", "%s tokens/s per GPU in all", "request_throughput", "%s requests/s", "request_goodput", "goodput %s requests/s"), ", "))
-	if text := phrases(figures, display.Number, "p99_ttft_ms", "p99 TTFT %s ms", "p99_tpot_ms", "p99 TPOT %s ms",
-		"p99_e2el_ms", "p99 E2EL %s ms", "tokens_per_user", "%s tokens/s per user", "accept_length", "acceptance length %s"); text != "" {
-		c.Lines = append(c.Lines, line{"Speed", text + "."})
-	}
-	if len(r.SLO) > 0 {
-		c.say("Objective", "%s", joinClauses(r.SLO))
-	}
-	for _, w := range r.Warnings {
-		if w.Code != "simulated" {
-			c.say("Doubt", "%s (%s)", w.Message, w.Code)
-		}
-	}
-}
-
 func joinClauses(clauses []loadgen.Clause) string {
 	var texts []string
 	for _, c := range clauses {
@@ -177,39 +155,55 @@ func joinClauses(clauses []loadgen.Clause) string {
 	return strings.Join(texts, "; ")
 }
 
-func (c *conclusion) sayLimit(r *saved.Run, search gjson.Result) {
-	why := joinClauses(slices.DeleteFunc(slices.Clone(r.SLO), func(c loadgen.Clause) bool { return c.Held || c.Reason == "the run is invalid" }))
-	if limit := display.Printable(search.Get("limited_by").Str); !strings.Contains(why, limit) {
-		why = strings.TrimSuffix("what gives way first is "+limit+"; "+why, "; ")
+// limit says what gave way at the first point that missed the objective.
+func limit(r *saved.Run, search gjson.Result) string {
+	if r == nil {
+		return "no point missed the objective, so the limit may be higher"
+	}
+	why := "the run is invalid"
+	if r.Valid() {
+		why = joinClauses(slices.DeleteFunc(slices.Clone(r.SLO), func(c loadgen.Clause) bool { return c.Held }))
+	}
+	if first := display.Printable(search.Get("limited_by").Str); !strings.Contains(why, first) {
+		why = strings.TrimSuffix(first+"; "+why, "; ")
 	}
 	if low, high := search.Get("rate_interval.0").Float(), search.Get("rate_interval.1").Float(); low > 0 && high > 0 {
-		why += fmt.Sprintf(". Allowing for chance, the true limit is between %g and %g req/s", low, high)
+		why += fmt.Sprintf("; allowing for chance, the true limit is between %g and %g req/s", low, high)
 	}
-	c.say("Limit", "At %v, %s", r.Pace, cmp.Or(why, "the run is invalid"))
+	return fmt.Sprintf("at %v, %s", r.Pace, why)
 }
 
 func (c *conclusion) sayCauses(r *saved.Run, causes []loadgen.Diagnosis) {
 	for _, d := range causes {
-		c.say("Why", "%s at %v: %s", strings.ReplaceAll(string(d.Cause), "_", " "), r.Pace, d.Evidence)
-		if d.Advice != "" {
-			c.Lines = append(c.Lines, line{"Try", d.Advice})
+		if !slices.Contains(c.causes, d.Cause) {
+			c.causes = append(c.causes, d.Cause)
+			c.say("Why", fmt.Sprintf("%s at %v: %s", d.Cause, r.Pace, d.Evidence))
+			c.say("Try", d.Advice)
 		}
 	}
 }
 
 func (c *conclusion) sayCosts(figures map[string]float64) {
-	count := func(n float64) string { return display.Count(int64(n)) }
-	for _, l := range []line{
-		{"Cost", phrases(figures, display.Dollars, "cost_per_million_tokens", "%s for a million tokens",
-			"cost_per_million_output_tokens", "or %s if only output is counted")},
-		{"Replicas", phrases(figures, count, "replicas", "%s", "gpus_needed", "with %s GPUs") +
-			phrases(figures, decimal, "peak", ", for a peak of %s with none to spare")},
-		{"Energy", phrases(figures, display.Number, "joules_per_total_token", "%s J per token",
-			"joules_per_output_token", "%s J per output token", "avg_power_w", "%s W per GPU")},
-	} {
-		if l.Text != "" {
-			c.say(l.Title, "%s", l.Text)
-		}
+	c.say("Cost", phrases(figures, display.Dollars, "cost_per_million_tokens", "%s for a million tokens",
+		"cost_per_million_output_tokens", "or %s if only output is counted"))
+	c.say("Replicas", phrases(figures, decimal, "replicas", "%s", "gpus_needed", "or %s GPUs", "peak", "for a peak of %s with none to spare"))
+	c.say("Energy", phrases(figures, display.Number, "joules_per_total_token", "%s J per token",
+		"joules_per_output_token", "%s J per output token", "avg_power_w", "%s W per GPU"))
+}
+
+func (c *conclusion) sayDoubts(shown, missing *saved.Run, judged judgement) {
+	if judged.search.Exists() && !judged.search.Get("complete").Bool() {
+		c.say("Doubt", "the search did not finish, so a higher load may meet the objective")
+	}
+	c.say("Doubt", display.OnlyIf(judged.unclear, "the run was too short for a clear verdict"))
+	if missing != nil && missing.Warned("client_bound") && !shown.Warned("client_bound") {
+		c.say("Doubt", fmt.Sprintf("the client was a limit at %v, so the server's may be higher", missing.Pace))
+	}
+	for _, clause := range shown.SLO { // the warning may be of an earlier objective
+		c.say("Doubt", display.OnlyIf(clause.Doubt != "", saved.Words(clause.Class, clause.Figure, clause.Doubt)))
+	}
+	for _, w := range shown.Warnings {
+		c.say("Doubt", display.OnlyIf(w.Code != "simulated" && w.Code != "few_samples", w.Code+": "+w.Message))
 	}
 }
 
@@ -227,13 +221,13 @@ func (c *conclusion) sayFaults(runs []*saved.Run) {
 		for _, kind := range slices.Sorted(maps.Keys(byKind)) {
 			text += fmt.Sprintf("; %s: %d", kind, byKind[kind])
 		}
-		c.say("Errors", "%s", text)
+		c.say("Errors", text)
 	}
 	for i, r := range slices.DeleteFunc(slices.Clone(runs), (*saved.Run).Valid) {
 		if i == mostListed {
 			c.say("Invalid", "the table has the others")
 			break
 		}
-		c.say("Invalid", "at %v, %s", r.Pace, strings.Join(r.Invalid, "; "))
+		c.say("Invalid", fmt.Sprintf("at %v, %s", r.Pace, strings.Join(r.Invalid, "; ")))
 	}
 }

@@ -58,7 +58,7 @@ func figureColumns() []string {
 		"mean_running", "mean_queued", "max_kv_usage", "preemptions", "cache_hit_rate", "accept_length",
 		"cost_per_million_tokens", "cost_per_million_output_tokens", "replicas", "gpus_needed",
 		"joules_per_total_token", "joules_per_output_token", "avg_power_w",
-		"request_throughput", "request_goodput", "good_rate", "inputs_per_second", "input_throughput", "cancelled", "dropped",
+		"request_throughput", "request_goodput", "good_rate", "inputs_per_second", "input_throughput",
 	})
 }
 

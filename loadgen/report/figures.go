@@ -21,6 +21,8 @@ func figuresOf(r *saved.Run) map[string]float64 {
 		"tokens_per_user":    saved.TokensPerUser(cmp.Or(r.Figures["median_tpot_ms"], r.Figures["mean_tpot_ms"]), r.Warned),
 		"total_per_gpu":      r.Figures["total_token_throughput"] / float64(r.GPUs),
 		"output_per_gpu":     r.Figures["output_throughput"] / float64(r.GPUs),
+		"cancelled":          float64(r.Cancelled),
+		"dropped":            float64(r.Dropped),
 		"duration_s":         r.Duration.Seconds(),
 		"mean_input_tokens":  r.Input.Mean,
 		"mean_output_tokens": r.Output.Mean,
@@ -32,10 +34,6 @@ func figuresOf(r *saved.Run) map[string]float64 {
 	if r.Source != saved.Row {
 		set("completed", float64(r.Completed))
 		set("failed", float64(r.Failed))
-	}
-	if r.CountsDropped {
-		set("cancelled", float64(r.Cancelled))
-		set("dropped", float64(r.Dropped))
 	}
 	if r.Batched {
 		set("input_throughput", r.Figures["total_token_throughput"])

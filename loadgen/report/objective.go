@@ -21,6 +21,7 @@ const (
 // on one of its points is the search's own.
 type judgement struct {
 	verdict string
+	unclear bool         // the search found the run too short to be sure
 	search  gjson.Result // the search.json that lists the run, if any
 }
 
@@ -31,24 +32,27 @@ func judge(runs []*saved.Run) map[*saved.Run]judgement {
 	for _, folder := range saved.GroupBy(runs, func(r *saved.Run) string { return filepath.Dir(r.Path) }) {
 		data, _ := files.Read(filepath.Join(filepath.Dir(folder[0].Path), "search.json"), mostBytes) // most folders have none
 		search := gjson.ParseBytes(data)
-		verdicts := map[string]string{}
+		trials := map[string]gjson.Result{}
 		for _, trial := range search.Get("points").Array() {
-			verdicts[trial.Get("file").Str] = map[bool]string{true: meets, false: misses}[trial.Get("meets").Bool()]
+			trials[trial.Get("file").Str] = trial
 		}
 		for _, r := range folder {
-			switch verdict := verdicts[filepath.Base(r.Path)]; {
-			case verdict != "":
+			switch trial := trials[filepath.Base(r.Path)]; {
+			case trial.Exists():
 				r.Check(search.Get("objective").Str)
-				all[r] = judgement{verdict, search}
+				all[r] = judgement{verdictOf(trial.Get("meets").Bool()), trial.Get("unclear").Bool(), search}
 			case len(r.SLO) == 0 || !r.Valid() && r.Failed == 0: // such as an interrupted run
-			case slices.ContainsFunc(r.SLO, missed):
-				all[r] = judgement{verdict: misses}
 			default:
-				all[r] = judgement{verdict: meets}
+				all[r] = judgement{verdict: verdictOf(!slices.ContainsFunc(r.SLO, func(c loadgen.Clause) bool { return !c.Held }))}
 			}
 		}
 	}
 	return all
 }
 
-func missed(c loadgen.Clause) bool { return !c.Held }
+func verdictOf(met bool) string {
+	if met {
+		return meets
+	}
+	return misses
+}

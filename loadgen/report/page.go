@@ -106,7 +106,10 @@ func newPage(runs []*saved.Run) *page {
 	_, stack := saved.Distinguish(runs, (*saved.Run).Stack)
 	_, work := saved.Distinguish(runs, workOf)
 	count := display.Plural(len(runs), "result") + " on " + display.Plural(len(p.Curves), "curve")
-	parts := []string{stack, work, display.OnlyIf(len(runs) > 1, count), dates(runs)}
+	if len(runs) == 1 {
+		count = runs[0].Pace.String()
+	}
+	parts := []string{stack, work, count, dates(runs)}
 	p.Title = cmp.Or(model, "LLM serving benchmark")
 	p.Subtitle = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · ")
 	return p
@@ -122,7 +125,7 @@ func (p *page) addComparison(before, after string) {
 }
 
 func workOf(r *saved.Run) string {
-	if in, out, ok := strings.Cut(r.Shape(), "/"); ok {
+	if in, out, ok := strings.Cut(r.Shape(), "/"); ok && r.Shape() != r.Work["name"] {
 		return in + " tokens in" + display.OnlyIf(!r.Batched, ", "+out+" out")
 	}
 	return r.Shape()

@@ -37,10 +37,10 @@ function drawChart(host, chart) {
   const label = `${chart.y.title} against ${chart.x.title}`;
   const picture = svg("svg", { width, height, role: "img", "aria-label": label, class: crowded ? "crowded" : "" },
     drawAxes(chart, x, y, width, height),
-    svg("text", { class: "watermark", x: width - margin.right - 8, y: margin.top + 24 }, chart.watermark ?? ""),
+    svg("text", { class: "watermark", x: margin.left + 10, y: height - margin.bottom - 10 }, chart.watermark ?? ""),
+    ...drawGuides(chart, x, y, width, height),
     ...(chart.frontiers ?? []).map((line) => drawLine(line, x, y, "frontier")),
     ...chart.series.map((series) => drawSeries(series, x, y, crowded ? 0.7 : 1)),
-    ...drawGuides(chart, x, y, width, height),
     ...(crowded ? [] : drawNotes(placed, width)),
     ...placed.filter((p) => p.mark.ringed).map((p) => svg("circle", { class: "ring", cx: p.x, cy: p.y, r: 9 })));
   followPointer(host, picture, placed);
@@ -91,7 +91,7 @@ function drawGuides({ limits = [], stages = [] }, x, y, width, height) {
     ]),
     ...starts.flatMap((at, i) => {
       const fits = (starts[i + 1] ?? width) - at > 6.5 * stages[i].label.length;
-      const name = svg("text", { class: "note", x: at + 3, y: height - margin.bottom - 4 }, fits ? stages[i].label : "");
+      const name = svg("text", { class: "note", x: at + 3, y: margin.top - 2 }, fits ? stages[i].label : "");
       return [svg("path", { class: "stage", d: `M${at} ${margin.top}V${height - margin.bottom}` }), name];
     }),
   ];

@@ -63,7 +63,7 @@ function badgesOf(point) {
  * @param {boolean} alone whether the conclusion is of this point, and so has said what is amiss with it
  */
 function drawDetail(host, point, look, alone) {
-  const doubts = doubtsOf(point).filter(({ kind }) => !alone || (point.invalid && kind !== "simulated"))
+  const doubts = doubtsOf(point).filter(({ kind }) => !alone || kind === "invalid")
     .map(({ kind, code, message }) => html("p", { class: `banner ${kind}` }, html("b", {}, `${code}: `), message));
   host.replaceChildren(...doubts, ...causeList(alone ? [] : (point.diagnosis ?? [])), factList([...headlineFacts(point), ...factsOf(point, [
     ["Requests/s", "request_throughput"],
@@ -82,12 +82,12 @@ function drawDetail(host, point, look, alone) {
 
   const run = [
     latencyOverTime(point, "ttft", look),
-    latencyOverTime(point, "tpot", look),
-    latencyOverTime(point, "e2el", look),
     overTime("Queued in the server", "requests", point.server, "queued", look),
+    overTime("Open requests", "requests", point.timeline, "open", look),
+    latencyOverTime(point, "tpot", look),
     overTime("Running in the server", "requests", point.server, "running", look),
     overTime("KV cache use", "%", point.server, "kv", look),
-    overTime("Open requests", "requests", point.timeline, "open", look),
+    latencyOverTime(point, "e2el", look),
     point.timeline.tokens ? overTime("Output throughput", "tokens/s", point.timeline, "tokens", look)
       : overTime("Completed", "requests/s", point.timeline, "completed", look),
     overTime("Failed", "requests/s", point.timeline, "failed", look),
@@ -110,7 +110,7 @@ function drawDetail(host, point, look, alone) {
     distribution("Time per output token", point.percentiles.tpot, look),
     distribution("Gap between token events", point.percentiles.itl, look),
     distribution("End-to-end latency", point.percentiles.e2el, look),
-  ]);
+  ], "small");
   const settings = factList([...Object.entries(point.labels), ...Object.entries(point.work)], "facts small");
   host.append(html("details", {}, html("summary", {}, "Settings"), settings), html("p", { class: "quiet" }, point.file));
 }
@@ -143,11 +143,11 @@ function groupTable(kind, groups, clauses) {
  * @param {Fact[]} facts
  * @param {Panel[]} panels
  */
-function addSection(host, title, facts, panels) {
+function addSection(host, title, facts, panels, size = "") {
   const drawable = panels.filter(({ chart }) => chart.series.some(({ line }) => line.length > 1));
   if (facts.length + drawable.length === 0) return;
   host.append(html("h3", {}, title), facts.length > 0 ? factList(facts, "facts") : "");
-  addPanels(host, drawable);
+  addPanels(host, drawable, size);
 }
 
 /**
@@ -155,11 +155,11 @@ function addSection(host, title, facts, panels) {
  * @param {HTMLElement} host
  * @param {Panel[]} panels
  */
-function addPanels(host, panels) {
+function addPanels(host, panels, size = "") {
   const drawable = panels.filter(({ chart }) => chart.series.some(({ marks }) => marks.length > 0));
   const canvases = drawable.map(() => html("div", { class: "chart" }));
   const figures = drawable.map(({ caption }, i) => html("figure", {}, html("figcaption", {}, ...caption), canvases[i]));
-  host.append(html("div", { class: "grid" }, ...figures));
+  host.append(html("div", { class: `grid ${size}` }, ...figures));
   drawable.forEach(({ chart }, i) => drawChart(canvases[i], chart));
 }
 
