@@ -38,7 +38,7 @@ func newBrowser(t *testing.T) browser {
 		t.Fatal(err)
 	}
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program), chromedp.WindowSize(1280, 900), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.ExecPath(program), chromedp.WindowSize(1280, 2600), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	}
 	for flag := range strings.FieldsSeq(`headless disable-gpu disable-quic no-first-run
 		disable-background-networking disable-component-update disable-sync`) {
@@ -179,9 +179,9 @@ func checkSweep(b browser) {
 	b.do(chromedp.MouseClickXY(x, y))
 	b.wantText("#detail", "steady.json")
 
-	b.click("th:nth-child(4) button")
+	b.click("th:nth-child(5) button")
 	b.wantText("tbody tr:first-child", "tp8conc 1")
-	b.click("th:nth-child(4) button")
+	b.click("th:nth-child(5) button")
 	b.wantText("tbody tr:first-child", "tp2conc 64")
 	b.click("#log")
 	b.click("#legend button:last-child")
@@ -198,7 +198,7 @@ func checkSweep(b browser) {
 func (b browser) wantToFitAPhone() {
 	b.t.Helper()
 	b.do(chromedp.EmulateViewport(360, 740), chromedp.Reload())
-	defer b.do(chromedp.EmulateViewport(1280, 900))
+	defer b.do(chromedp.EmulateViewport(1280, 2600))
 	if width := evaluate[int](b, `document.documentElement.scrollWidth`); width > 360 {
 		b.t.Errorf("on a phone the page is %d pixels wide", width)
 	}

@@ -43,7 +43,7 @@ func judge(runs []*saved.Run) map[*saved.Run]judgement {
 				all[r] = judgement{verdictOf(trial.Get("meets").Bool()), trial.Get("unclear").Bool(), search}
 			case len(r.SLO) == 0 || !r.Valid() && r.Failed == 0: // such as an interrupted run
 			default:
-				all[r] = judgement{verdict: verdictOf(!slices.ContainsFunc(r.SLO, func(c loadgen.Clause) bool { return !c.Held }))}
+				all[r] = judgement{verdict: verdictOf(r.Valid() && !slices.ContainsFunc(r.SLO, func(c loadgen.Clause) bool { return !c.Held }))}
 			}
 		}
 	}

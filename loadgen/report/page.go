@@ -126,7 +126,7 @@ func (p *page) addComparison(before, after string) {
 
 func workOf(r *saved.Run) string {
 	if in, out, ok := strings.Cut(r.Shape(), "/"); ok && r.Shape() != r.Work["name"] {
-		return in + " tokens in" + display.OnlyIf(!r.Batched, ", "+out+" out")
+		return in + " tokens in, " + out + " out"
 	}
 	return r.Shape()
 }

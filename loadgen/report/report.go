@@ -24,7 +24,7 @@ import (
 var assets embed.FS
 
 // scripts share one scope. The last starts the page.
-var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "load.js", "detail.js", "table.js", "main.js"}
+var scripts = []string{"dom.js", "scale.js", "chart.js", "curves.js", "load.js", "compare.js", "detail.js", "table.js", "main.js"}
 
 // Write writes a report of the results under paths to the file out: a table if its name ends in .csv,
 // and a page if it ends in .html. Each path is a file or a folder, as package results reads them.

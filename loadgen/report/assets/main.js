@@ -109,7 +109,7 @@ function drawTradeoff() {
   const rivals = [...groupBy(series, ({ curve }) => page.curves[curve].workload).values()];
   const log = byId("log", HTMLInputElement).checked ? 10 : undefined;
   drawChart(byId("tradeoff", HTMLElement), {
-    x: { title: "Output tokens/s per user", log, fitted: series.length === 1 },
+    x: { title: "Output tokens/s per user", log },
     y: { title: menus.throughput.selectedOptions[0]?.text ?? "", log },
     series,
     frontiers: rivals.map((group) => paretoFrontier(group.flatMap(({ line }) => line))),

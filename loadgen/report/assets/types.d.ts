@@ -13,6 +13,7 @@ interface Comparison {
   points: ComparedPoint[];
   diagnosis?: Diagnosis[];
   changed_labels: { name: string; old: string; new: string }[] | null;
+  invalid: unknown[];
   missing: string[];
   added: string[];
   notes: string[];
