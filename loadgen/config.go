@@ -149,6 +149,10 @@ type Config struct {
 	GPUs int
 	// GPUPrice is what one GPU costs for an hour, for the cost of tokens. It needs GPUs.
 	GPUPrice float64
+	// PowerURLs are the pages of DCGM or AMD exporters, one for each node, for [Result.Power].
+	PowerURLs []string
+	// PowerLog is the path of a CSV that nvidia-smi or amd-smi writes during the run, in place of PowerURLs.
+	PowerLog string
 	// Labels describe what was measured. They are saved with the result, less any credential.
 	Labels map[string]string
 
@@ -219,6 +223,8 @@ func (c Config) validate() error {
 		return errors.New("Config.GPUPrice is for one GPU: give Config.GPUs too, the number that the server uses")
 	case c.GPUPrice > maxGPUPrice:
 		return fmt.Errorf("Config.GPUPrice may be %g at most", maxGPUPrice)
+	case c.PowerLog != "" && len(c.PowerURLs) > 0:
+		return errors.New("give Config.PowerURLs or Config.PowerLog: with both, a GPU could count twice")
 	case c.MaxErrorRate > 1:
 		return fmt.Errorf("an error rate of %g is above 1: give a share, such as 0.05 for 5%%", c.MaxErrorRate)
 	case slices.ContainsFunc(c.Percentiles, func(p float64) bool { return !(p >= 0 && p <= 100) }):

@@ -28,7 +28,7 @@ func sendsKey(cfg Config) bool {
 func credentials(cfg Config, address *url.URL, header [][2]string) secret.Set {
 	found := secret.Set{strings.TrimSpace(cfg.APIKey)}
 	found = found.WithURL(address).WithURL(cfg.Proxy).WithHeaders(header).WithFields(cfg.ExtraBody)
-	for _, page := range slices.Concat(cfg.MetricsURLs, cfg.OtherURLs) {
+	for _, page := range slices.Concat(cfg.MetricsURLs, cfg.PowerURLs, cfg.OtherURLs) {
 		address, _ := parseURL(page, false) // a bad one is reported where it is used
 		found = found.WithURL(address)
 	}

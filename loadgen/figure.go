@@ -19,6 +19,8 @@ import (
 // ideal_cache_hit_rate. These are in tokens: tokens_per_event and accept_length.
 // These are in the currency of Config.GPUPrice, and each bears the whole cost:
 // cost_per_million_tokens and cost_per_million_output_tokens.
+// These need a valid [Power]: avg_power_w (of one GPU), avg_total_gpu_power_w, total_gpu_energy_j, and
+// joules_per_ followed by successful_query, input_token, output_token or total_token, each bearing all the energy.
 func (r *Result) Figure(name string) (value float64, ok bool) {
 	f, known := findFigure(name, false)
 	if !known {
@@ -116,6 +118,14 @@ var plainFigures = map[string]func(*Result) (float64, bool){
 
 	"cost_per_million_tokens":        func(r *Result) (float64, bool) { return r.costPerMillion(r.TotalThroughput()) },
 	"cost_per_million_output_tokens": func(r *Result) (float64, bool) { return r.costPerMillion(r.OutputThroughput()) },
+
+	"total_gpu_energy_j":          func(r *Result) (float64, bool) { return r.joulesOver(1) },
+	"avg_total_gpu_power_w":       func(r *Result) (float64, bool) { return r.joulesOver(r.powerSeconds()) },
+	"avg_power_w":                 (*Result).wattsPerGPU,
+	"joules_per_successful_query": func(r *Result) (float64, bool) { return r.joulesPer(int64(r.Completed)) },
+	"joules_per_input_token":      func(r *Result) (float64, bool) { return r.joulesPer(r.InputTokens) },
+	"joules_per_output_token":     func(r *Result) (float64, bool) { return r.joulesPer(r.OutputTokens) },
+	"joules_per_total_token":      func(r *Result) (float64, bool) { return r.joulesPer(r.InputTokens + r.OutputTokens) },
 }
 
 // costPerMillion is unknown for a shard, which saw only a part of what the GPUs served.

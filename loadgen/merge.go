@@ -60,6 +60,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 			together.Round(time.Millisecond), merged.Duration.Round(time.Millisecond)))
 	}
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
+	merged.mergePower(ordered)
 	merged.mergeGroups(ordered)
 	merged.finishGroups()
 	merged.mergeDiagnoses(ordered)

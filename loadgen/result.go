@@ -49,6 +49,8 @@ type Result struct {
 	Client   ClientStats
 	Server   ServerStats
 	Timeline Timeline
+	// Power is nil unless the run had Config.PowerURLs or Config.PowerLog.
+	Power *Power
 	// Findings is a JSON object in which the workload reports on its own run.
 	Findings json.RawMessage
 

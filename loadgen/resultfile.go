@@ -42,6 +42,7 @@ type fileSection struct {
 	Groups         map[string]map[string]savedGroup `json:"groups,omitempty"`
 	Server         ServerStats                      `json:"server"`
 	Timeline       Timeline                         `json:"timeline"`
+	Power          *savedPower                      `json:"power,omitzero"`
 }
 
 // Save writes the result file, whole or not at all, and makes its folder if need be. If that
@@ -108,7 +109,7 @@ func (r *Result) section() fileSection {
 	var figures jsontext.Object
 	r.addOwnFigures(&figures)
 	r.addFigures(&figures, "cost_per_million_tokens", "cost_per_million_output_tokens") // a group has no cost of its own
-	section.Figures = figures
+	section.Figures, section.Power = figures, r.savedPower()
 	return section
 }
 
@@ -155,6 +156,9 @@ func (s *fileSection) result(file savedTotals) *Result {
 		Good: s.Good, Errors: s.Errors, SLO: s.SLO, Diagnosis: s.Diagnosis, felt: s.Felt,
 		InputTokens: file.InputTokens, OutputTokens: file.OutputTokens, Histograms: s.Histograms, Tokens: s.Tokens,
 		Client: s.Client, Server: s.Server, Timeline: s.Timeline, Findings: s.Findings,
+	}
+	if s.Power != nil {
+		r.Power = s.Power.power()
 	}
 	for kind, groups := range s.Groups {
 		for name, group := range groups {

@@ -40,6 +40,8 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 	if err := j.readyServers(ctx); err != nil {
 		return nil, err
 	}
+	readPower, stopMeter := j.startMeter(ctx)
+	defer stopMeter()
 	e, err := newEngine(j)
 	if err != nil {
 		return nil, err
@@ -50,6 +52,7 @@ func (j *job) run(ctx context.Context) (*Result, error) {
 	}
 	res, err := e.run(ctx)
 	if res != nil {
+		readPower(res)
 		j.explainNotFound(ctx, res)
 	}
 	return res, err

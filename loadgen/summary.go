@@ -58,6 +58,7 @@ func printSummary(out io.Writer, res *Result) {
 	row(total, figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
 		figure("inputs_per_second", "%s inputs/s"), figure("request_throughput", "%s requests/s"))
 	row("Cost", cost(res, "cost_per_million_tokens", "tokens"), cost(res, "cost_per_million_output_tokens", "output tokens"))
+	row("Energy", energy(res)...)
 	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
 	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
 		row("Prefix cache", figure("cache_hit_rate", "%s of input hit"), figure("ideal_cache_hit_rate", "%s ideal"))

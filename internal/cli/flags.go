@@ -74,6 +74,8 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	})
 	option.Bind(flags, &cfg.GPUs, "gpus", option.Count, "GPUs in the deployment, for per-GPU figures")
 	option.Bind(flags, &cfg.GPUPrice, "gpu-price", aPrice, "dollars for one GPU for an hour, for the cost of a million tokens; needs --gpus")
+	flags.StringArrayVar(&cfg.PowerURLs, "power-url", nil, "the `URL` of a DCGM or AMD exporter, for watts and joules per token; repeatable")
+	flags.StringVar(&cfg.PowerLog, "power-log", "", "a CSV `FILE` that nvidia-smi or amd-smi is writing, for watts and joules per token")
 	option.BindFunc(flags, "label", "K=V", "describe the deployment; repeatable", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
 		if !ok || key == "" {

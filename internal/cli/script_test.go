@@ -36,7 +36,7 @@ func scriptParams(dir string) testscript.Params {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"sim": startSim, "status": wantStatus, "json": wantJSON, "schema": wantSchema,
+			"sim": startSim, "status": wantStatus, "json": wantJSON, "schema": wantSchema, "powerlog": writePowerLog,
 		},
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/power"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/metrics"
 )
@@ -128,11 +129,11 @@ func (r *Run) readDistributions(result *loadgen.Result) {
 			}
 		}
 	}
-	for _, name := range []string{
+	for _, name := range append([]string{
 		"steady_output_throughput", "inputs_per_second", "cache_hit_rate", "accept_length",
 		"request_goodput", "good_rate", "median_felt_ttft_ms", "p99_felt_ttft_ms", "p99_felt_tpot_ms", "p99_felt_e2el_ms",
 		"cost_per_million_tokens", "cost_per_million_output_tokens",
-	} {
+	}, power.FigureNames...) {
 		if value, ok := result.Figure(name); ok {
 			r.Figures[name] = value
 		}

@@ -80,6 +80,15 @@ func parsePage(page []byte) (readings []reading, bad int, err error) {
 	return readings, bad, nil
 }
 
+// Each calls visit with each of a page's finite values.
+func Each(page []byte, visit func(name string, labels map[string]string, value float64)) error {
+	readings, _, err := parsePage(page)
+	for _, r := range readings {
+		visit(r.name, r.labels, r.value)
+	}
+	return err
+}
+
 // splitPage separates the sample lines from the declared types. It leaves out histogram
 // buckets, which are most of a page and of no use here.
 func splitPage(page []byte) (samples []byte, types map[string]string, tooLong int) {

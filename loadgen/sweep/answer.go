@@ -37,6 +37,9 @@ type Answer struct {
 	Fleet
 	CostPerMillionTokens       float64 `json:"cost_per_million_tokens,omitzero"`
 	CostPerMillionOutputTokens float64 `json:"cost_per_million_output_tokens,omitzero"`
+	WattsPerGPU                float64 `json:"avg_power_w,omitzero"`
+	JoulesPerToken             float64 `json:"joules_per_total_token,omitzero"`
+	JoulesPerOutputToken       float64 `json:"joules_per_output_token,omitzero"`
 
 	Simulated bool    `json:"simulated"`
 	Trials    []Trial `json:"points"` // in the order tried
@@ -85,6 +88,9 @@ func (a *Answer) add(o Outcome, v verdict) {
 		a.Fleet = best.fleet(a.Peak)
 		a.CostPerMillionTokens, _ = best.Result.Figure("cost_per_million_tokens")
 		a.CostPerMillionOutputTokens, _ = best.Result.Figure("cost_per_million_output_tokens")
+		a.WattsPerGPU, _ = best.Result.Figure("avg_power_w")
+		a.JoulesPerToken, _ = best.Result.Figure("joules_per_total_token")
+		a.JoulesPerOutputToken, _ = best.Result.Figure("joules_per_output_token")
 	}
 	if failing, found := a.nearest(false); found {
 		a.LowestFailing, a.LowestFailingRate = failing.loadByKind()
@@ -197,7 +203,13 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 			display.Dollars(best.Result.Settings.GPUPrice), display.Dollars(a.CostPerMillionTokens), display.OnlyIf(
 				a.CostPerMillionOutputTokens > 0, ", or "+display.Dollars(a.CostPerMillionOutputTokens)+" if only output is counted"))
 	}
-	if a.Simulated && (best.byRate || a.Replicas > 0 || a.CostPerMillionTokens > 0) {
+	if a.JoulesPerToken > 0 {
+		say("At that load a GPU draws %s W, and a token takes %s J%s.", display.Number(a.WattsPerGPU), display.Joules(a.JoulesPerToken),
+			display.OnlyIf(a.JoulesPerOutputToken > 0, ", or "+display.Joules(a.JoulesPerOutputToken)+" J if only output is counted"))
+	} else if power := best.Result.Power; power != nil && len(power.Notes) > 0 {
+		say("There is no figure for energy: %s.", display.Printable(power.Notes[0]))
+	}
+	if a.Simulated && (best.byRate || a.JoulesPerToken > 0 || a.Replicas > 0 || a.CostPerMillionTokens > 0) {
 		say("The server was simulated, so this says nothing of any GPU.")
 	}
 	return lines

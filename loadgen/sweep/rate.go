@@ -49,7 +49,7 @@ func (p Point) aboveOverload(before []Outcome) bool {
 func (r *runner) drain(ctx context.Context, cfg loadgen.Config) {
 	r.Log("  waiting for the server to drain")
 	cfg.Rate, cfg.Concurrency, cfg.Requests, cfg.Duration, cfg.Warmup = 0, 1, 1, 0, 0
-	cfg.Salt, cfg.OnStart, cfg.OnRecord = "", nil, nil
+	cfg.Salt, cfg.OnStart, cfg.OnRecord, cfg.PowerURLs, cfg.PowerLog = "", nil, nil, nil, ""
 	cfg.StopIf = func(soFar *loadgen.Result) bool { return soFar.Completed > 0 } // one turn of a conversation will do
 	for last := time.Duration(0); ; {
 		res, _ := r.Measure(ctx, cfg) // the point itself will report a server that fails

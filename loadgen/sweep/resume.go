@@ -125,6 +125,10 @@ func (r *runner) reprice(o Outcome, want pointSettings) error {
 		return nil
 	}
 	saved.GPUs, saved.GPUPrice = o.Config.GPUs, o.Config.GPUPrice
+	if power := o.Result.Power; power != nil && len(power.Reasons) == 0 && saved.GPUs > 0 && power.GPUs != saved.GPUs {
+		power.Reasons = []string{"expected_gpu_count_mismatch"}
+		power.Notes = []string{fmt.Sprintf("the samples are of %d GPUs, and the deployment has %d", power.GPUs, saved.GPUs)}
+	}
 	want.Serve = gjson.GetBytes(o.Result.Findings, "sweep.serve").String()
 	return r.folder.amend(o, "sweep", want)
 }

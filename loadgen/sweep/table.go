@@ -88,6 +88,11 @@ func columnsOf(points []Outcome) (columns []column) {
 	add(some(func(r *loadgen.Result) bool { return figure(r, "accept_length") > 0 }), "Accept len", "accept_length", display.Number)
 	add(cfg.GPUPrice > 0, "$/M tok", "cost_per_million_tokens", display.Dollars)
 	add(cfg.GPUPrice > 0 && !batched, "$/M out", "cost_per_million_output_tokens", display.Dollars)
+	metered := cfg.PowerLog != "" || len(cfg.PowerURLs) > 0 ||
+		slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && o.Result.Power != nil })
+	add(metered, "W/GPU", "avg_power_w", display.Number)
+	add(metered, "J/tok", "joules_per_total_token", display.Joules)
+	add(metered && !batched, "J/out", "joules_per_output_token", display.Joules)
 	return columns
 }
 
@@ -150,6 +155,9 @@ func (o Outcome) notes(verdict string) string {
 			if warning.Code != "simulated" {
 				notes = append(notes, display.Printable(warning.Code))
 			}
+		}
+		if power := o.Result.Power; power != nil && len(power.Reasons) > 0 {
+			notes = append(notes, "no energy: "+display.Printable(power.Reasons[0]))
 		}
 	}
 	return strings.Join(notes, ", ")

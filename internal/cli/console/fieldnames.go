@@ -17,6 +17,8 @@ var flagNames = strings.NewReplacer(
 	"Config.Rates", "--rate",
 	"Config.Rate", "--rate",
 	"Config.GPUPrice", "--gpu-price",
+	"Config.PowerURLs", "--power-url",
+	"Config.PowerLog", "--power-log",
 	"Config.GPUs", "--gpus",
 	"Config.OnRecord", "--records",
 

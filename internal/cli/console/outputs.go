@@ -17,7 +17,7 @@ var inputFlags = []struct {
 }{
 	{"dataset", oneFile}, {"dataset-path", oneFile}, {"chat-template-file", oneFile}, {"ca-cert", oneFile},
 	{"traffic", oneFile}, {"runners", oneFile}, {"changelog", oneFile}, {"traces", traceFiles}, {"input-file", traceFiles},
-	{"model", tokenizerFiles}, {"tokenizer", tokenizerFiles},
+	{"model", tokenizerFiles}, {"tokenizer", tokenizerFiles}, {"power-log", oneFile},
 }
 
 // NamedFiles is the annotation in which an input flag lists the files that its own file names.

@@ -126,7 +126,8 @@ func (c conventions) fixedLength(job inferencex.Job, p sweep.Point) (sweep.Point
 		if err != nil {
 			return nil, err
 		}
-		return job.Aggregate(file)
+		row, err := job.Aggregate(file)
+		return withPower(row, res), err
 	}
 	if protocol.Templated(string(c.base.API)) || !w.usesTokenizersTemplate() {
 		return p, nil
@@ -171,7 +172,7 @@ func (c conventions) agentic(job inferencex.Job, p sweep.Point) (_ sweep.Point, 
 	}
 	p.Aggregate = func(res *loadgen.Result) (row any, _ error) {
 		if collected != nil { // a saved result alone is not enough
-			row, collected = collected.Aggregate(job, res), nil
+			row, collected = withPower(collected.Aggregate(job, res), res), nil
 		}
 		return row, nil
 	}

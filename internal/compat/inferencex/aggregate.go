@@ -9,7 +9,7 @@ import (
 )
 
 // Aggregate derives the per-GPU row, agg_<name>.json, from the result file of one of a
-// fixed-length job's points. The row has no power figures.
+// fixed-length job's points. The caller adds any power figures.
 func (j Job) Aggregate(resultFile []byte) (map[string]any, error) {
 	var result map[string]any
 	if err := json.Unmarshal(resultFile, &result); err != nil {

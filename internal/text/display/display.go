@@ -60,6 +60,14 @@ func Dollars(value float64) string {
 	return fmt.Sprintf("$%.2f", value)
 }
 
+// Joules shows an energy, with three significant digits however small it is.
+func Joules(value float64) string {
+	if value > 0 && value < 1 {
+		return strings.TrimPrefix(Dollars(value), "$")
+	}
+	return Number(value)
+}
+
 // Count shows a whole number with thousands set apart.
 func Count[T int | int64](n T) string {
 	digits := strconv.FormatInt(int64(n), 10)
