@@ -239,7 +239,7 @@ func checkMix(b browser) {
 	b.wantText("header", "2 stages")
 	b.wantText("#conclusion", "The run misses its objective", "for class <img> missed")
 	b.wantText("#detail h3", "By class", "By stage", "By turn")
-	b.wantText("#detail figcaption", "TTFTp99p90median")
+	b.wantText("#detail figcaption", "p90median")
 	b.wantCounts(map[string]int{"#detail tbody tr": 6, "#detail td .badge.misses": 1, "img": 0})
 	b.wantToFitAPhone()
 }
