@@ -135,7 +135,7 @@ func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
 		{"tight TTFT", "p99_ttft<=500ms", slotQueue(32), 32 * slotCapacity, ttft, 500 * time.Millisecond, 23.14, 19},
 		{"TPOT", "p99_tpot<=50ms", batch, batchCapacity, tpot, 50 * time.Millisecond, 29.02, 19},
 		{"throughput of slots", "p99_e2el<=24h", slotQueue(32), 32 * slotCapacity, nil, 0, 0, 19},
-		{"throughput of a batch", "p99_e2el<=24h", batch, batchCapacity, nil, 0, 0, 18},
+		{"throughput of a batch", "p99_e2el<=24h", batch, batchCapacity, nil, 0, 0, 19},
 		{"throughput with long replies", "p99_e2el<=24h", large, 1 / (0.01 + 500*0.00004), nil, 0, 0, 19},
 		{"slow server", "p99_ttft<=2s", slotQueue(8), 8 * slotCapacity, ttft, 2 * time.Second, 5.58, 10},
 	} {

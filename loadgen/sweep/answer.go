@@ -186,10 +186,14 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}
+	var doubts []string
 	for _, c := range clausesOf(best.Result, a.Objective) {
 		if c.Doubt != "" {
-			say("That is weak evidence: %s %s.", c.Figure+forClass(c), c.Doubt)
+			doubts = append(doubts, c.Figure+forClass(c)+" "+c.Doubt)
 		}
+	}
+	if doubts != nil {
+		say("That is weak evidence: %s.", strings.Join(doubts, "; "))
 	}
 	if bounded && a.LimitedBy != "" {
 		say("What limits it first, at %s, is %s.", failing.loadName(), a.LimitedBy)
