@@ -25,6 +25,9 @@ type Power struct {
 	samples power.Samples // of a shard, since the window of the whole run is known only to Merge
 }
 
+// aboutExporters rewords the errors that were written for the server's own pages.
+var aboutExporters = strings.NewReplacer("the server's URL", "its URL", " with Config.MetricsURLs", "")
+
 // startMeter returns once there is a first sample, or it is clear that none will come.
 func (j *job) startMeter(ctx context.Context) (finish func(*Result), stop func()) {
 	var meter interface {
@@ -49,7 +52,7 @@ func (j *job) startMeter(ctx context.Context) (finish func(*Result), stop func()
 	return func(res *Result) {
 		reading := meter.Read(ctx, res.powerWindow())
 		for i, note := range reading.Notes {
-			reading.Notes[i] = j.server.secrets.Hide(strings.TrimSuffix(note, " with Config.MetricsURLs"))
+			reading.Notes[i] = j.server.secrets.Hide(aboutExporters.Replace(note))
 		}
 		res.setPower(reading)
 	}, stop
