@@ -32,7 +32,7 @@ func TestExporters(t *testing.T) {
 	down := func(int) string { return "" }
 	for name, c := range map[string]struct {
 		nodes   []node
-		seconds time.Duration
+		seconds int
 		watts   float64
 		reason  string
 	}{
@@ -81,7 +81,7 @@ amd_gpu_package_power{gpu_id="1",gpu_partition_id="1"} 0`, s+1)
 				if c.seconds == 0 {
 					c.seconds = 10
 				}
-				time.Sleep(c.seconds * time.Second)
+				time.Sleep(time.Duration(c.seconds) * time.Second)
 				window.End = Unix(time.Now())
 				r := x.Read(t.Context(), window)
 				watts := r.Joules(window, 0) / float64(c.seconds)

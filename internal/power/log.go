@@ -106,32 +106,32 @@ func Await(ctx context.Context, limit time.Duration, done func() bool) {
 
 // readLog also returns the time in the last row, or zero if there is none or the log is unreadable.
 func readLog(path string, w Window, shift time.Duration) (r Reading, last time.Time) {
-	fail := func(code string, why any) (Reading, time.Time) {
+	fail := func(code string, why any) Reading {
 		r.Samples = nil
 		r.Fail(code, "%s: %v", path, why)
-		return r, time.Time{}
+		return r
 	}
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist):
-		return fail("telemetry_file_missing", "there is no such file")
+		return fail("telemetry_file_missing", "there is no such file"), time.Time{}
 	case err == nil && !info.Mode().IsRegular(): // opening a pipe may take for ever
-		return fail("telemetry_file_unreadable", "it is not a regular file")
+		return fail("telemetry_file_unreadable", "it is not a regular file"), time.Time{}
 	case err == nil && info.Size() == 0:
-		return fail("telemetry_file_empty", "the file is empty")
+		return fail("telemetry_file_empty", "the file is empty"), time.Time{}
 	}
 	file, err := files.Open(path, maxLog)
 	if err != nil {
-		return fail("telemetry_file_unreadable", err)
+		return fail("telemetry_file_unreadable", err), time.Time{}
 	}
 	defer file.Close()
 	rows, err := table.NewReader(&wholeLines{text: bufio.NewReaderSize(file, 64<<10)}, logColumns...)
 	if err != nil {
-		return fail("telemetry_file_unreadable", err)
+		return fail("telemetry_file_unreadable", err), time.Time{}
 	}
 	r.Samples = Samples{}
 	for rows.Next() {
 		if last = rowTime(rows); rows.Err() != nil {
-			return fail("invalid_timestamp_sample", rows.Err())
+			return fail("invalid_timestamp_sample", rows.Err()), time.Time{}
 		}
 		at := Unix(last.Add(-shift))
 		if !w.near(at) {
@@ -139,11 +139,11 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 		}
 		watts := rows.Number(wattsColumn)
 		if rows.Err() != nil {
-			return fail("invalid_power_sample", rows.Err())
+			return fail("invalid_power_sample", rows.Err()), time.Time{}
 		}
 		if rows.Text(gpuColumn) == "" {
 			rows.Fail(gpuColumn, "names no GPU")
-			return fail("gpu_identity_missing", rows.Err())
+			return fail("gpu_identity_missing", rows.Err()), time.Time{}
 		}
 		if unit := headerUnit.FindStringSubmatch(rows.Name(wattsColumn)); unit != nil {
 			watts *= unitScale[strings.ToLower(unit[1])]
@@ -151,7 +151,7 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 		r.add(strings.TrimSpace(rows.Text(hostColumn)+" "+rows.Text(gpuColumn)), at, watts)
 	}
 	if rows.Err() != nil {
-		return fail("telemetry_file_unreadable", rows.Err())
+		return fail("telemetry_file_unreadable", rows.Err()), time.Time{}
 	}
 	if len(r.Samples) == 0 && len(r.Reasons) == 0 && !last.IsZero() {
 		const layout = time.DateTime + " MST"
