@@ -16,7 +16,6 @@ const (
 	minDiagnosed = 8 // requests
 	minSamples   = 2 // of a gauge
 	minDelay     = 20 * time.Millisecond
-	fullKV       = 0.9
 )
 
 func signf(share float64, format string, args ...any) sign {
@@ -101,8 +100,9 @@ func (c *checkup) kvPressure() sign {
 		usage = fmt.Sprintf("the KV cache was up to %.0f%% full", 100*m.KVUsage.Max)
 	}
 	for _, sample := range m.Samples {
-		if sample.Queued != nil && sample.KVUsage != nil {
-			if waits += *sample.Queued; *sample.KVUsage >= fullKV {
+		if sample.Queued != nil && sample.KVUsage != nil && sample.Running != nil {
+			// It is full if one more request like the running ones would not fit.
+			if waits += *sample.Queued; *sample.KVUsage >= min(max(*sample.Running/(*sample.Running+1), 0.7), 0.9) {
 				fullWaits += *sample.Queued
 			}
 		}
@@ -114,7 +114,7 @@ func (c *checkup) kvPressure() sign {
 		return signf(max(paused, min(*m.Preemptions/requests*5, 0.25)), "the server preempted requests %.0f times in %.0f requests%s",
 			*m.Preemptions, requests, display.OnlyIf(usage != "", ", and "+usage))
 	case fullWaits > waits/2 && c.queueing().share > 0:
-		return signf(c.queueing().share, "%s, and was full while requests waited", usage)
+		return signf(c.queueing().share, "%s, and had no room while requests waited", usage)
 	case m.KVUsage != nil && m.KVUsage.Mean >= 0.95 && m.KVUsage.Samples >= minSamples:
 		return signf(0.01, "the KV cache was %.0f%% full on average", 100*m.KVUsage.Mean)
 	case m.Preemptions == nil && t.Pauses >= max(3, t.Requests/50) && paused >= 0.02:
@@ -157,11 +157,8 @@ func (c *checkup) outsideTheEngine() sign {
 	if c.inside.AtGateway { // it counts some of its own delay as the engine's
 		least = own / 6
 	}
-	if wait, seen := c.sampledQueue(); c.inside.EngineQueue && c.inside.Prefill > 0 {
-		// While its slots are full, llama.cpp leaves requests uncounted in front of its queue.
-		if 2*seen >= len(c.Server.Metrics.Samples) {
-			return sign{}
-		}
+	// While its slots are full, llama.cpp leaves requests uncounted in front of its queue.
+	if wait, seen := c.sampledQueue(); c.inside.EngineQueue && c.inside.Prefill > 0 && 2*seen < len(c.Server.Metrics.Samples) {
 		own = wait + seconds(c.inside.Prefill)
 		least = own + c.timing.Queued*time.Duration(min(seen, 1))
 	}
@@ -177,7 +174,11 @@ func (c *checkup) imbalance() sign {
 	if s := c.slowURL(); s.share > 0 {
 		return s
 	}
-	if worker, gap, others := standsOut(c.inside.Gaps); gap >= 1.5*others && others > 0 {
+	if c.Completed < minDiagnosed {
+		return sign{}
+	}
+	trusted := !c.inside.GapsSampled || c.timing.Spread >= 1.4
+	if worker, gap, others := standsOut(c.inside.Gaps); trusted && gap >= 1.5*others && others > 0 {
 		return signf((1-others/gap)/2, "worker %s took %v a token, and the others %v", worker, seconds(gap), seconds(others))
 	}
 	worker, running, others := standsOut(c.inside.Running)
@@ -234,11 +235,11 @@ func (c *checkup) slowURL() (found sign) {
 
 func (c *checkup) outage() sign {
 	var total time.Duration
-	for _, s := range c.Timeline.Stalls {
+	for _, s := range c.outages {
 		total += s.Duration
 	}
 	if total > 0 {
-		longest := slices.MinFunc(c.Timeline.Stalls, longestFirst)
+		longest := slices.MinFunc(c.outages, longestFirst)
 		return signf(shareOf(total, c.Duration), "nothing arrived for %v, from %v into the run%s", longest.Duration, max(longest.Start.Sub(c.Start), 0),
 			display.OnlyIf(c.Failed > 0, ", and "+display.Plural(c.Failed, "request")+" failed"))
 	}

@@ -13,10 +13,11 @@ import (
 // A checkup is all the evidence of one run.
 type checkup struct {
 	*Result
-	inside scrape.Inside
-	timing symptom.Symptoms // of one URL
-	where  string           // names that URL, if there are several
-	alike  bool             // all requests went to one model
+	inside  scrape.Inside
+	timing  symptom.Symptoms // of one URL
+	where   string           // names that URL, if there are several
+	outages []Stall
+	alike   bool // all requests went to one model
 }
 
 // A sign is the evidence of a cause, and about what share of the requests' time it cost.
@@ -73,9 +74,12 @@ func (e *engine) diagnosis(res *Result, pages scrape.Summary) []Diagnosis {
 	}
 	whole := checkup{Result: res, inside: pages.Inside((res.Completed + res.Cancelled) * e.Shard.stride())}
 	whole.alike = !slices.ContainsFunc(e.plan.Classes, func(c Class) bool { return c.Model != e.plan.Classes[0].Model })
+	whole.outages = e.recorder.outages(res)
 	inOutage := func(start, end time.Duration) bool {
-		epoch := e.recorder.ledger.wall(e.recorder.ledger.epoch)
-		return slices.ContainsFunc(res.Timeline.Stalls, func(s Stall) bool { return s.Start.Sub(epoch) < end && s.end().Sub(epoch) > start })
+		return slices.ContainsFunc(whole.outages, func(s Stall) bool {
+			from, to := e.recorder.span(s)
+			return from < end && to > start
+		})
 	}
 	var checkups []checkup
 	for _, url := range slices.Sorted(maps.Keys(e.recorder.timings)) {
@@ -90,6 +94,25 @@ func (e *engine) diagnosis(res *Result, pages scrape.Summary) []Diagnosis {
 		found[i].Evidence = e.server.secrets.Hide(found[i].Evidence)
 	}
 	return found
+}
+
+// outages leaves out the stalls in which the server was taking in many prompts at once. That is
+// believed only of a server whose prompts stall its streams, or which is often as slow to start.
+func (r *recorder) outages(res *Result) []Stall {
+	outages := slices.Clone(res.Timeline.Stalls)
+	for _, log := range r.timings {
+		interferes := len(outages) > 0 && log.Symptoms(func(_, _ time.Duration) bool { return false }).Stalled > 0
+		outages = slices.DeleteFunc(outages, func(s Stall) bool {
+			return (interferes || s.Duration < res.TTFT.Quantile(0.3)*3/2) && log.Prefilling(r.span(s))
+		})
+	}
+	return outages
+}
+
+// span puts a stall on the clock of the timings.
+func (r *recorder) span(s Stall) (from, to time.Duration) {
+	from = s.Start.Sub(r.ledger.wall(r.ledger.epoch))
+	return from, from + s.Duration
 }
 
 // newTimings opens a log for each value that Record.URL will have.
@@ -117,13 +140,12 @@ func (r *recorder) keepTiming(record *Record) {
 }
 
 // mergeDiagnoses keeps the causes that at least half of the shards found, since only they had
-// each token's time, and adds those that the totals show.
+// each token's time, and adds those that need all of the requests, such as a slow URL.
 func (r *Result) mergeDiagnoses(shards []*Result) {
-	names := func(cause Cause) func(Diagnosis) bool { return func(d Diagnosis) bool { return d.Cause == cause } }
-	votes := map[Cause]int{}
+	votes, quorum := map[Cause]int{}, (len(shards)+1)/2
 	for _, shard := range shards {
 		for _, d := range shard.Diagnosis {
-			if votes[d.Cause]++; votes[d.Cause] == (len(shards)+1)/2 {
+			if votes[d.Cause]++; votes[d.Cause] == quorum {
 				d.Evidence = "in shard " + shard.Settings.Shard.String() + ", " + d.Evidence
 				r.Diagnosis = append(r.Diagnosis, d)
 			}
@@ -132,7 +154,7 @@ func (r *Result) mergeDiagnoses(shards []*Result) {
 	for _, d := range r.diagnose(checkup{Result: r}) {
 		// The totals cannot tell a queue in the engine from one in front of it.
 		elsewhere := d.Cause == CauseQueueing && votes[CauseOutsideTheEngine] > 0
-		if r.Completed > 0 && !elsewhere && !slices.ContainsFunc(r.Diagnosis, names(d.Cause)) {
+		if r.Completed > 0 && !elsewhere && votes[d.Cause] < quorum {
 			r.Diagnosis = append(r.Diagnosis, d)
 		}
 	}

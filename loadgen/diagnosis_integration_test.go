@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -67,7 +66,7 @@ func TestIntegrationASlowWorkerIsImbalance(t *testing.T) {
 		}
 		for _, alone := range []bool{false, true} {
 			res := diagnoseReal(t, s, 32, loadgen.Config{Concurrency: 8, Requests: 48, NoMetrics: alone})
-			if !slices.ContainsFunc(res.Diagnosis, func(d loadgen.Diagnosis) bool { return d.Cause == loadgen.CauseImbalance }) {
+			if firstCause(res) != loadgen.CauseImbalance {
 				t.Errorf("with NoMetrics %v:\n%s", alone, res.Summary())
 			}
 		}

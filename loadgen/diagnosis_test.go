@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
@@ -175,5 +177,23 @@ func TestEachIllnessIsNamed(t *testing.T) {
 	runs.Wait()
 	if len(quick) > 0 {
 		t.Errorf("these scenarios are gone: %v", quick)
+	}
+}
+
+func TestAMergeKeepsWhatHalfOfTheShardsFound(t *testing.T) {
+	cfg := loadgen.Config{URL: newStub(t, takes(0)).URL, Workload: indexed, Concurrency: 3, Requests: 6}
+	shards, _ := runShards(t, cfg, 3)
+	queue := loadgen.Diagnosis{Cause: loadgen.CauseQueueing, Evidence: "a queue", Advice: "more slots"}
+	shards["0.json"].Diagnosis = []loadgen.Diagnosis{queue, {Cause: loadgen.CauseKVPressure}}
+	shards["1.json"].Diagnosis, shards["2.json"].Diagnosis = nil, []loadgen.Diagnosis{queue}
+	merged, err := loadgen.Merge(overlapping(shards))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if queue.Evidence = "in shard 2/3, a queue"; !slices.Equal(merged.Diagnosis, []loadgen.Diagnosis{queue}) {
+		t.Errorf("got %v, want %v", merged.Diagnosis, queue)
+	}
+	if _, file := throughFile(t, shards["1.json"]); gjson.GetBytes(file, "loadgen.diagnosis").Raw != "[]" {
+		t.Error("a result with no diagnosis must save an empty list")
 	}
 }

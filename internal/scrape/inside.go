@@ -2,8 +2,6 @@ package scrape
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -39,6 +37,7 @@ type Inside struct {
 	EngineQueue bool
 	// Gaps has each worker's time between tokens, and Running its requests in the batch, by name.
 	Gaps, Running map[string]float64
+	GapsSampled   bool // Gaps are from a few single gaps, which may have been stalls
 }
 
 // Inside leaves out any histogram that did not count about so many requests, since it then
@@ -61,29 +60,27 @@ func (s *Summary) Inside(requests int) Inside {
 		TTFT: mean(ttftNames), QueueTime: mean(queueTimeNames), Prefill: totals[promptTimeName] / float64(max(requests, 1)),
 		AtGateway:   mean(ttftNames[:len(ttftNames)-1]) == 0,
 		EngineQueue: first(totals, queuedNames[:len(queuedNames)-1]) != nil && s.Queued != nil,
-		Gaps:        s.byWorker(workerGapName),
-	}
-	for _, name := range slices.Backward(gapNames) {
-		sums, counts := s.byWorker(name+"_sum"), s.byWorker(name+"_count")
-		maps.DeleteFunc(sums, func(worker string, _ float64) bool { return counts[worker] == 0 })
-		for worker := range sums {
-			sums[worker] /= counts[worker]
-		}
-		if len(sums) > 1 {
-			in.Gaps = sums
-		}
+		Gaps:        s.byWorker(workerGapName), GapsSampled: true,
 	}
 	for _, name := range runningNames {
 		if in.Running = s.byWorker(name); len(in.Running) > 0 {
 			break
 		}
 	}
-	// A worker that gives first tokens and no others does only prefill, and rightly holds few requests.
-	for _, name := range ttftNames {
-		firsts := s.byWorker(name + "_count")
-		maps.DeleteFunc(in.Running, func(worker string, _ float64) bool {
-			return firsts[worker] > 0 && in.Gaps[worker] == 0 && totals[gapNames[0]+"_count"]+totals[gapNames[2]+"_count"] > 0
-		})
+	for _, name := range gapNames {
+		gaps, counts := s.byWorker(name+"_sum"), s.byWorker(name+"_count")
+		for worker, count := range counts {
+			if gaps[worker] /= max(count, 1); count == 0 {
+				delete(gaps, worker)
+			}
+			// One that gave first tokens and no others does only prefill, and rightly holds few requests.
+			if count == 0 && s.byWorker(ttftNames[0] + "_count")[worker] > 0 {
+				delete(in.Running, worker)
+			}
+		}
+		if len(gaps) > 1 {
+			in.Gaps, in.GapsSampled = gaps, false
+		}
 	}
 	return in
 }

@@ -124,7 +124,7 @@ func (e *engine) plan(clock time.Time) (end time.Time, busy bool) {
 			w.decoding++
 			w.contextTokens += e.size(seq)
 		} else if w.promptTokens < e.opts.PrefillChunk {
-			w.promptTokens += e.prefill(seq, e.opts.PrefillChunk-w.promptTokens, clock)
+			w.promptTokens += e.prefill(seq, e.opts.PrefillChunk-w.promptTokens)
 		}
 	}
 	if len(e.batch) == 0 {
@@ -175,13 +175,16 @@ func (e *engine) admit(clock time.Time, room int) time.Time {
 		e.queue[0], e.queue = nil, e.queue[1:]
 		if !next.cancelled.Load() {
 			e.batch, room = append(e.batch, next), room-e.size(next)
+			if next.pending == 0 { // it was not preempted
+				e.counted.queueTime += clock.Sub(next.ready)
+			}
 		}
 	}
 	return clock
 }
 
 // prefill takes in up to budget of seq's pending tokens, and returns how many.
-func (e *engine) prefill(seq *sequence, budget int, clock time.Time) int {
+func (e *engine) prefill(seq *sequence, budget int) int {
 	if !seq.started {
 		// The last token is always computed, to sample from.
 		seq.cached = min(e.cache.match(seq.blocks), (seq.prompt-1)/blockTokens) * blockTokens
@@ -189,7 +192,6 @@ func (e *engine) prefill(seq *sequence, budget int, clock time.Time) int {
 		e.counted.requests++
 		e.counted.promptTokens += seq.prompt
 		e.counted.cachedTokens += seq.cached
-		e.counted.queueTime += clock.Sub(seq.ready)
 	}
 	n := min(budget, seq.pending)
 	if seq.pending -= n; seq.pending == 0 {

@@ -32,7 +32,8 @@ type Request struct {
 	Warmup                bool          // it shows what the server can do, and its own delays do not count
 
 	usual time.Duration // the median gap between its steps
-	pace  time.Duration // the mean gap where that is less, as when a busy machine sends two steps at once
+	quick time.Duration // a fifth of them are shorter
+	pace  time.Duration // usual, or the mean where a busy machine has sent several steps at once
 	floor time.Duration // the best TTFT that a prompt of its length got
 }
 
@@ -44,7 +45,7 @@ func (r *Request) fresh() int { return max(r.Input-r.Cached, 1) }
 // A stall is a stretch in which some streams stood still.
 type stall struct {
 	from, to, usual time.Duration
-	streams         int
+	steps, streams  int
 	lost            time.Duration // by the measured ones
 	withheld        bool          // the server may have gone on generating, and sent the tokens later
 }
@@ -59,8 +60,7 @@ type Log struct {
 
 // Add takes a request, and the gaps between its token events.
 func (l *Log) Add(r Request, events int, gaps iter.Seq[time.Duration]) {
-	r.usual = usualGap(gaps, events)
-	r.pace = min(r.usual, (r.End-r.First)/time.Duration(max(events-1, 1)))
+	r.findPace(gaps, events)
 	stalls := r.findStalls(gaps, events)
 
 	l.mu.Lock()
@@ -82,8 +82,8 @@ func (l *Log) Add(r Request, events int, gaps iter.Seq[time.Duration]) {
 	}
 }
 
-// usualGap returns the median of an even sample of the gaps, or 0 if they are too few.
-func usualGap(gaps iter.Seq[time.Duration], events int) time.Duration {
+// findPace goes by an even sample of the gaps, and leaves zeros if they are too few.
+func (r *Request) findPace(gaps iter.Seq[time.Duration], events int) {
 	const size, least = 32, 3
 	sample, skip := make([]time.Duration, 0, size), 0
 	for gap := range gaps {
@@ -91,10 +91,15 @@ func usualGap(gaps iter.Seq[time.Duration], events int) time.Duration {
 			sample, skip = append(sample, gap), events/size
 		}
 	}
-	if len(sample) < least {
-		return 0
+	if len(sample) >= least {
+		r.usual = middle(sample)
+		r.quick = sample[len(sample)/5]
+		// Where most steps were stalled, the usual ones are a tight cluster of far shorter gaps.
+		if r.quick >= time.Millisecond && r.quick*stallFactor <= r.usual && r.quick < sample[len(sample)/10]*5/4 {
+			r.usual = r.quick
+		}
+		r.pace = min(r.usual, (r.End-r.First)/time.Duration(max(events-1, 1)))
 	}
-	return middle(sample)
 }
 
 // findStalls returns none if the stream caught up afterwards, as it does after a delay on the way.
@@ -104,9 +109,10 @@ func (r *Request) findStalls(gaps iter.Seq[time.Duration], events int) (stalls [
 	}
 	at, from := r.First, r.First
 	var lost time.Duration
+	var steps int
 	finish := func() {
 		if length := at - from; length >= minStall {
-			s := stall{from: from, to: at, usual: r.usual, withheld: r.Output-events > int(length/r.usual)/2}
+			s := stall{from: from, to: at, usual: r.usual, steps: steps, withheld: r.Output-events > int(length/r.usual)/2}
 			if lost += length - r.usual; !r.Warmup {
 				s.lost = length - r.usual
 			}
@@ -116,9 +122,9 @@ func (r *Request) findStalls(gaps iter.Seq[time.Duration], events int) (stalls [
 	for gap := range gaps {
 		if gap < stallFactor*r.usual {
 			finish()
-			from = at + gap
+			from, steps = at+gap, -1
 		}
-		at += gap
+		at, steps = at+gap, steps+1
 	}
 	finish()
 	if late := at - r.First - r.usual*time.Duration(events-1); late < lost/2 {

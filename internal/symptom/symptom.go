@@ -27,6 +27,8 @@ type Symptoms struct {
 	// Streams that were open together ran at two paces. SlowShare of them had the slower.
 	FastGap, SlowGap time.Duration
 	SlowShare        float64
+	// Spread is the pace of the slowest streams over that of the fastest, whenever they ran.
+	Spread float64
 	// Prompts that repeat an earlier one took WarmTTFT, in step with their whole length, and new ones ColdTTFT.
 	ColdTTFT, WarmTTFT time.Duration
 }
@@ -99,17 +101,15 @@ func (s *study) explainStalls(stalls []stall) {
 	var stalled, paused time.Duration
 	for _, st := range stalls {
 		length, slack := st.to-st.from, st.usual+grain
-		var work time.Duration
-		for _, r := range between(s.all, func(r *Request) time.Duration { return r.First }, st.from+length/4, st.to+slack) {
-			if r.Start <= st.from+slack {
-				work += r.floor
-			}
+		arrivedBy := st.from + slack
+		if st.steps > 2 { // later prompts can prolong it
+			arrivedBy = st.to
 		}
 		open := s.decoding.mean(st.from, st.to)
 		flowing := open - still.mean(st.from, st.to)
 		ended := between(ends, func(end *time.Duration) time.Duration { return *end }, st.from+length/2, st.to)
 		switch {
-		case work >= length/3:
+		case prefillWork(s.all, arrivedBy, st.from+length/4, st.to+slack) >= length/3:
 			stalled, lengths = stalled+st.lost, append(lengths, length)
 			prefills.add(st.from+length/4, st.to+slack, 1)
 		case st.lost > 0 && !st.withheld && length >= 10*slack && flowing >= max(open/4, 0.7) && len(ended) > 0:
@@ -129,6 +129,23 @@ func (s *study) explainStalls(stalls []stall) {
 	if len(lengths) >= 3 && stalling > beside/2 {
 		s.Stalled, s.Stall = s.each(stalled), middle(lengths)
 	}
+}
+
+// prefillWork adds up the floors of the requests that had arrived by one instant, and gave their first tokens between two others.
+func prefillWork(requests []Request, arrivedBy, from, to time.Duration) (work time.Duration) {
+	for _, r := range between(requests, func(r *Request) time.Duration { return r.First }, from, to) {
+		if r.Start <= arrivedBy {
+			work += r.floor
+		}
+	}
+	return work
+}
+
+// Prefilling reports whether the prompts that were waiting as a silence began account for most of it.
+// It is called after Symptoms.
+func (l *Log) Prefilling(from, to time.Duration) bool {
+	slack := (to - from) / 8
+	return prefillWork(l.requests, from+slack, to-slack, to+slack) >= (to-from)/2
 }
 
 // findQueue counts a request as queued until the last moment of its wait at which the batch was
@@ -164,9 +181,13 @@ func (s *study) findQueue() {
 func (s *study) findPaces() {
 	streams := slices.DeleteFunc(slices.Clone(s.measured), func(r Request) bool { return r.pace == 0 })
 	slices.SortFunc(streams, func(a, b Request) int { return cmp.Compare(a.pace, b.pace) })
-	// Split them where the pace changes most within a twentieth of the streams.
+	if len(streams) > 0 {
+		s.Spread = float64(streams[len(streams)*19/20].pace) / float64(max(streams[len(streams)/10].pace, 1))
+	}
+	// Split them where the pace changes most within a twentieth of the streams. A fast few are
+	// only those that ran as the load began or drained.
 	split, jump, reach := 0, 1.3, len(streams)/40
-	for i := max(minRequests/2, len(streams)/12); i <= len(streams)-max(minRequests/2, len(streams)/12); i++ {
+	for i := max(minRequests/2, len(streams)*3/10); i <= len(streams)-max(minRequests/2, len(streams)/12); i++ {
 		if ratio := float64(streams[i+reach].pace) / float64(streams[i-1-reach].pace); ratio > jump {
 			split, jump = i, ratio
 		}
@@ -176,18 +197,21 @@ func (s *study) findPaces() {
 	}
 	fast, slow := streams[:split], streams[split:]
 	fastGap, slowGap := fast[len(fast)/2].pace, slow[len(slow)/2].pace
-	inputOf := func(r Request) int { return r.Input }
-	if slowGap >= fastGap*3/2 && slowGap-fastGap >= 2*sameStep && max(overlap(fast, slow), overlap(slow, fast)) > 0.6 &&
-		median(slow, inputOf) <= 2*median(fast, inputOf) {
+	// A stream that others' prompts have slowed still has some quick steps.
+	alwaysSlow := median(slow, func(r Request) time.Duration { return r.quick }) >= fastGap*5/4
+	together := max(overlap(fast, slow, 0), overlap(slow, fast, 0.25)) > 0.6
+	if slowGap >= max(fastGap*3/2, fastGap+2*sameStep) && alwaysSlow && together && median(slow, inputOf) <= 2*median(fast, inputOf) {
 		s.FastGap, s.SlowGap, s.SlowShare = fastGap, slowGap, float64(len(slow))/float64(len(streams))
 	}
 }
 
-// overlap returns the share of some streams that were halfway while one of the others was in the middle half of its own.
-func overlap(some, others []Request) (share float64) {
+// overlap returns the share of some streams that were halfway while one of the others was open,
+// leaving out a share of its time at each end.
+func overlap(some, others []Request, margin float64) (share float64) {
 	var open tally
 	for _, r := range others {
-		open.add(r.First+(r.End-r.First)/4, r.End-(r.End-r.First)/4, 1)
+		edge := time.Duration(margin * float64(r.End-r.Start))
+		open.add(r.Start+edge, r.End-edge, 1)
 	}
 	open.finish()
 	for _, r := range some {
@@ -202,7 +226,6 @@ func (s *study) findMisses() {
 	if len(cold) < minRequests/2 {
 		return
 	}
-	inputOf, ttftOf := func(r Request) int { return r.Input }, func(r Request) time.Duration { return r.ttft() }
 	length := median(cold, inputOf)
 	warm := slices.DeleteFunc(slices.Clone(s.measured), func(r Request) bool { return r.Input < 2*length || r.fresh() > length*5/4 })
 	if len(warm) < minRequests {
@@ -214,6 +237,9 @@ func (s *study) findMisses() {
 		s.ColdTTFT, s.WarmTTFT = coldTTFT, warmTTFT
 	}
 }
+
+func inputOf(r Request) int          { return r.Input }
+func ttftOf(r Request) time.Duration { return r.ttft() }
 
 func median[T cmp.Ordered](requests []Request, value func(Request) T) T {
 	values := make([]T, len(requests))

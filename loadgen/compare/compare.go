@@ -61,6 +61,9 @@ type Comparison struct {
 	Passed bool
 	// Summary gives the reason in one line.
 	Summary string
+	// Diagnosis has the likely causes of a failure: those that are new at the points that got
+	// worse, and those of invalid new results. The commonest is first.
+	Diagnosis []loadgen.Diagnosis
 
 	threshold float64
 	metrics   []metric
@@ -77,20 +80,21 @@ type Comparison struct {
 // MarshalJSON returns the verdict, and every figure with its interval and p-value.
 func (c Comparison) MarshalJSON() ([]byte, error) {
 	return json.Marshal(struct {
-		Passed     bool         `json:"passed"`
-		Summary    string       `json:"summary"`
-		Threshold  float64      `json:"threshold"`
-		Confidence float64      `json:"confidence"`
-		Subject    string       `json:"subject"`
-		Simulated  bool         `json:"simulated"`
-		Changed    []difference `json:"changed_labels"`
-		Points     []*point     `json:"points"`
-		Invalid    []invalidRun `json:"invalid"`
-		Missing    []string     `json:"missing"`
-		Added      []string     `json:"added"`
-		Notes      []string     `json:"notes"`
+		Passed     bool                `json:"passed"`
+		Summary    string              `json:"summary"`
+		Diagnosis  []loadgen.Diagnosis `json:"diagnosis"`
+		Threshold  float64             `json:"threshold"`
+		Confidence float64             `json:"confidence"`
+		Subject    string              `json:"subject"`
+		Simulated  bool                `json:"simulated"`
+		Changed    []difference        `json:"changed_labels"`
+		Points     []*point            `json:"points"`
+		Invalid    []invalidRun        `json:"invalid"`
+		Missing    []string            `json:"missing"`
+		Added      []string            `json:"added"`
+		Notes      []string            `json:"notes"`
 	}{
-		c.Passed, c.Summary, c.threshold, confidence, c.subject, c.simulated,
+		c.Passed, c.Summary, append([]loadgen.Diagnosis{}, c.Diagnosis...), c.threshold, confidence, c.subject, c.simulated,
 		c.changed, c.points, c.invalid, c.missing, c.added, c.notes,
 	})
 }
@@ -158,6 +162,7 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	estimate(c.points, c.metrics, opts)
 	c.notes = c.allNotes(invalidRuns(before), opts)
 	c.conclude(leftUnserved, keptWaiting)
+	c.diagnose(after)
 	return c, nil
 }
 

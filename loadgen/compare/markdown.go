@@ -26,6 +26,15 @@ var escape = strings.NewReplacer(
 func (c *Comparison) Markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "### %s\n\n", escape(c.headline()))
+	if len(c.Diagnosis) > 0 {
+		d := c.Diagnosis[0]
+		// A file can name any cause, so only a plain name is set as code.
+		cause := escape(string(d.Cause))
+		if strings.Trim(string(d.Cause), "abcdefghijklmnopqrstuvwxyz_") == "" {
+			cause = "`" + string(d.Cause) + "`"
+		}
+		fmt.Fprintf(&out, "**Likely cause:** %s (%s).\n\n**Try:** %s.\n\n", cause, escape(d.Evidence), escape(d.Advice))
+	}
 	if c.subject != "" {
 		fmt.Fprintf(&out, "Measured: %s\n\n", escape(c.subject))
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
 // A point is a workload, load and topology that has valid runs in both sets.
@@ -17,6 +18,8 @@ type point struct {
 	Acceptance acceptance   `json:"accept_length,omitzero"`
 	// Shortfalls are faults of the new runs that no figure shows. Each fails the comparison.
 	Shortfalls []string `json:"shortfalls,omitempty"`
+	// Diagnosis has the causes that the new runs have and the old ones lack, if the point got worse.
+	Diagnosis []loadgen.Diagnosis `json:"diagnosis,omitempty"`
 	// Groups are the point's classes, stages, URLs and turns. Kind and Group name one of those.
 	Groups []*point `json:"groups,omitempty"`
 	Kind   string   `json:"kind,omitzero"`

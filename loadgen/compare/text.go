@@ -23,6 +23,9 @@ func (c *Comparison) Text() string {
 	for _, l := range c.lists() {
 		fmt.Fprintf(&out, "\n%s:\n  %s\n", l.title, strings.Join(l.items, "\n  "))
 	}
+	for _, d := range c.Diagnosis {
+		fmt.Fprintf(&out, "\nLikely cause: %s\n", d)
+	}
 	fmt.Fprintf(&out, "\n%s\n", c.headline())
 	return strings.TrimLeft(out.String(), "\n")
 }

@@ -43,8 +43,35 @@ func table(outcomes []Outcome, verdicts map[string]string) string {
 			fmt.Fprintf(rows, "%s\t%s\n", strings.Join(o.cells(columns), "\t"), notes)
 		}
 		_ = rows.Flush() // a Builder cannot fail
+		text.WriteString(conclusion(points))
 	}
 	return text.String()
+}
+
+// conclusion says where a curve bends and why, or else what held back its heaviest point.
+func conclusion(points []Outcome) (text string) {
+	var results []*loadgen.Result
+	for _, o := range points {
+		if o.Result != nil && o.Result.Valid() {
+			results = append(results, o.Result)
+		}
+	}
+	runs, err := saved.FromResults("point", results)
+	if err != nil { // there are none
+		return ""
+	}
+	last := runs[len(runs)-1]
+	at, causes := last.Pace, last.Diagnosis
+	if bend := saved.FindBend(runs); bend != nil {
+		text = fmt.Sprintf("\nThe curve bends after %v:%s\n", bend.Last.Pace, display.Indented(bend.Evidence))
+		if len(bend.Diagnosis) > 0 {
+			at, causes = bend.Next.Pace, bend.Diagnosis
+		}
+	}
+	if len(causes) > 0 {
+		text += fmt.Sprintf("\nDiagnosis at %v: %s\n", at, causes[0])
+	}
+	return text
 }
 
 // A column shows one figure of each point.
