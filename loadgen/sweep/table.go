@@ -63,7 +63,7 @@ func conclusion(points []Outcome) (text string) {
 	last := runs[len(runs)-1]
 	at, causes := last.Pace, last.Diagnosis
 	if bend := saved.FindBend(runs); bend != nil {
-		text = fmt.Sprintf("\nThe curve bends after %v:%s\n", bend.Last.Pace, display.Indented(bend.Evidence))
+		text = fmt.Sprintf("\nThe curve bends after %v%s\n", bend.Last.Pace, display.Indented("Seen: "+bend.Evidence))
 		if len(bend.Diagnosis) > 0 {
 			at, causes = bend.Next.Pace, bend.Diagnosis
 		}
