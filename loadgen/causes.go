@@ -32,6 +32,11 @@ func shareOf(part, whole time.Duration) float64 { return float64(part) / float64
 // firstWait is the mean TTFT, or E2EL where nothing was streamed.
 func (c *checkup) firstWait() time.Duration { return cmp.Or(mean(c.TTFT), mean(c.E2EL)) }
 
+// noise is how much of a delay may be this machine's doing, and none of the server's.
+func (c *checkup) noise() time.Duration {
+	return mean(c.Client.Lag) + 2*c.Client.Overshoot.Quantile(0.95)
+}
+
 // sampledQueue returns the mean time in the engines' queues, which by Little's law follows from
 // their length, and how many samples found a queue.
 func (c *checkup) sampledQueue() (wait time.Duration, seen int) {
@@ -76,7 +81,7 @@ func (c *checkup) queueing() sign {
 	}
 	// A backlog in front of the client's own limit is not the server's queue.
 	backlog, found := queueProbes(c.Result)[0].find(&c.Timeline, c.Settings.Rate/float64(c.Settings.Shard.stride()))
-	if found && c.Warned("overloaded") && mean(c.SlotWait) < mean(c.TTFT) {
+	if found && c.Warned("overloaded") && mean(c.SlotWait) < mean(c.TTFT) && backlog.to > 4*c.noise() {
 		return signf(shareOf(mean(c.TTFT)-backlog.from, mean(c.E2EL)),
 			"requests came faster than they were served, and the wait for a first token rose from %v to %v", backlog.from, backlog.to)
 	}
@@ -107,7 +112,7 @@ func (c *checkup) kvPressure() sign {
 			}
 		}
 	}
-	paused := shareOf(t.Paused, t.E2EL)
+	paused, pause := shareOf(t.Paused, t.E2EL), t.Paused*time.Duration(t.Requests)/time.Duration(max(t.Pauses, 1))
 	requests := float64(c.Completed * c.Settings.Shard.stride())
 	switch {
 	case m.Preemptions != nil && *m.Preemptions >= max(2, requests/100):
@@ -117,10 +122,10 @@ func (c *checkup) kvPressure() sign {
 		return signf(c.queueing().share, "%s, and had no room while requests waited", usage)
 	case m.KVUsage != nil && m.KVUsage.Mean >= 0.95 && m.KVUsage.Samples >= minSamples:
 		return signf(0.01, "the KV cache was %.0f%% full on average", 100*m.KVUsage.Mean)
-	case m.Preemptions == nil && t.Pauses >= max(3, t.Requests/50) && paused >= 0.02:
+	case m.Preemptions == nil && t.Pauses >= max(3, t.Requests/50) && paused >= 0.02 && pause > 2*c.noise():
 		return signf(max(paused, 0.15), "%s%d times in %d requests, a stream stopped for about %v while others went on, "+
 			"and resumed as one of them ended, which is how preemption looks",
-			c.where, t.Pauses, t.Requests, t.Paused*time.Duration(t.Requests)/time.Duration(t.Pauses))
+			c.where, t.Pauses, t.Requests, pause)
 	}
 	return sign{}
 }
@@ -162,8 +167,7 @@ func (c *checkup) outsideTheEngine() sign {
 		own = wait + seconds(c.inside.Prefill)
 		least = own + c.timing.Queued*time.Duration(min(seen, 1))
 	}
-	// A busy machine makes the client late, and that is no part of the server's time.
-	outside := client - own - mean(c.Client.Lag) - mean(c.Client.Overshoot)
+	outside := client - own - c.noise()
 	if own == 0 || c.Completed < minDiagnosed || outside < max(minDelay, least, mean(c.E2EL)/50) {
 		return sign{}
 	}
@@ -185,7 +189,7 @@ func (c *checkup) imbalance() sign {
 	if m := c.Server.Metrics.Running; m != nil && m.Samples >= minSamples && running >= 2*others+3 {
 		return signf((1-others/running)/2, "worker %s ran %.1f requests on average, and the others %.1f", worker, running, others)
 	}
-	if t := &c.timing; t.SlowShare > 0 && c.alike {
+	if t := &c.timing; t.SlowShare > 0 && c.alike && t.SlowGap > c.noise()/4 {
 		return signf((1-shareOf(t.FastGap, t.SlowGap))/2, "%s%.0f%% of the streams got a token every %v, while others beside them got one every %v",
 			c.where, 100*t.SlowShare, t.SlowGap, t.FastGap)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,6 +67,8 @@ func scenarios() (all []scenario) {
 	add(loadgen.CauseQueueing, "closed", true, closed(fixed, 12, 36), server{MaxBatch: 4})
 	add(loadgen.CauseQueueing, "open", true, open(varied, 16, 48), server{MaxBatch: 4})
 	add(loadgen.CausePrefillInterference, "closed", true, closed(long, 6, 24), server{PrefillChunk: -1})
+	add(loadgen.CausePrefillInterference, "long", false, closed(traffic.Mix{lengths("500", "uniform(10, 30)")}, 3, 10),
+		server{Timing: sim.Timing{Step: 30 * ms, PerPromptToken: 800 * time.Microsecond}})
 	add(loadgen.CausePrefillInterference, "open", true, open(long, 5, 30), server{PrefillChunk: -1})
 	add(loadgen.CauseKVPressure, "closed", true, closed(traffic.Mix{lengths("16", "uniform(80, 120)")}, 8, 24), server{KVTokens: 450})
 	add(loadgen.CauseCacheMisses, "prefix", true, closed(shared, 2, 16), server{CacheTokens: -1, Dialect: sim.VLLM})
@@ -73,7 +76,7 @@ func scenarios() (all []scenario) {
 	add(loadgen.CauseImbalance, "url", true, closed(varied, 8, 40), server{}, server{Speed: 0.5})
 	add(loadgen.CauseImbalance, "slow-worker", true, open(varied, 16, 48), server{Workers: 3, SlowWorker: 2})
 	add(loadgen.CauseImbalance, "busy-worker", false, open(varied, 30, 120), server{Workers: 2, BusyWorker: 6})
-	add(loadgen.CauseOutsideTheEngine, "delay", false, closed(varied, 8, 32), server{Delay: 300 * ms})
+	add(loadgen.CauseOutsideTheEngine, "delay", false, closed(varied, 8, 24), server{Delay: 700 * ms})
 	add(loadgen.CauseOutage, "hang", true, closed(varied, 8, 40), server{OutageAfter: time.Second, Outage: 2 * time.Second})
 	add(loadgen.CauseOutage, "errors", true, open(varied, 16, 80), server{OutageAfter: time.Second, Outage: 2 * time.Second, Fault: sim.Unavailable})
 
@@ -119,27 +122,26 @@ func firstCause(res *loadgen.Result) loadgen.Cause {
 // This gives the table in docs/diagnosis.md. The seeds take the five dialects in turn.
 func TestDiagnosisOverManySeeds(t *testing.T) {
 	if *diagnosisSeeds == 0 {
-		t.Skip("it takes minutes and a quiet machine: give -diagnosis-seeds 20")
+		t.Skip("it takes minutes and a quiet machine: give -diagnosis-seeds 20 -parallel 10")
 	}
 	for _, s := range scenarios() {
 		t.Run(s.name, func(t *testing.T) {
-			results := make([]*loadgen.Result, *diagnosisSeeds)
-			var runs sync.WaitGroup
-			for seed := range results {
-				runs.Go(func() { results[seed] = s.run(t, seed) })
-			}
-			runs.Wait()
-			right := 0
-			for seed, res := range results {
-				if firstCause(res) == s.cause {
-					right++
-				} else {
-					t.Logf("seed %d: %.150q", seed, res.Diagnosis)
+			var right atomic.Int64
+			t.Cleanup(func() {
+				fmt.Printf("%-40s %d of %d\n", s.name, right.Load(), *diagnosisSeeds)
+				if 20*int(right.Load()) < 19**diagnosisSeeds {
+					t.Fail()
 				}
-			}
-			fmt.Printf("%-40s %d of %d\n", s.name, right, len(results))
-			if 20*right < 19*len(results) {
-				t.Fail()
+			})
+			for seed := range *diagnosisSeeds {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					t.Parallel()
+					if res := s.run(t, seed); firstCause(res) == s.cause {
+						right.Add(1)
+					} else {
+						fmt.Printf("  %s, seed %d: %.120q\n", s.name, seed, res.Diagnosis)
+					}
+				})
 			}
 		})
 	}
@@ -148,13 +150,13 @@ func TestDiagnosisOverManySeeds(t *testing.T) {
 // A busy machine can add a cause, such as a delay outside the engine, but cannot hide these.
 func TestEachIllnessIsNamed(t *testing.T) {
 	quick := map[string]string{
-		"queueing/closed/metrics":             "--max-num-seqs",
-		"prefill_interference/closed/metrics": "--enable-chunked-prefill",
-		"kv_pressure/closed/metrics":          "--gpu-memory-utilization",
-		"cache_misses/prefix/metrics":         "--enable-prefix-caching",
-		"imbalance/slow-worker/metrics":       "route by load",
-		"outside_the_engine/delay/metrics":    "--api-server-count",
-		"outage/errors/metrics":               "log",
+		"queueing/closed/metrics":           "--max-num-seqs",
+		"prefill_interference/long/metrics": "--enable-chunked-prefill",
+		"kv_pressure/closed/metrics":        "--gpu-memory-utilization",
+		"cache_misses/prefix/metrics":       "--enable-prefix-caching",
+		"imbalance/slow-worker/metrics":     "route by load",
+		"outside_the_engine/delay/metrics":  "--api-server-count",
+		"outage/errors/metrics":             "log",
 	}
 	var runs sync.WaitGroup
 	for _, s := range scenarios() {
