@@ -40,14 +40,27 @@ func hasHeader(header http.Header, name string) bool {
 	return false
 }
 
+// messages returns the request's messages, or nil if its prompt has another form.
+func (r *Request) messages() []protocol.Message {
+	if r.chat != nil || r.Messages == nil {
+		return r.chat
+	}
+	messages := make([]protocol.Message, len(r.Messages))
+	for i, message := range r.Messages {
+		messages[i] = protocol.Message{Role: message.Role, Content: message.Content}
+	}
+	return messages
+}
+
 // appendBody appends the pieces of req's body.
 func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
-	var messages []protocol.Message
-	if req.Messages != nil {
-		messages = make([]protocol.Message, len(req.Messages))
+	var tools *protocol.Tools
+	if req.Tools != nil && req.Tools.forms.Chat != "" {
+		tools = &req.Tools.forms
 	}
-	for i, message := range req.Messages {
-		messages[i] = protocol.Message{Role: message.Role, Content: message.Content}
+	raw := req.RawPrompt
+	if req.chat != nil {
+		raw = nil // it is a dry run's copy, in the chat API's form
 	}
 	var inputs [][]string
 	for _, input := range req.Inputs {
@@ -59,7 +72,7 @@ func (w *bodyWriter) appendBody(body []string, req *Request) ([]string, error) {
 		prompt, _ = queryFor(prompt)
 	}
 	return w.Append(body, protocol.Request{
-		Prompt: prompt, RawPrompt: req.RawPrompt, TokenIDs: req.TokenIDs, IDText: req.idText, Messages: messages,
-		Inputs: inputs, OutputTokens: req.OutputTokens, ExtraBody: req.ExtraBody,
+		Prompt: prompt, RawPrompt: raw, TokenIDs: req.TokenIDs, IDText: req.idText, Messages: req.messages(),
+		Inputs: inputs, Tools: tools, OutputTokens: req.OutputTokens, ExtraBody: req.ExtraBody,
 	})
 }

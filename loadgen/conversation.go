@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A Composer writes generated requests for a workload that chooses each one's lengths itself,
@@ -30,7 +31,7 @@ func (s Synthetic) Compose(ctx context.Context, setup Setup, systemLen int, turn
 	case s.TokenIDs && (turns || systemLen > 0):
 		return nil, errors.New("turns and system prompts are sent as text, not as token ids")
 	}
-	script, plan, err := s.prepare(ctx, setup, prompt.Spec{Varied: true, SystemLen: systemLen})
+	script, plan, err := s.prepare(ctx, setup, prompt.Spec{Varied: true, SystemLen: systemLen}, turns || systemLen > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -47,6 +48,10 @@ type Conversation struct {
 	composer   *Composer
 	transcript prompt.Transcript
 	messages   []Message
+	chat       []protocol.Message  // the same, with their images and tool calls
+	rich       bool                // there are some of those
+	images     []protocol.Part     // for the first turn
+	calls      []protocol.ToolCall // that await their results
 	turn       int
 	length     int // of the history, in tokens
 	asked      int // how much of that the last Ask added
@@ -57,38 +62,55 @@ type Conversation struct {
 func (c *Composer) Begin(index int, warmup bool) *Conversation {
 	transcript, system := c.dialogue.Begin(index, warmup)
 	conv := &Conversation{composer: c, transcript: transcript, length: c.script.spec.SystemLen, cached: c.dialogue.Opening()}
+	conv.images = c.script.album.parts(index, warmup)
 	if c.script.prefixWasSent(index, warmup) {
 		conv.cached = c.dialogue.Shared()
 	}
 	if system != nil {
-		conv.add(prompt.System, system)
+		conv.add(protocol.Message{Role: prompt.System, Content: system})
 	}
 	return conv
 }
 
-func (c *Conversation) add(role string, content Text) {
+func (c *Conversation) add(m protocol.Message) {
 	if c.composer.script.spec.Template == prompt.OnServer {
-		c.messages = append(c.messages, Message{Role: role, Content: content})
+		c.messages, c.chat = append(c.messages, Message{Role: m.Role, Content: m.Content}), append(c.chat, m)
+		c.rich = c.rich || m.Parts != nil || m.Calls != nil
 	}
 }
 
 // Ask adds a user's message, and returns the request for a reply of osl tokens. The prompt grows
 // by isl tokens, the template's marks included, or by the fewest that leave room for a word.
+// If the last reply called tools, their results share those tokens in place of the message.
 func (c *Conversation) Ask(isl, osl int) Request {
-	content, tokens := c.transcript.Ask(isl)
-	c.add(prompt.User, content)
+	if c.turn == 0 {
+		isl += c.composer.script.onTop
+	}
+	tokens, count := 0, max(len(c.calls), 1)
+	for i := range count {
+		content, taken := c.transcript.Ask((isl - tokens) / (count - i))
+		message := protocol.Message{Role: prompt.User, Content: content, Parts: c.images}
+		if c.calls != nil {
+			message.Role, message.CallID = prompt.Tool, c.calls[i].ID
+		}
+		c.add(message)
+		tokens += taken
+	}
+	c.images, c.calls = nil, nil
 	c.length, c.asked = c.length+tokens, tokens
 	c.turn++
 	script := c.composer.script
 	req := Request{
 		Messages: c.messages, InputTokens: c.length, OutputTokens: osl, CachedTokens: c.cached,
-		ExtraBody: script.extraBody, KeepReply: c.composer.turns,
+		ExtraBody: script.extraBody, Tools: script.tools, KeepReply: c.composer.turns,
 		inputEstimated: c.turn > 1, // a reply's text may not split into the tokens that wrote it
 	}
 	if c.composer.turns {
 		req.Turn = c.turn
 	}
 	switch {
+	case c.rich:
+		req.chat = c.chat
 	case c.messages != nil:
 	case script.spec.IDs:
 		req.idText = c.transcript.Text()
@@ -111,13 +133,22 @@ func (c *Conversation) Hear(record Record) {
 		c.cached = record.InputTokens + tokens
 	}
 	if reply == nil {
-		c.add(prompt.Assistant, c.transcript.Invent(tokens))
-	} else {
-		c.add(prompt.Assistant, c.transcript.Answer(cmp.Or(reply.Text, reply.Reasoning)))
-		if reply.Text != "" {
-			tokens = tokens * len(reply.Text) / (len(reply.Text) + len(reply.Reasoning))
-		}
+		c.add(protocol.Message{Role: prompt.Assistant, Content: c.transcript.Invent(tokens)})
+		c.length = record.InputTokens + tokens
+		return
 	}
+	text, answered := reply.Text, len(reply.Text)
+	for i, call := range reply.ToolCalls {
+		id := cmp.Or(call.ID, fmt.Sprintf("call%03d%02d", c.turn, i)) // Mistral's templates demand nine characters
+		c.calls = append(c.calls, protocol.ToolCall{ID: id, Name: call.Name, Arguments: protocol.ObjectOf(call.Arguments)})
+		answered += len(call.Name) + len(call.Arguments)
+	}
+	if answered == 0 {
+		text = reply.Reasoning
+	} else {
+		tokens = tokens * answered / (answered + len(reply.Reasoning))
+	}
+	c.add(protocol.Message{Role: prompt.Assistant, Content: c.transcript.Answer(text), Calls: c.calls})
 	c.length = record.InputTokens + tokens
 }
 

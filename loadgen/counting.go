@@ -15,7 +15,8 @@ import (
 
 // counting is how a workload's prompts are rendered and counted.
 type counting struct {
-	counter  prompt.Counter // nil with no tokenizer
+	counter  prompt.Counter       // nil with no tokenizer
+	local    *tokenizer.Tokenizer // if the counter uses one
 	name     string
 	template prompt.Template
 	options  tokenizer.ChatOptions
@@ -40,10 +41,10 @@ func newCounting(setup Setup, render bool, options tokenizer.ChatOptions) counti
 
 // use counts with the local tokenizer, or else with the server's, if there is either.
 func (c *counting) use(tok FoundTokenizer) {
-	if tok.Local != nil {
+	if c.local = tok.Local; tok.Local != nil {
 		c.counter, c.name = prompt.Local(tok.Local, c.options), cmp.Or(tok.Name, "local")
 	} else if tok.Server != nil {
-		c.counter, c.name = serverCounter{tok.Server, c.options.Args}, serverTokenizer
+		c.counter, c.name = serverCounter{tok.Server, c.options.Args, nil}, serverTokenizer
 	}
 }
 
@@ -92,7 +93,7 @@ func (c *counting) learnPreamble(ctx context.Context, setup Setup, tok *tokenize
 	if setup.reasoningEffort != "" { // the tokenize route takes it only as an argument
 		args[reasoningEffortKey] = setup.reasoningEffort
 	}
-	theirs, _ := serverCounter{server.Server, args}.CountChat(ctx, hello)
+	theirs, _ := serverCounter{server.Server, args, nil}.CountChat(ctx, hello)
 	if ours, err := c.counter.CountChat(ctx, hello); err == nil && theirs > ours {
 		c.counter = prompt.WithPreamble(tok, c.options, theirs-ours)
 	}

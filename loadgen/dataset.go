@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
 	"slices"
 	"sync/atomic"
 
@@ -34,6 +35,10 @@ type Dataset struct {
 	OSL int
 	// Batch is the number of prompts in a request on the embeddings and rerank APIs, as in [Synthetic].
 	Batch int
+	// Images and ImageSize add pictures to each prompt, as in [Synthetic]. Tools go with each entry that has none.
+	Images    int
+	ImageSize image.Point
+	Tools     *Tools
 
 	// Tokenizer counts the prompts, to check the server's count. It may be nil.
 	Tokenizer *tokenizer.Tokenizer
@@ -51,6 +56,7 @@ type datasetSettings struct {
 	SHA256    string `json:"sha256"` // of the prompts, however the file is saved
 	OSL       int    `json:"osl,omitzero"`
 	templateSettings
+	attachmentSettings
 }
 
 // Prepare reads the whole file, so that a bad line stops the run before it starts.
@@ -81,9 +87,16 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	if err := count.validate(); err != nil {
 		return Plan{}, err
 	}
+	album, err := newAlbum(setup, count.template, d.Images, d.ImageSize, 0)
+	if err != nil {
+		return Plan{}, err
+	}
+	if _, err := count.addTools(ctx, d.Tools, d.Finder, setup); err != nil {
+		return Plan{}, err
+	}
 	all, digest, err := d.read(ctx, dataset.Target{
 		Templated: count.template != prompt.NoTemplate,
-		Chat:      setup.API == Chat,
+		API:       string(setup.API),
 		Sampling:  setup.API == Chat || cmp.Or(setup.API, Completions) == Completions,
 	})
 	if err != nil {
@@ -93,7 +106,7 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	if len(entries) == 0 {
 		return Plan{}, fmt.Errorf("%s holds no prompts to measure", d.Path)
 	}
-	script := &datasetScript{size: len(entries)}
+	script := &datasetScript{size: len(entries), album: album}
 	plan := Plan{Request: script.request, Finish: script.finish, Tokenizer: count.name}
 	measured := cmp.Or(min(setup.Requests, len(entries)), len(entries))
 	if setup.defaultRequests {
@@ -103,7 +116,7 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	if len(marked) == 0 {
 		warmup = warmupEntries(entries, setup.Warmup, measured)
 	}
-	requests, err := d.requests(ctx, count, slices.Concat(warmup, entries[:measured]))
+	requests, err := d.requests(ctx, setup.API, count, slices.Concat(warmup, entries[:measured]))
 	if err != nil {
 		return Plan{}, count.explain(err)
 	}
@@ -112,7 +125,7 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 		plan.ContextNeeded = max(plan.ContextNeeded, req.InputTokens+req.OutputTokens)
 	}
 	plan.Warnings = d.warnings(count, entries[:measured])
-	plan.Settings, err = json.Marshal(datasetSettings{"dataset/1", len(entries), digest, d.OSL, count.settings()})
+	plan.Settings, err = json.Marshal(datasetSettings{"dataset/1", len(entries), digest, d.OSL, count.settings(), album.settings(d.Tools)})
 	return plan, err
 }
 
@@ -139,6 +152,9 @@ func (d Dataset) read(ctx context.Context, to dataset.Target) (entries []dataset
 		work := []any{entry.Text, entry.IDs, entry.Messages, entry.OutputTokens, len(entry.Reply), entry.Warmup}
 		if len(entry.Fields) > 0 {
 			work = append(work, entry.Fields)
+		}
+		if entry.Tools != nil {
+			work = append(work, entry.Tools.Chat)
 		}
 		_ = json.NewEncoder(hash).Encode(work)
 	}
@@ -199,17 +215,18 @@ func (d Dataset) warnings(count counting, entries []dataset.Entry) (warnings []W
 type datasetScript struct {
 	measured, warmup []Request
 	size             int
+	album            album
 	repeated         atomic.Bool
 }
 
 func (s *datasetScript) request(index int, warmup bool) Request {
 	if warmup {
-		return s.warmup[index%len(s.warmup)]
+		return s.album.addTo(s.warmup[index%len(s.warmup)], index, warmup)
 	}
 	if index >= s.size {
 		s.repeated.Store(true)
 	}
-	return s.measured[index%len(s.measured)]
+	return s.album.addTo(s.measured[index%len(s.measured)], index, warmup)
 }
 
 func (s *datasetScript) finish(res *Result) {

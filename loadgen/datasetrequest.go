@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
@@ -14,10 +15,13 @@ import (
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
+const bytesPerToken = 4 // where nothing can count
+
 // requests renders and counts each entry now, so that none of that happens during the run.
-func (d Dataset) requests(ctx context.Context, count counting, entries []dataset.Entry) ([]Request, error) {
+func (d Dataset) requests(ctx context.Context, api API, count counting, entries []dataset.Entry) ([]Request, error) {
 	requests := make([]Request, len(entries))
 	extraBody, templateTokens := count.extraBody(), count.templateTokens(ctx)
+	gallery := dataset.Gallery{Dir: filepath.Dir(d.Path)}
 	var overlap dataset.Overlap
 	isRendered := func(string) bool { return false }
 	if count.counter != nil && count.template != prompt.NoTemplate {
@@ -31,6 +35,18 @@ func (d Dataset) requests(ctx context.Context, count counting, entries []dataset
 			entry.Text, entry.Messages = entry.Messages[0].Content, nil
 		}
 		req, err := count.input(ctx, entry)
+		if !entry.IsPlain() {
+			for _, message := range entry.Messages {
+				sent, err := message.For(string(api), &gallery)
+				if err != nil {
+					return nil, d.lineError(entry, err)
+				}
+				req.chat = append(req.chat, sent)
+			}
+		}
+		if req.Tools = d.Tools; entry.Tools != nil {
+			req.Tools = &Tools{*entry.Tools}
+		}
 		req.OutputTokens = cmp.Or(entry.OutputTokens, d.OSL)
 		if err == nil && req.OutputTokens == 0 {
 			req.OutputTokens, err = count.replyLength(ctx, entry.Reply)
@@ -72,8 +88,11 @@ func spelled(e dataset.Entry) string {
 	var text strings.Builder
 	tools, _ := e.Fields["tools"].(json.RawMessage)
 	text.Write(tools)
+	if e.Tools != nil {
+		text.WriteString(e.Tools.Chat)
+	}
 	for _, message := range e.Messages {
-		text.WriteString(message.Role + " " + message.Content + "\n")
+		text.WriteString(message.Role + " " + message.Spelled() + "\n")
 	}
 	return text.String() + e.Text
 }
@@ -100,7 +119,7 @@ func (c counting) input(ctx context.Context, entry dataset.Entry) (req Request, 
 	case entry.IDs != nil:
 		return Request{TokenIDs: entry.IDs, InputTokens: len(entry.IDs)}, nil
 	case !entry.IsPlain():
-		return Request{RawPrompt: Text{dataset.ChatJSON(entry.Messages)}, InputTokens: entry.InputTokens}, nil
+		return Request{InputTokens: entry.InputTokens}, nil // its caller adds the messages
 	case c.template == prompt.OnServer:
 		req.InputTokens = entry.InputTokens
 		for _, message := range messages {
@@ -125,7 +144,6 @@ func (c counting) input(ctx context.Context, entry dataset.Entry) (req Request, 
 }
 
 func (c counting) replyLength(ctx context.Context, reply string) (int, error) {
-	const bytesPerToken = 4
 	if reply == "" {
 		return defaultLength, nil
 	}

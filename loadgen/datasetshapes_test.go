@@ -65,7 +65,7 @@ func TestDatasetShapes(t *testing.T) {
 		"tools as text":    {chat, `"prompt": "q", "tools": "[{\"name\": \"paint\", \"parameters\": {\"type\": \"object\"}}]"`, `"messages": [ASK], "tools": TOOLS`, ""},
 		"image part":       {chat, `"messages": [LOOK]`, `"messages": [LOOK]`, ""},
 		"image column":     {chat, `"text": "q", "image": "data:,a"`, `"messages": [LOOK]`, ""},
-		"image file":       {chat, `"prompt": "q", "image_files": ["a.png"], "audio": "a.wav"`, `"messages": [ASK]`, `"audio", "image_files"`},
+		"image file":       {completions, `"prompt": "q", "image_files": ["a.png"], "audio": "a.wav"`, `"prompt": "q"`, `"audio", "images"`},
 		"no chat":          {completions, `"messages": [LOOK], "tools": TOOLS, "top_p": 0.5`, `"prompt": "q", "top_p": 0.5`, `"content that is not text", "tools"`},
 		"OpenAI batch": {chat, `"custom_id": "a", "method": "POST", "url": "/v1/chat/completions", "body": {"model": "x", "messages": [ASK], "max_completion_tokens": 5, "own": 1}`,
 			`"messages": [ASK], "max_tokens": 5, "own": 1`, `"model"`},

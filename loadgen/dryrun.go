@@ -7,12 +7,14 @@ import (
 	"math"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // Requests yields what [Run] would send for cfg, warm-up first. It contacts no server,
 // though the workload may, as a [TokenizerFinder] does.
 // Sessions play one after another, and each request seems to succeed at once. If only a
 // duration would end the run, the sequence has no end. An error is its last element.
+// Messages with images or tool calls are in RawPrompt, in the chat API's form.
 func Requests(ctx context.Context, cfg Config) iter.Seq2[Request, error] {
 	return func(yield func(Request, error) bool) {
 		j, err := newJob(cfg)
@@ -92,6 +94,9 @@ func (d *dryRun) do(ctx context.Context, s *Session, req *Request) (Record, erro
 	}
 	if req.idText != nil {
 		req.TokenIDs, req.idText = prompt.ParseIDs(req.idText), nil
+	}
+	if req.chat != nil {
+		req.Prompt, req.Messages, req.RawPrompt = nil, nil, protocol.AppendChat(nil, req.chat)
 	}
 	select {
 	case d.requests <- *req:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -76,9 +77,10 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	}
 	x.session, x.first, x.onGaps = s, !s.sent.Swap(true), req.OnGaps
 	x.entered, x.cachedShare, x.extraBody = time.Now(), req.cachedShare, req.ExtraBody
+	orMore := route.body.API.Ranks || slices.ContainsFunc(req.chat, protocol.Message.HasImage)
 	x.record = Record{
 		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered, Inputs: batch.Inputs,
-		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, route.body.API.Ranks},
+		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, orMore},
 	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait

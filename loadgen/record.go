@@ -73,7 +73,7 @@ type Record struct {
 type askedFor struct {
 	input, output, idealCached int
 	inputEstimated             bool
-	orMore                     bool // the server may add to the input in ways of its own, as rerankers do
+	orMore                     bool // the server may add to the input in ways of its own, as for rerank and images
 }
 
 // streamDetails are the rest of what the figures need to know of a reply.

@@ -143,10 +143,11 @@ func (t *ServerTokenizer) post(ctx context.Context, route string, body []byte) (
 	return gjson.ParseBytes(reply), nil
 }
 
-// A serverCounter is a ServerTokenizer with a workload's template arguments.
+// A serverCounter is a ServerTokenizer with a workload's template arguments and tools.
 type serverCounter struct {
 	*ServerTokenizer
-	args map[string]any
+	args  map[string]any
+	tools json.RawMessage
 }
 
 func (c serverCounter) Decode(ctx context.Context, ids []int) (string, error) {
@@ -182,6 +183,9 @@ func (c serverCounter) CountChat(ctx context.Context, messages []tokenizer.Messa
 func (c serverCounter) chat(messages []tokenizer.Message) map[string]any {
 	// Every server adds the generation prompt unasked, and SGLang refuses that field for a built-in template.
 	fields := map[string]any{"messages": messages, "add_special_tokens": false}
+	if c.tools != nil {
+		fields["tools"] = c.tools
+	}
 	if len(c.args) > 0 {
 		fields[templateArgsKey] = c.args
 	}

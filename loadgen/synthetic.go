@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
@@ -56,6 +57,15 @@ type Synthetic struct {
 	// Batch is the number of inputs in a request on the embeddings and rerank APIs. Each is ISL tokens
 	// long, and OSL is not used. Zero means 1. A rerank query is the first 16 words of its first document.
 	Batch int
+
+	// Images is the number of pictures, up to 256, that follow a session's first message. Each is a JPEG
+	// of noise that differs from all others. Their tokens are the server's to count, on top of ISL.
+	Images int
+	// ImageSize has sides of 64 to 8192 pixels. Zero means 512×512. With a size, zero Images means 1.
+	ImageSize image.Point
+	// Tools are sent with every request. ISL counts them, except with turns or a system prompt,
+	// where they come on top of it.
+	Tools *Tools
 }
 
 type syntheticSettings struct {
@@ -70,6 +80,7 @@ type syntheticSettings struct {
 	PrefixLen  int     `json:"prefix_len,omitzero"`
 	Prefixes   int     `json:"prefixes,omitzero"`
 	templateSettings
+	attachmentSettings
 }
 
 // Prepare finds the words to use, and confirms that prompts made of them count exactly.
@@ -83,7 +94,7 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 		plan.ContextNeeded = cmp.Or(s.ISL, defaultLength)
 		return plan, err
 	}
-	script, plan, err := s.prepare(ctx, setup, prompt.Spec{})
+	script, plan, err := s.prepare(ctx, setup, prompt.Spec{}, false)
 	if err == nil {
 		plan.Request = script.request
 	}
@@ -91,7 +102,7 @@ func (s Synthetic) Prepare(ctx context.Context, setup Setup) (Plan, error) {
 }
 
 // prepare fills in the rest of spec, and returns a plan that sends nothing yet.
-func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (*syntheticScript, Plan, error) {
+func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec, toolsOnTop bool) (*syntheticScript, Plan, error) {
 	count := newCounting(setup, s.ChatTemplate, s.ChatOptions)
 	count.use(FoundTokenizer{Local: s.Tokenizer, Server: s.Server})
 	// A server that can tokenize may still be unable to render, or count in a way of its own.
@@ -105,9 +116,20 @@ func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (
 	if err := s.validate(count, spec.SystemLen); err != nil {
 		return nil, Plan{}, err
 	}
+	script := &syntheticScript{extraBody: count.extraBody(), warmups: setup.Warmup, tools: s.Tools}
+	toolTokens, err := count.addTools(ctx, s.Tools, s.Finder, setup)
+	if err != nil {
+		return nil, Plan{}, err
+	}
+	if toolsOnTop {
+		script.onTop = toolTokens
+	}
+	if script.album, err = newAlbum(setup, count.template, s.Images, s.ImageSize, s.ISL); err != nil {
+		return nil, Plan{}, err
+	}
 	spec = prompt.Spec{
-		Varied: spec.Varied, SystemLen: spec.SystemLen,
-		ISL: cmp.Or(s.ISL, defaultLength), OSL: cmp.Or(s.OSL, defaultLength), RangeRatio: cmp.Or(s.RangeRatio, 1),
+		Tools: toolTokens, Varied: spec.Varied, SystemLen: spec.SystemLen,
+		ISL: cmp.Or(s.ISL, defaultLength) + script.onTop, OSL: cmp.Or(s.OSL, defaultLength), RangeRatio: cmp.Or(s.RangeRatio, 1),
 		PrefixLen: s.PrefixLen, Template: count.template, IDs: s.TokenIDs, Seed: setup.Seed, Salt: setup.Salt,
 	}
 	if s.PrefixLen > 0 || spec.SystemLen > 0 {
@@ -117,7 +139,7 @@ func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (
 	if err != nil {
 		return nil, Plan{}, count.explain(err)
 	}
-	script := &syntheticScript{generator, spec, count.extraBody(), setup.Warmup}
+	script.generator, script.spec = generator, spec
 	plan := Plan{Tokenizer: count.name, ContextNeeded: spec.ISL + spec.OSL}
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
@@ -128,6 +150,7 @@ func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec) (
 		Generator: prompt.Name, ISL: spec.ISL, OSL: spec.OSL, RangeRatio: spec.RangeRatio,
 		MinISL: generator.Input.Min, MinOSL: generator.Output.Min, Exact: count.counter != nil,
 		TokenIDs: spec.IDs, PrefixLen: spec.PrefixLen, Prefixes: spec.Prefixes, templateSettings: count.settings(),
+		attachmentSettings: script.album.settings(s.Tools),
 	})
 	return script, plan, err
 }
@@ -155,11 +178,14 @@ type syntheticScript struct {
 	spec      prompt.Spec
 	extraBody map[string]any
 	warmups   int
+	album     album
+	tools     *Tools
+	onTop     int // the tokens of the tools, if a first turn has them besides its ISL
 }
 
 func (s *syntheticScript) request(index int, warmup bool) Request {
 	p := s.generator.Prompt(index, warmup)
-	req := Request{InputTokens: p.Input, OutputTokens: p.Output, CachedTokens: s.generator.Opening(), ExtraBody: s.extraBody}
+	req := Request{InputTokens: p.Input, OutputTokens: p.Output, CachedTokens: s.generator.Opening(), ExtraBody: s.extraBody, Tools: s.tools}
 	if s.spec.IDs {
 		req.idText = p.Pieces
 	} else {
@@ -168,7 +194,7 @@ func (s *syntheticScript) request(index int, warmup bool) Request {
 	if s.prefixWasSent(index, warmup) {
 		req.CachedTokens += s.spec.PrefixLen
 	}
-	return req
+	return s.album.addTo(req, index, warmup)
 }
 
 // prefixWasSent reports whether an earlier session had this one's prefix.

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A Workload decides what a run sends. The engine owns pacing, stopping and recording.
@@ -94,6 +96,8 @@ type Request struct {
 	RawPrompt Text
 	// Inputs are the texts to embed, in place of one Prompt, or the documents to rank for the query in Prompt.
 	Inputs []Text
+	// Tools, if set, are offered to the model, unless an extra body has "tools".
+	Tools *Tools
 
 	// InputTokens is the prompt's length as the server should count it. Zero means unknown.
 	InputTokens int
@@ -118,9 +122,10 @@ type Request struct {
 	// ends.
 	OnGaps func(iter.Seq[time.Duration])
 
-	inputEstimated bool    // the server's count may differ from InputTokens
-	cachedShare    float64 // of the rest of the prompt, where its length may be unknown
-	idText         Text    // TokenIDs already spelled as JSON, in pieces that requests share
+	chat           []protocol.Message // stands for the prompt where that has images or tool calls
+	inputEstimated bool               // the server's count may differ from InputTokens
+	cachedShare    float64            // of the rest of the prompt, where its length may be unknown
+	idText         Text               // TokenIDs already spelled as JSON, in pieces that requests share
 }
 
 // A Message is one turn of a chat.

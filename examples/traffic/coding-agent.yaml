@@ -1,5 +1,6 @@
 # Coding agents: a long system prompt, then many quick turns that each add a tool's output. Nearly
 # all of the input repeats, so the prefix cache decides the result. Give it a context of 128k.
+# vLLM needs --enable-auto-tool-choice and a --tool-call-parser, or else drop the tools.
 #
 #   loadgen run --traffic examples/traffic/coding-agent.yaml --url http://127.0.0.1:8000
 #
@@ -8,7 +9,8 @@ classes:
   agent:
     share: 80
     api: chat
-    system-len: 12k # instructions, tool definitions and the repository's notes
+    tools: coding-tools.json # a call is answered with a result of the next isl
+    system-len: 12k # instructions and the repository's notes
     prefixes: 8     # repositories
     isl: lognormal(median=600, p99=12k, min=48, max=16k)
     osl: lognormal(median=150, p99=2k, max=4k)

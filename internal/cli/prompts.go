@@ -71,6 +71,7 @@ type promptLine struct {
 	Prompt       any            `json:"prompt,omitempty"`
 	Messages     any            `json:"messages,omitempty"`
 	Inputs       []string       `json:"inputs,omitempty"`
+	Tools        *loadgen.Tools `json:"tools,omitempty"`
 	ExtraBody    map[string]any `json:"extra_body,omitempty"`
 	InputTokens  int            `json:"input_tokens,omitzero"`
 	OutputTokens int            `json:"output_tokens"`
@@ -109,7 +110,7 @@ func printPrompts(cmd *cobra.Command, cfg loadgen.Config) error {
 
 // newPromptLine gives a lone user message as the prompt, which is how --api chat takes it.
 func newPromptLine(req loadgen.Request) promptLine {
-	line := promptLine{InputTokens: req.InputTokens, OutputTokens: req.OutputTokens, Class: req.Class, Turn: req.Turn}
+	line := promptLine{Tools: req.Tools, InputTokens: req.InputTokens, OutputTokens: req.OutputTokens, Class: req.Class, Turn: req.Turn}
 	for _, input := range req.Inputs {
 		line.Inputs = append(line.Inputs, input.String())
 	}

@@ -59,13 +59,7 @@ func (t *trafficFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 	if err != nil {
 		return fmt.Errorf("--traffic: %w", err)
 	}
-	var datasets []string
-	for _, class := range file.Classes {
-		if class.Dataset != "" {
-			datasets = append(datasets, class.Dataset)
-		}
-	}
-	cmd.Flags().Lookup("traffic").Annotations = map[string][]string{console.NamedFiles: datasets}
+	cmd.Flags().Lookup("traffic").Annotations = map[string][]string{console.NamedFiles: file.Inputs()}
 	return file.Apply(cfg)
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"image"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/picture"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -23,6 +25,9 @@ type workloadFlags struct {
 	rangeRatio          float64
 	prefixLen, prefixes int
 	batch               int
+	images              int
+	imageSize           image.Point
+	tools               *loadgen.Tools
 	tokenIDs            bool
 	dataset             string
 	traffic             trafficFlags
@@ -37,6 +42,15 @@ func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
 		"input tokens, the chat template included; 8k is 8192; or a distribution, such as 'lognormal(median=200, p99=2k)' (default 1024)")
 	bindLength(flags, "osl", &w.osl, &w.traffic.class.OSL, "output tokens, or a distribution, such as 'uniform(64, 512)' (default 1024)")
 	option.Bind(flags, &w.batch, "batch", option.Count, "inputs of --isl each in a request to embed or rerank (default 1)")
+	option.Bind(flags, &w.images, "images", option.CountOrZero, "pictures in each request, all different; their tokens are on top of --isl")
+	option.BindFunc(flags, "image-size", "WxH", "of those pictures, in pixels (default 512x512)", func(text string) (err error) {
+		w.imageSize, err = picture.ParseSize(text)
+		return err
+	})
+	option.BindFile(flags, "tools", "JSON tool definitions to send with each request, in any API's form", func(path string) (err error) {
+		w.tools, err = loadgen.ReadTools(path)
+		return err
+	})
 	option.Bind(flags, &w.rangeRatio, "range-ratio", aRangeRatio, "lengths are uniform from X × length to length (default 1)")
 	w.tokenizer = console.AddTokenizerFlag(flags)
 	flags.BoolVar(&w.chatTemplate, "chat-template", w.chatTemplate, "render the model's chat template here, for the completions API")
@@ -75,6 +89,9 @@ func (w *workloadFlags) apply(cmd *cobra.Command, cfg *loadgen.Config) error {
 	if _, err := console.StartFinder(cmd, w.tokenizer); err != nil && !errors.Is(err, errors.ErrUnsupported) { // the server's may stand in
 		return err
 	}
+	if w.images == 0 && cmd.Flags().Changed("images") {
+		w.imageSize = image.Point{} // a size alone would mean one
+	}
 	w.traffic.class.Prompts, w.traffic.class.Dataset = w.synthetic(), w.dataset
 	return w.traffic.apply(cmd, cfg)
 }
@@ -83,5 +100,6 @@ func (w *workloadFlags) synthetic() loadgen.Synthetic {
 	return loadgen.Synthetic{
 		ISL: w.isl, OSL: w.osl, RangeRatio: w.rangeRatio, ChatTemplate: w.chatTemplate, ChatOptions: w.chatOptions,
 		TokenIDs: w.tokenIDs, PrefixLen: w.prefixLen, Prefixes: w.prefixes, Batch: w.batch, Finder: w.tokenizer,
+		Images: w.images, ImageSize: w.imageSize, Tools: w.tools,
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"iter"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A Kind says what an entry holds.
@@ -29,11 +31,12 @@ type Entry struct {
 	IDs      []int
 	Messages []Message // ShareGPT's speakers are renamed user, assistant and system
 	System   string    // from a column of its own
-	Images   []string  // URLs, from a column of their own
+	Images   []string  // URLs or paths, from a column of their own
 	Reply    string    // the recorded answer
 
-	Fields map[string]any // of the request's body, such as tools and temperature
-	Unsent []string       // names what may change the work, and has no place in a request
+	Fields map[string]any  // of the request's body, such as tools and temperature
+	Tools  *protocol.Tools // Fit moves them here, if they are all functions
+	Unsent []string        // names what may change the work, and has no place in a request
 
 	InputTokens, OutputTokens int  // zero when the entry does not say
 	Warmup                    bool // it is marked as not to be measured

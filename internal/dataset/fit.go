@@ -8,15 +8,19 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 const laterTurns = "turns after the first"
 
 // A Target says what a request can hold.
 type Target struct {
-	Templated bool // a chat template will be applied
-	Chat      bool // tools and images can be sent, as OpenAI's chat API takes them
-	Sampling  bool // OpenAI's other request fields can be sent
+	Templated bool   // a chat template will be applied
+	API       string // its name
+	Sampling  bool   // OpenAI's other request fields can be sent
 }
 
 // ErrNeedsTemplate is the error for a conversation that a Target would get as one text.
@@ -40,20 +44,38 @@ func (e *Entry) Fit(to Target) (ok bool, err error) {
 			return false, err
 		}
 	}
+	rich, chat := protocol.Templated(to.API), to.API == "chat" // the first takes tools and images, and the second anything
+	if list, ok := e.Fields["tools"].(json.RawMessage); ok && rich {
+		if e.Tools, _ = protocol.ParseTools(gjson.ParseBytes(list)); e.Tools != nil {
+			delete(e.Fields, "tools")
+		}
+	}
 	maps.DeleteFunc(e.Fields, func(name string, _ any) bool {
-		return e.drop(name, !to.Sampling || !to.Chat && slices.Contains(chatFields, name))
+		return e.drop(name, !to.Sampling || !chat && slices.Contains(chatFields, name))
 	})
 	if !e.drop("system", e.System != "" && !to.Templated) && e.System != "" && e.Messages[0].Content != e.System {
 		e.Messages = slices.Insert(e.Messages, 0, Message{Role: "system", Content: e.System})
 	}
-	if last := len(e.Messages) - 1; !e.drop("images", e.Images != nil && !to.Chat) && e.Images != nil {
+	if last := len(e.Messages) - 1; !e.drop("images", e.Images != nil && !rich) && e.Images != nil {
 		e.Messages[last] = e.Messages[last].withImages(e.Images)
 	}
 	for i := range e.Messages {
-		if turn := &e.Messages[i]; !to.Chat {
-			e.drop("content that is not text", turn.Parts != nil)
-			e.Unsent = slices.AppendSeq(e.Unsent, maps.Keys(turn.Fields))
-			turn.Parts, turn.Fields = nil, nil
+		if chat {
+			break
+		}
+		turn := &e.Messages[i]
+		maps.DeleteFunc(turn.Fields, func(name string, _ json.RawMessage) bool {
+			return e.drop(name, !rich || name != "tool_calls" && name != "tool_call_id")
+		})
+		if len(turn.Fields) == 0 {
+			turn.Fields = nil
+		}
+		e.drop("content that is not text", turn.Parts != nil && !rich)
+		if !rich {
+			turn.Parts = nil
+		}
+		for _, part := range gjson.ParseBytes(turn.Parts).Array() {
+			e.drop("content that is not text or an image", !fits(part, to.API))
 		}
 	}
 	if to.Templated || e.Kind == IDs {
@@ -117,7 +139,7 @@ func (e *Entry) flatten() error {
 
 // IsCountable reports whether the entry's text is all that decides the prompt's length.
 func (e *Entry) IsCountable() bool {
-	return e.IsPlain() && !slices.ContainsFunc(chatFields, func(name string) bool { return e.Fields[name] != nil })
+	return e.IsPlain() && e.Tools == nil && !slices.ContainsFunc(chatFields, func(name string) bool { return e.Fields[name] != nil })
 }
 
 // IsPlain reports whether each message is only a role and text.

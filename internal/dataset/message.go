@@ -2,12 +2,17 @@ package dataset
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A Message is one turn of a chat.
@@ -53,20 +58,59 @@ func (m Message) parts() (parts []any) {
 
 func textPart(text string) any { return map[string]string{"type": "text", "text": text} }
 
-// ChatJSON returns messages as the member of a chat request's body.
-func ChatJSON(messages []Message) string {
-	objects := make([]map[string]any, len(messages))
-	for i, m := range messages {
-		objects[i] = map[string]any{"role": m.Role, "content": m.Content}
-		if m.Parts != nil {
-			objects[i]["content"] = m.Parts
-		}
-		for name, value := range m.Fields {
-			objects[i][name] = value
+// Spelled returns the content with a digest for each part that is not text, as long as a small image's tokens.
+func (m Message) Spelled() string {
+	if m.Parts == nil {
+		return m.Content
+	}
+	var text strings.Builder
+	for _, part := range gjson.ParseBytes(m.Parts).Array() {
+		text.WriteString(cmp.Or(part.Get("text").Str, strings.Repeat(fmt.Sprintf("%x", sha256.Sum256([]byte(part.Raw))), 16)))
+	}
+	return text.String()
+}
+
+// fits reports whether an API other than chat has a place for a part of a message.
+func fits(part gjson.Result, api string) bool {
+	kind := part.Get("type").Str
+	return part.Get("text").Type == gjson.String || imageOf(part) != "" || api == "messages" && (kind == "tool_use" || kind == "tool_result")
+}
+
+// For returns a fitted message as an API's writer takes it, with its image files read.
+func (m Message) For(api string, gallery *Gallery) (protocol.Message, error) {
+	sent, chat := protocol.Message{Role: m.Role}, api == "chat"
+	for _, part := range gjson.ParseBytes(m.Parts).Array() {
+		switch name, text := imageOf(part), part.Get("text"); {
+		case name != "":
+			url, err := gallery.url(name)
+			if err != nil {
+				return sent, err
+			}
+			detail := cmp.Or(part.Get("image_url.detail").Str, part.Get("detail").Str)
+			sent.Parts = append(sent.Parts, protocol.Part{Image: []string{url}, Detail: strings.Clone(detail)})
+		case text.Type == gjson.String && (!chat || part.Get("type").Str != "text"):
+			sent.Parts = append(sent.Parts, protocol.Part{Text: []string{strings.Clone(text.Str)}})
+		case chat || fits(part, api):
+			sent.Parts = append(sent.Parts, protocol.Part{Raw: strings.Clone(part.Raw)})
 		}
 	}
-	encoded, _ := json.Marshal(objects) // it was all read as JSON
-	return `"messages":` + string(encoded)
+	if sent.Parts == nil {
+		sent.Content = []string{m.Content}
+	}
+	if chat {
+		for _, name := range slices.Sorted(maps.Keys(m.Fields)) {
+			sent.Members += `,"` + name + `":` + string(m.Fields[name])
+		}
+		return sent, nil
+	}
+	sent.CallID = gjson.ParseBytes(m.Fields["tool_call_id"]).String()
+	for _, call := range gjson.ParseBytes(m.Fields["tool_calls"]).Array() {
+		sent.Calls = append(sent.Calls, protocol.ToolCall{
+			ID: call.Get("id").String(), Name: call.Get("function.name").Str,
+			Arguments: protocol.ObjectOf(call.Get("function.arguments").String()),
+		})
+	}
+	return sent, nil
 }
 
 func hasRole(value gjson.Result) bool {

@@ -188,12 +188,10 @@ func tokenIDs(list member) (ids []int, err error) {
 	return slices.Clip(ids), nil
 }
 
-// readImages takes the pictures that a server can get at: a local file is none of those.
 func (e *Entry) readImages(r row) {
-	isLocal := func(url string) bool { return !strings.HasPrefix(url, "data:") && !strings.Contains(url, "://") }
 	for _, name := range images {
 		found := r.take(name)
-		if urls := leaves(found.Result); len(urls) > 0 && !slices.ContainsFunc(urls, isLocal) {
+		if urls := leaves(found.Result); len(urls) > 0 && !slices.Contains(urls, "") && (found.IsArray() || found.Str != "") {
 			e.Images = append(e.Images, urls...)
 		} else if !isEmpty(found.Result) {
 			e.Unsent = append(e.Unsent, found.name)

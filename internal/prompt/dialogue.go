@@ -16,6 +16,7 @@ const (
 	System    = "system"
 	User      = "user"
 	Assistant = "assistant"
+	Tool      = "tool"
 )
 
 // A Dialogue makes the messages of conversations, and knows what the template puts between them.

@@ -29,6 +29,7 @@ type Spec struct {
 	Template   Template
 	Varied     bool // ISL is only the longest that a [Dialogue] will be asked for, and may be rare
 	SystemLen  int  // of a Dialogue's system prompts, of which there are Prefixes
+	Tools      int  // what they add to a prompt; any counter counts them already
 	IDs        bool // spell token ids, with commas between them, in place of text
 	Seed       int64
 	Salt       string
@@ -75,7 +76,7 @@ const (
 // New returns a generator whose prompts the counter has confirmed. With a nil counter it
 // takes each common word for one token, and the spec may ask for neither ids nor OnClient.
 func New(ctx context.Context, counter Counter, spec Spec) (g *Generator, err error) {
-	g = &Generator{spec: spec, frame: &frame{}, seed: splitmix.Mix(uint64(spec.Seed), 0)}
+	g = &Generator{spec: spec, frame: &frame{tokens: spec.Tools}, seed: splitmix.Mix(uint64(spec.Seed), 0)}
 	// Leads count up and down from here, and never wrap.
 	g.firstLead = 1<<62 + splitmix.Mix(splitmix.MixText(g.seed, spec.Salt), uint64(spec.ISL))>>2
 	if counter == nil {
@@ -155,6 +156,8 @@ func (g *Generator) setLengths(ctx context.Context) error {
 		what := "the chat template takes"
 		if spec.Template == NoTemplate {
 			what = "special tokens take"
+		} else if spec.Tools > 0 {
+			what = "the chat template and the tools take"
 		}
 		parts = append(parts, fmt.Sprintf("%s %d", what, g.frame.tokens))
 	}
@@ -235,5 +238,5 @@ func (g *Generator) Opening() int {
 		return g.frame.tokens
 	}
 	counter, _ := g.frame.counter.(local)
-	return counter.preamble + len(g.frame.openIDs)
+	return max(counter.preamble+len(g.frame.openIDs), 0)
 }

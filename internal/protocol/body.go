@@ -30,14 +30,9 @@ type Request struct {
 	IDText            []string // TokenIDs, already spelled as JSON
 	Messages          []Message
 	Inputs            [][]string
+	Tools             *Tools
 	OutputTokens      int
 	ExtraBody         map[string]any
-}
-
-// A Message is one turn of a chat.
-type Message struct {
-	Role    string
-	Content []string
 }
 
 // A BodyWriter turns requests into pieces of JSON that point into their prompts' memory.
@@ -102,6 +97,9 @@ func (w *BodyWriter) Append(body []string, req Request) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	if req.Tools != nil && !has(w.extra, "tools") && !has(req.ExtraBody, "tools") {
+		body = append(body, `"tools":`, req.Tools.list(w.API), ",")
+	}
 	if req.RawPrompt != nil {
 		body = append(body, req.RawPrompt...)
 	} else {
@@ -118,6 +116,8 @@ func (api *API) check(req *Request) error {
 		return errors.New("a batch of inputs can be sent only to the embeddings and rerank APIs")
 	case api.Batched && (req.Messages != nil || inChatForm || req.TokenIDs != nil || req.IDText != nil):
 		return fmt.Errorf("the %s API takes texts, not messages or token ids", api.Name)
+	case req.Tools != nil && !api.templated:
+		return fmt.Errorf("the %s API takes no tools", api.Name)
 	case inChatForm && !slices.Contains(api.ownedFields, "messages"):
 		return fmt.Errorf("these messages are in the chat API's own form, which the %s API does not take", api.Name)
 	}

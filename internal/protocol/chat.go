@@ -17,18 +17,34 @@ func appendChatPrompt(body []string, req Request) ([]string, error) {
 	if req.Messages == nil {
 		return appendText(body, `"messages":[{"role":"user","content":"`, req.Prompt, `"}]`), nil
 	}
-	return appendMessages(append(body, `"messages":`), `{"role":"`, req.Messages), nil
+	return AppendChat(body, req.Messages), nil
 }
 
-// appendMessages appends a JSON array of messages. Each starts with open, which ends where the role goes.
-func appendMessages(body []string, open string, messages []Message) []string {
-	body = append(body, "[")
-	for i, message := range messages {
-		if i > 0 {
-			body = append(body, ",")
-		}
-		body = append(body, open, escaped(message.Role))
-		body = appendText(body, `","content":"`, message.Content, `"}`)
+var chatParts = partForm{`{"type":"text","text":"`, func(body []string, image Part) []string {
+	body = append(append(body, `{"type":"image_url","image_url":{"url":"`), image.Image...)
+	if image.Detail != "" {
+		body = append(body, `","detail":"`, escaped(image.Detail))
 	}
-	return append(body, "]")
+	return append(body, `"}}`)
+}}
+
+// AppendChat appends the "messages" of a body on the chat API.
+func AppendChat(body []string, messages []Message) []string {
+	body = append(body, `"messages":[`)
+	for _, m := range messages {
+		body = chatParts.appendContent(append(body, `{"role":"`, escaped(m.Role), `","content":`), m)
+		if m.CallID != "" {
+			body = append(body, `,"tool_call_id":"`, escaped(m.CallID), `"`)
+		}
+		if m.Calls != nil {
+			body = append(body, `,"tool_calls":[`)
+			for _, call := range m.Calls {
+				body = append(body, `{"id":"`, escaped(call.ID), `","type":"function","function":{"name":"`, escaped(call.Name),
+					`","arguments":"`, escaped(call.Arguments), `"}}`, ",")
+			}
+			body = closeList(body)
+		}
+		body = append(body, m.Members, "}", ",")
+	}
+	return closeList(body)
 }

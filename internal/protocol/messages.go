@@ -1,5 +1,7 @@
 package protocol
 
+import "strings"
+
 var messages = &API{
 	Name: "messages", Route: "/messages", Backend: "anthropic-messages", templated: true,
 	Header:      [][2]string{{"Anthropic-Version", "2023-06-01"}},
@@ -20,8 +22,47 @@ func appendMessagesPrompt(body []string, req Request) ([]string, error) {
 	if system != nil {
 		body = appendText(body, `"system":"`, system, `",`)
 	}
-	return appendChatPrompt(body, req)
+	if req.Messages == nil {
+		return appendChatPrompt(body, req)
+	}
+	body = append(body, `"messages":[`)
+	for i, m := range req.Messages {
+		switch {
+		case m.CallID != "": // the results of one reply's calls share a message
+			if i == 0 || req.Messages[i-1].CallID == "" {
+				body = append(body, `{"role":"user","content":[`)
+			}
+			body = append(body, `{"type":"tool_result","tool_use_id":"`, escaped(m.CallID), `","content":`)
+			body = append(messagesParts.appendContent(body, m), "}", ",")
+			if i+1 < len(req.Messages) && req.Messages[i+1].CallID != "" {
+				continue
+			}
+			body = closeList(body)
+		case m.Calls != nil:
+			body = messagesParts.appendParts(append(body, `{"role":"assistant","content":[`), m)
+			for _, call := range m.Calls {
+				body = append(body, `{"type":"tool_use","id":"`, escaped(call.ID), `","name":"`, escaped(call.Name),
+					`","input":`, call.Arguments, "}", ",")
+			}
+			body = closeList(body)
+		default:
+			body = messagesParts.appendContent(append(body, `{"role":"`, escaped(m.Role), `","content":`), m)
+		}
+		body = append(body, "}", ",")
+	}
+	return closeList(body), nil
 }
+
+var messagesParts = partForm{`{"type":"text","text":"`, func(body []string, image Part) []string {
+	body = append(body, `{"type":"image","source":{"type":`)
+	rest, isData := strings.CutPrefix(image.Image[0], "data:")
+	if kind, data, found := strings.Cut(rest, ";base64,"); isData && found {
+		body = append(body, `"base64","media_type":"`, kind, `","data":"`, data)
+	} else {
+		body = append(body, `"url","url":"`, image.Image[0])
+	}
+	return append(append(body, image.Image[1:]...), `"}}`)
+}}
 
 // readMessages reads an event or a whole message.
 func readMessages(d *Decoder, data []byte) (ok bool) {

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/wire"
@@ -27,8 +28,28 @@ func appendResponsesPrompt(body []string, req Request) ([]string, error) {
 	case req.Messages == nil:
 		return appendText(body, `"input":"`, req.Prompt, `"`), nil
 	}
-	return appendMessages(append(body, `"input":`), `{"type":"message","role":"`, req.Messages), nil
+	body = append(body, `"input":[`)
+	for _, m := range req.Messages {
+		switch {
+		case m.CallID != "":
+			body = append(body, `{"type":"function_call_output","call_id":"`, escaped(m.CallID), `","output":`)
+			body = append(responsesParts.appendContent(body, m), "}", ",")
+		case m.Calls == nil || m.hasText():
+			body = append(body, `{"type":"message","role":"`, escaped(m.Role), `","content":`)
+			body = append(responsesParts.appendContent(body, m), "}", ",")
+		}
+		for _, call := range m.Calls {
+			body = append(body, `{"type":"function_call","call_id":"`, escaped(call.ID), `","name":"`, escaped(call.Name),
+				`","arguments":"`, escaped(call.Arguments), `"}`, ",")
+		}
+	}
+	return closeList(body), nil
 }
+
+var responsesParts = partForm{`{"type":"input_text","text":"`, func(body []string, image Part) []string {
+	body = append(append(body, `{"type":"input_image","image_url":"`), image.Image...)
+	return append(body, `","detail":"`, escaped(cmp.Or(image.Detail, "auto")), `"}`) // vLLM requires it
+}}
 
 // readResponses reads an event or a whole response. Events that end in ".done" repeat text, and
 // are among the many that say nothing.

@@ -7,7 +7,9 @@ import (
 
 // The JSON here is built by appending, since one process may have to write 100,000 events a second.
 
-const toolCallStart = `"id":"call_sim","type":"function","function":{"name":"search","arguments":"`
+func (r *reply) toolCallStart() string {
+	return `"id":"call_sim","type":"function","function":{"name":` + r.tool + `,"arguments":"`
+}
 
 // begin starts an event's JSON, up to its list of choices.
 func (r *reply) begin() []byte {
@@ -88,7 +90,7 @@ func (r *reply) appendDelta(b []byte, from, to int) []byte {
 		b = append(append(append(b, '"'), r.opts.Dialect.reasoningKey()...), `":"`...)
 	case r.opts.ToolCalls && !r.calling:
 		r.calling = true
-		b, end = append(b, `"tool_calls":[{"index":0,`+toolCallStart...), `"}}]}`
+		b, end = append(b, `"tool_calls":[{"index":0,`+r.toolCallStart()...), `"}}]}`
 	case r.opts.ToolCalls:
 		b, end = append(b, `"tool_calls":[{"index":0,"function":{"arguments":"`...), `"}}]}`
 	case r.opts.Dialect == TRTLLM:
@@ -210,7 +212,7 @@ func (r *reply) appendMessage(b []byte) []byte {
 		b = append(r.appendText(fmt.Appendf(b, `%q:"`, r.opts.Dialect.reasoningKey()), 0, thinking), `",`...)
 	}
 	if r.opts.ToolCalls && thinking < r.sent {
-		return append(r.appendText(append(b, `"content":null,"tool_calls":[{`+toolCallStart...), thinking, r.sent), `"}}]}`...)
+		return append(r.appendText(append(b, `"content":null,"tool_calls":[{`+r.toolCallStart()...), thinking, r.sent), `"}}]}`...)
 	}
 	return append(r.appendText(append(b, `"content":"`...), thinking, r.sent), `"}`...)
 }

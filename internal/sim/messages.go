@@ -20,7 +20,7 @@ func (r messages) tokenEvent(n int) {
 	from, b := r.sent, r.blockAt(r.sent)
 	r.sent = n
 	if from == b.from {
-		r.typedEvent("content_block_start", `,"index":%d,"content_block":%s`, b.index, contentBlock(b, `""`, "{}"))
+		r.typedEvent("content_block_start", `,"index":%d,"content_block":%s`, b.index, r.contentBlock(b, `""`, "{}"))
 	}
 	delta := [...]string{`"thinking_delta","thinking"`, `"text_delta","text"`, `"input_json_delta","partial_json"`}[b.kind]
 	r.typedEvent("content_block_delta", `,"index":%d,"delta":{"type":%s:%s}`, b.index, delta, r.blockText(b, from, n))
@@ -29,11 +29,11 @@ func (r messages) tokenEvent(n int) {
 	}
 }
 
-func contentBlock(b block, text, input string) string {
+func (r messages) contentBlock(b block, text, input string) string {
 	return [...]string{
 		`{"type":"thinking","signature":"","thinking":` + text + "}",
 		`{"type":"text","text":` + text + "}",
-		`{"type":"tool_use","id":"call_sim","name":"search","input":` + input + "}",
+		`{"type":"tool_use","id":"call_sim","name":` + r.tool + `,"input":` + input + "}",
 	}[b.kind]
 }
 
@@ -58,7 +58,7 @@ func (r messages) stopReason() string {
 func (r messages) wholeBody() string {
 	return r.message(r.joinBlocks(func(b block) string {
 		text := r.blockText(b, b.from, b.to)
-		return contentBlock(b, text, gjson.Parse(text).Str)
+		return r.contentBlock(b, text, gjson.Parse(text).Str)
 	}), r.stopReason())
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -21,7 +22,8 @@ type job struct {
 	chat   bool // the prompt is a conversation
 	prompt []int
 	salt   string
-	output int // tokens
+	tool   string // the name of the one to call, as JSON
+	output int    // tokens
 
 	results int // of a batch
 	base64  bool
@@ -70,6 +72,7 @@ func (s *Server) parseJob(body, route string) (*job, *refusal) {
 	j := &job{
 		model: cmp.Or(s.opts.Model, fields["model"].Str, DefaultModel), route: route, chat: chat, salt: fields["cache_salt"].Str,
 		stream: fields["stream"].Bool(), wantsUsage: options.Get("include_usage").Bool(),
+		tool:             cmp.Or(fields["tools"].Get("0.function.name").Raw, fields["tools"].Get("0.name").Raw, `"search"`),
 		wantsSpeculation: fields["return_spec_tokens_details"].Bool(),
 	}
 	j.continuousUsage = j.wantsUsage && d != LlamaCpp && options.Get("continuous_usage_stats").Bool() || s.opts.has(ContinuousUsage)
@@ -159,7 +162,7 @@ func (s *Server) parsePrompt(fields object, chat bool) ([]int, *refusal) {
 		return ids, nil
 	}
 	if chat {
-		return s.parseMessages(fields["messages"])
+		return s.parseMessages(fields)
 	}
 	prompt := fields["prompt"]
 	if first := prompt.Get("0"); prompt.IsArray() && first.Type != gjson.Number && prompt.Get("#").Int() == 1 {
@@ -186,35 +189,35 @@ func parseIDs(list gjson.Result) (ids []int, ok bool) {
 	return ids, list.IsArray()
 }
 
-func (s *Server) parseMessages(list gjson.Result) ([]int, *refusal) {
-	text, refused := s.renderMessages(list)
-	return s.opts.Tokenizer.encode(text, s.opts.Dialect == LlamaCpp), refused // only it adds a BOS to a template's text
+func (s *Server) parseMessages(fields object) (ids []int, refused *refusal) {
+	var c content
+	text, refused := s.renderMessages(fields, &c)
+	for i, part := range strings.SplitN(text, imageMark, len(c.images)+1) {
+		if i > 0 {
+			ids = append(ids, imageIDs(c.images[i-1])...)
+		}
+		// Only llama.cpp adds a BOS to a template's text.
+		ids = append(ids, s.opts.Tokenizer.encode(part, i == 0 && s.opts.Dialect == LlamaCpp)...)
+	}
+	return ids, refused
 }
 
-func (s *Server) renderMessages(list gjson.Result) (string, *refusal) {
+func (s *Server) renderMessages(fields object, c *content) (string, *refusal) {
 	var messages []tokenizer.Message
-	for _, message := range list.ForEach {
-		role := message.Get("role").Str
-		if !list.IsArray() || role == "" {
+	for _, message := range fields["messages"].ForEach {
+		role := cmp.Or(message.Get("role").Str, itemRoles[message.Get("type").Str])
+		if !fields["messages"].IsArray() || role == "" {
 			return "", refuse(http.StatusBadRequest, "messages must be a list of objects, each with a role.")
 		}
-		messages = append(messages, tokenizer.Message{Role: role, Content: textOf(message.Get("content"))})
+		messages = append(messages, tokenizer.Message{Role: role, Content: c.text(message)})
 	}
-	text, err := s.opts.Tokenizer.render(messages)
+	tools, _ := protocol.ParseTools(fields["tools"]) // any that are not functions cost nothing
+	text, err := s.opts.Tokenizer.render(messages, tools)
 	if err != nil {
 		return "", refuse(http.StatusBadRequest, "The chat template failed: %v", err)
 	}
 	return text, nil
 }
 
-// textOf returns the text of a message's content, which is a string or a list of parts.
-func textOf(content gjson.Result) string {
-	if !content.IsArray() {
-		return content.Str
-	}
-	var parts []string
-	for _, part := range content.ForEach {
-		parts = append(parts, part.Get("text").Str)
-	}
-	return strings.Join(parts, "\n")
-}
+// itemRoles are those of the Responses API's items that name none.
+var itemRoles = map[string]string{"function_call": "assistant", "function_call_output": "tool"}

@@ -42,7 +42,7 @@ func (r responses) item(b block, status string) string {
 	return fmt.Sprintf(`{"id":"item_sim%d","status":%q,%s}`, b.index, status, [...]string{
 		`"type":"reasoning","summary":[],"content":[` + content + "]",
 		`"type":"message","role":"assistant","content":[` + content + "]",
-		`"type":"function_call","call_id":"call_sim","name":"search","arguments":` + text,
+		`"type":"function_call","call_id":"call_sim","name":` + r.tool + `,"arguments":` + text,
 	}[b.kind])
 }
 

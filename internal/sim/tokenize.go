@@ -20,7 +20,7 @@ func (s *Server) tokenize(body string) (string, *refusal) {
 	text, special := fields["prompt"].Str, fields["add_special_tokens"].Type != gjson.False
 	switch {
 	case fields["messages"].Exists():
-		text, refused = s.renderMessages(fields["messages"])
+		text, refused = s.renderMessages(fields, new(content))
 		special = false
 	case fields["prompt"].Type != gjson.String:
 		refused = refuse(http.StatusBadRequest, "The request needs a prompt or messages.")
@@ -54,7 +54,7 @@ func (s *Server) detokenize(body string) (string, *refusal) {
 
 func (s *Server) applyTemplate(body string) (string, *refusal) {
 	fields, refused := parseObject(body)
-	text, failed := s.renderMessages(fields["messages"])
+	text, failed := s.renderMessages(fields, new(content))
 	return `{"prompt":` + quote(text) + `}`, cmp.Or(refused, failed)
 }
 

@@ -2,10 +2,13 @@ package sim
 
 import (
 	"cmp"
+	"encoding/json"
 	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -35,7 +38,17 @@ func (t Tokenizer) encode(text string, special bool) []int {
 	return ids
 }
 
-func (t Tokenizer) render(messages []tokenizer.Message) (string, error) {
+// render puts the tools' JSON first, unless a template has a place for them.
+func (t Tokenizer) render(messages []tokenizer.Message, tools *protocol.Tools) (string, error) {
+	if tools != nil {
+		offered := t
+		offered.chat.Args = jsontext.Merge(t.chat.Args, map[string]any{"tools": json.RawMessage(tools.Chat)})
+		if text, err := offered.render(messages, nil); err == nil && t.model != nil {
+			return text, nil
+		}
+		text, err := t.render(messages, nil)
+		return tools.Chat + "\n" + text, err
+	}
 	if t.model != nil {
 		return t.model.Chat(messages, t.chat)
 	}

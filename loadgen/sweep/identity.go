@@ -75,7 +75,7 @@ func (d digests) identity(ctx context.Context, p Point) (map[string]any, error) 
 	}
 	identity, err := d.ofSynthetic(ctx, loadgen.Synthetic{
 		OSL: w.OSL, Batch: w.Batch, Tokenizer: w.Tokenizer, Server: w.Server, Finder: w.Finder,
-		ChatTemplate: w.ChatTemplate, ChatOptions: w.ChatOptions,
+		ChatTemplate: w.ChatTemplate, ChatOptions: w.ChatOptions, Images: w.Images, ImageSize: w.ImageSize, Tools: w.Tools,
 	})
 	if err != nil {
 		return nil, err
@@ -109,6 +109,7 @@ func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[stri
 	}
 	identity["chat_template"], identity["token_ids"] = w.ChatTemplate, w.TokenIDs
 	identity["prefix_len"], identity["prefixes"], identity["batch"] = w.PrefixLen, w.Prefixes, w.Batch
+	identity["images"], identity["image_width"], identity["image_height"] = w.Images, w.ImageSize.X, w.ImageSize.Y
 	maps.DeleteFunc(identity, func(_ string, value any) bool { return value == false || value == 0 })
 	identity["isl"], identity["osl"], identity["range_ratio"] = w.ISL, w.OSL, cmp.Or(w.RangeRatio, 1)
 	if len(w.ChatOptions.Args) > 0 {
@@ -116,6 +117,9 @@ func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[stri
 	}
 	if w.ChatOptions.Template != "" {
 		identity["chat_template_file"] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.ChatOptions.Template)))
+	}
+	if w.Tools != nil {
+		identity["tools"] = w.Tools.Digest()
 	}
 	if w.ChatOptions.Format != "" {
 		identity["chat_format"] = w.ChatOptions.Format

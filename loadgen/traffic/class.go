@@ -28,7 +28,7 @@ func (c Class) Base() loadgen.Workload {
 	}
 	return loadgen.Dataset{
 		Path: c.Dataset, OSL: p.OSL, Batch: p.Batch, Tokenizer: p.Tokenizer, Server: p.Server, Finder: p.Finder,
-		ChatTemplate: p.ChatTemplate, ChatOptions: p.ChatOptions,
+		ChatTemplate: p.ChatTemplate, ChatOptions: p.ChatOptions, Images: p.Images, ImageSize: p.ImageSize, Tools: p.Tools,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
 	"maps"
 	"math"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/picture"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -42,6 +44,23 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 		}
 		return string(template), err
 	}
+	readTools := func(name string) (_ *loadgen.Tools, err error) {
+		if c.toolsFile, err = path(name); err != nil {
+			return nil, err
+		}
+		return loadgen.ReadTools(c.toolsFile)
+	}
+	images := field("images", &p.Images, func(text string) (int, error) {
+		count, err := readWhole(text)
+		if count == 0 {
+			p.ImageSize = image.Point{} // a size alone would mean one
+		}
+		return count, err
+	})
+	imageSize := field("image-size", &p.ImageSize, picture.ParseSize)
+	if imageSize.value != nil {
+		imageSize.value = picture.FormatSize(p.ImageSize)
+	}
 	return []key{
 		field("share", &c.Share, readWeight),
 		field("api", &c.API, readAPI),
@@ -53,6 +72,8 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 		distribution("isl", &c.ISL, p.ISL),
 		distribution("osl", &c.OSL, p.OSL),
 		field("batch", &p.Batch, readWhole),
+		images, imageSize,
+		{"tools", field("", &p.Tools, readTools).read, unlessZero(c.toolsFile)},
 		field("range-ratio", &p.RangeRatio, readRatio),
 		distribution("turns", &c.Turns, 0),
 		distribution("think", &c.Think, 0),

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -130,6 +132,9 @@ func (c Class) under(own Class) Class {
 	if own.Dataset != "" {
 		c.ISL, c.Turns, c.Think, c.SystemLen = own.ISL, own.Turns, own.Think, 0
 		c.Prompts.ISL, c.Prompts.RangeRatio, c.Prompts.PrefixLen, c.Prompts.Prefixes, c.Prompts.TokenIDs = 0, 0, 0, 0, false
+	}
+	if own.API != "" && !protocol.Templated(string(own.API)) {
+		c.Prompts.Images, c.Prompts.ImageSize, c.Prompts.Tools = 0, image.Point{}, nil
 	}
 	if own.generatedKey() != "" {
 		c.Dataset = ""

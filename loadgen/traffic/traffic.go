@@ -6,6 +6,7 @@ package traffic
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -54,4 +55,14 @@ type Class struct {
 	Prompts loadgen.Synthetic
 	// Dataset names a file whose prompts are sent in place of generated ones, as by [loadgen.Dataset].
 	Dataset string
+
+	toolsFile string // that a traffic file named
+}
+
+// Inputs returns the paths of the datasets and tools that the file names.
+func (f File) Inputs() (paths []string) {
+	for _, c := range f.Classes {
+		paths = append(paths, c.Dataset, c.toolsFile)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 }

@@ -16,7 +16,7 @@ var inputFlags = []struct {
 	files func(path string) []string
 }{
 	{"dataset", oneFile}, {"dataset-path", oneFile}, {"chat-template-file", oneFile}, {"ca-cert", oneFile},
-	{"traffic", oneFile}, {"runners", oneFile}, {"changelog", oneFile}, {"traces", traceFiles}, {"input-file", traceFiles},
+	{"tools", oneFile}, {"traffic", oneFile}, {"runners", oneFile}, {"changelog", oneFile}, {"traces", traceFiles}, {"input-file", traceFiles},
 	{"model", tokenizerFiles}, {"tokenizer", tokenizerFiles}, {"power-log", oneFile},
 }
 

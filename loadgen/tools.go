@@ -1,0 +1,117 @@
+package loadgen
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/dataset"
+	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/tokenizer"
+)
+
+const maxToolBytes = 4 << 20
+
+// Tools are the definitions of functions that a model may call. They are sent in the form of
+// the request's API, which must be chat, responses or messages. They come from [ReadTools].
+type Tools struct{ forms protocol.Tools }
+
+// ReadTools reads up to 4 MiB of function tools from a JSON file. It holds a list of them, one a
+// line, or an object with the list under "tools", in the form of any of the three APIs or of MCP.
+func ReadTools(path string) (*Tools, error) {
+	var values []gjson.Result
+	size := 0
+	err := dataset.Scan(path, func(_ int, value gjson.Result) error {
+		if size += len(value.Raw); size > maxToolBytes {
+			return fmt.Errorf("the tools are larger than the limit of %d MiB", maxToolBytes>>20)
+		}
+		values = append(values, value)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	forms, err := protocol.ParseTools(values...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return &Tools{*forms}, nil
+}
+
+// MarshalJSON returns the list in the chat API's form.
+func (t *Tools) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(t.forms.Chat, "[]")), nil }
+
+// Digest identifies the tools, whatever form they were read in. It is empty for nil.
+func (t *Tools) Digest() string {
+	if t == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(t.forms.Chat)))
+}
+
+// addTools makes every count include the tools, and returns how many tokens they take.
+func (c *counting) addTools(ctx context.Context, tools *Tools, finder *TokenizerFinder, setup Setup) (int, error) {
+	switch {
+	case tools == nil:
+		return 0, nil
+	case c.template != prompt.OnServer:
+		return 0, errors.New("tools need Config.API chat, responses or messages")
+	case c.counter == nil:
+		return len(tools.forms.Chat) / bytesPerToken, nil
+	}
+	hello := []tokenizer.Message{{Role: "user", Content: "Hello"}}
+	without, err := c.counter.CountChat(ctx, hello)
+	if err != nil {
+		return 0, c.explain(err)
+	}
+	list := json.RawMessage(tools.forms.Chat)
+	if server, ok := c.counter.(serverCounter); ok {
+		server.tools = list
+		c.counter = server
+	} else {
+		options := c.options
+		options.Args = map[string]any{"tools": list}
+		maps.Copy(options.Args, c.options.Args)
+		c.counter = prompt.Local(c.local, options)
+		// Servers reword the tools before their template sees them, so their own count is better.
+		if theirs := c.askWithTools(ctx, hello, list, finder, setup); theirs > 0 {
+			ours, err := c.counter.CountChat(ctx, hello)
+			if err != nil { // the format here has no place for tools
+				options = c.options
+				ours, _ = prompt.Local(c.local, options).CountChat(ctx, hello)
+			}
+			c.counter = prompt.WithPreamble(c.local, options, theirs-ours)
+		}
+	}
+	with, err := c.counter.CountChat(ctx, hello)
+	if err != nil {
+		return 0, fmt.Errorf("cannot count the tools: %w", err)
+	}
+	return max(with-without, 0), nil
+}
+
+// askWithTools returns the server's count of a chat with tools, or 0 if it cannot be asked or leaves them out.
+func (c *counting) askWithTools(ctx context.Context, chat []tokenizer.Message, tools json.RawMessage, finder *TokenizerFinder, setup Setup) int {
+	if finder == nil || finder.NoServer {
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, autoPatience)
+	defer cancel()
+	found, err := askServer(ctx, setup)
+	if err != nil {
+		return 0
+	}
+	without, _ := serverCounter{found.Server, c.options.Args, nil}.CountChat(ctx, chat)
+	with, _ := serverCounter{found.Server, c.options.Args, tools}.CountChat(ctx, chat)
+	if with <= without {
+		return 0
+	}
+	return with
+}
