@@ -70,6 +70,7 @@ func bodiesOf(t *testing.T, cfg loadgen.Config) (bodies []gjson.Result) {
 func TestToolsAreReadInAnyFormAndSentInTheAPIsOwn(t *testing.T) {
 	for _, file := range []string{
 		"[" + paintTool[loadgen.Chat] + "]", `{"model":"x","Tools":[` + paintTool[loadgen.Responses] + "]}", "\ufeff" + paintTool[loadgen.Messages],
+		strings.Replace(paintTool[loadgen.Chat], "<", `\u003c`, 1),
 		`{"result":{"tools":[` + strings.Replace(paintTool[loadgen.Messages], "input_schema", "inputSchema", 1) + "]}}",
 	} {
 		tools, err := loadgen.ReadTools(datasetFile(t, file))
@@ -139,7 +140,7 @@ func TestImagesAndToolsAreCountedAndCallsAreTimed(t *testing.T) {
 
 func TestImagesDifferAndFollowTheSeedAndSalt(t *testing.T) {
 	images := func(cfg loadgen.Config, w loadgen.Workload) (urls []string) {
-		cfg.API, cfg.Workload, cfg.Requests, cfg.Warmup = loadgen.Chat, w, 4, 2
+		cfg.API, cfg.Workload, cfg.Requests, cfg.Warmup, cfg.Concurrency = loadgen.Chat, w, 4, 2, 2
 		requests, err := dryRun(t, cfg)
 		if err != nil {
 			t.Fatal(err)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -68,10 +69,13 @@ func optional(object gjson.Result, name string) string {
 	return ""
 }
 
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// compactList spells a list the same, however its file was spaced and escaped.
 func compactList(items []string) string {
 	var list bytes.Buffer
 	_ = json.Compact(&list, []byte("["+strings.Join(items, ",")+"]")) // it was all read as JSON
-	return list.String()
+	return jsonString.ReplaceAllStringFunc(list.String(), func(raw string) string { return `"` + escaped(gjson.Parse(raw).Str) + `"` })
 }
 
 // list returns the tools in the form of an API that is templated.
