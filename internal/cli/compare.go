@@ -55,7 +55,7 @@ from NEW; 2 the results cannot be compared.`,
 		},
 	}
 	flags := cmd.Flags()
-	option.Bind(flags, &opts.Threshold, "threshold", aPercentage, "how much worse a figure must be to fail, such as 5% or 0.05")
+	option.Bind(flags, &opts.Threshold, "threshold", aPercentage, "how much worse a metric must be to fail, such as 5% or 0.05")
 	option.Bind(flags, &format, "format", option.Choice("FORMAT", "text", "markdown", "json"), "text, markdown or json")
 	option.Bind(flags, &opts.Statistic, "statistic", aStatistic, "of the latencies: mean, median or a percentile such as p99")
 	option.Bind(flags, &opts.Noise, "noise", aPercentage, "the noise between runs, if you know it, for points with no repeats")

@@ -72,7 +72,7 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 		cfg.Percentiles, err = option.ParseList(text, option.Percentile)
 		return err
 	})
-	option.Bind(flags, &cfg.GPUs, "gpus", option.Count, "GPUs in the deployment, for per-GPU figures")
+	option.Bind(flags, &cfg.GPUs, "gpus", option.Count, "GPUs in the deployment, for per-GPU metrics")
 	option.Bind(flags, &cfg.GPUPrice, "gpu-price", aPrice, "dollars for one GPU for an hour, for the cost of a million tokens; needs --gpus")
 	flags.StringArrayVar(&cfg.PowerURLs, "power-url", nil, "the `URL` of a DCGM or AMD exporter, for watts and joules per token; repeatable")
 	flags.StringVar(&cfg.PowerLog, "power-log", "", "a CSV `FILE` that nvidia-smi or amd-smi is writing, for watts and joules per token")

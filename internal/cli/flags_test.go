@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-var update = flag.Bool("update", false, "add new commands and flags to testdata/flags.txt")
+var update = flag.Bool("update", false, "add new commands and flags to testdata/flags.txt and to the docs")
 
 // Scripts are written against commands and flags, so the list of them only grows.
 func TestNoFlagIsRemoved(t *testing.T) {

@@ -38,7 +38,7 @@ func bindObjective(flags *pflag.FlagSet, objective *string, usage string) {
 	})
 }
 
-var anObjective = option.Kind[string]{Name: "OBJECTIVE", Parse: func(text string) (string, error) {
+var anObjective = option.Kind[string]{Name: "SLO", Parse: func(text string) (string, error) {
 	_, err := new(loadgen.Result).Meets(text)
 	return text, err
 }}

@@ -98,9 +98,7 @@ not start; 130 interrupted.`,
 		configs.NewChangelogCommand(),
 		compatcmd.New(),
 	)
-	for _, cmd := range root.Commands() {
-		cmd.Flags().SortFlags = false // commands add them in the order of their importance
-	}
+	showFlagsByTopic(root)
 	return root
 }
 

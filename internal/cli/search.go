@@ -16,12 +16,12 @@ func newSearchCommand() *cobra.Command {
 	points := pointFlags{Config: sweep.Config{Concurrency: []int{1, 4096}, Tolerance: 0.02}}
 	cmd := &cobra.Command{
 		Use:   "search",
-		Short: "Find the highest concurrency or rate that meets an objective",
-		Long: `Find the highest concurrency or rate that meets an objective, in about ten points.
+		Short: "Find the highest concurrency or rate that meets an SLO",
+		Long: `Find the highest concurrency or rate that meets an SLO, in about ten points.
 
 Each point is saved as in a sweep, and the answer goes to search.json as
 best_concurrency or best_rate. A point is judged in its steady state, and does
-not meet the objective if a request failed. If the server was down, the point is
+not meet the SLO if a request failed. If the server was down, the point is
 measured again. Exits 1 if no point meets it, or if the search stops early.
 
 A rate must also leave no growing backlog. Without --requests or --duration, it

@@ -41,7 +41,7 @@ func newSimCommand() *cobra.Command {
 output is its URL.
 
 It batches like an inference engine, so latency rises with concurrency and with
-the length of prompts. It runs no model: its figures say nothing of any hardware.`,
+the length of prompts. It runs no model: its metrics say nothing of any hardware.`,
 		Example: `  loadgen sim
   loadgen sim --port 0 --dialect sglang --speed 0.1 --max-batch 64
   loadgen sim --fault engine-error --fault-every 10

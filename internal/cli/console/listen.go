@@ -17,7 +17,7 @@ type pageKey struct{}
 func WithListen(cmd *cobra.Command) *cobra.Command {
 	var address string
 	option.Bind(cmd.Flags(), &address, "listen", option.Kind[string]{Name: "ADDR", Parse: live.ParseAddress},
-		"serve the live figures to Prometheus at this port of 127.0.0.1, or at HOST:PORT")
+		"serve live metrics to Prometheus at this port of 127.0.0.1, or at HOST:PORT")
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if address == "" {
