@@ -48,7 +48,9 @@ func describe(build *debug.BuildInfo, commit string) string {
 			commit += ".modified"
 		}
 	}
-	if commit == "" {
+	if commit == "" && build.Main.Path == module && build.Main.Sum != "" {
+		return build.Main.Version // from go install, with a version
+	} else if commit == "" {
 		return number
 	}
 	return number + "+" + commit

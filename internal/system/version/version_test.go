@@ -15,6 +15,7 @@ func TestDescribe(t *testing.T) {
 		{nil, "", number},
 		{&debug.BuildInfo{Main: own}, "abc", number + "+abc"},
 		{&debug.BuildInfo{Main: own, Settings: stamps}, "", number + "+0123456789ab.modified"},
+		{&debug.BuildInfo{Main: debug.Module{Path: module, Version: "v0.2.0", Sum: "h1:x"}}, "", "v0.2.0"},
 		{&debug.BuildInfo{Main: other, Settings: stamps}, "", number},
 		{&debug.BuildInfo{Main: other, Deps: []*debug.Module{{Path: module, Version: "v0.2.0"}}}, "", "v0.2.0"},
 	} {
