@@ -27,6 +27,7 @@ func run(t *testing.T, dir, program string, args ...string) string {
 func install(t *testing.T, packages ...string) {
 	t.Helper()
 	bin := t.TempDir()
+	t.Setenv("CGO_ENABLED", "0") // or the race tests, which set it, would compile everything again
 	run(t, fixture.Root(t), "go", append([]string{"build", "-o", bin}, packages...)...)
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
