@@ -121,8 +121,8 @@ func countInPython(t *testing.T, dir string, prompts []printedPrompt) []gjson.Re
 }
 
 func TestIntegrationLlamaCountsExactlyTheISL(t *testing.T) {
-	url, qwen := fixture.Llama(t), fixture.Shared(t, "data", "tokenizers", "qwen3")
-	for _, tokenizerFlag := range []string{qwen, "server"} {
+	url, local := fixture.Llama(t), fixture.LlamaTokenizer(t)
+	for _, tokenizerFlag := range []string{local, "server"} {
 		for _, flags := range []string{
 			"--isl 1024", "--isl 1", "--isl 200 --chat-template", "--isl 200 --token-ids --chat-template",
 			"--isl 200 --api chat", `--isl 200 --api chat --chat-template-kwargs {"enable_thinking":false}`,

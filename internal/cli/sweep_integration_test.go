@@ -67,7 +67,7 @@ func TestIntegrationSweepAgenticConfig(t *testing.T) {
 
 func TestIntegrationSweepServesLlama(t *testing.T) {
 	s := newSweepSite(t)
-	s.run(0, "sweep", "master.yaml", "--tp", "4", "--requests", "2", "--warmup", "0", "--reuse-server", "--tokenizer", fixture.Shared(t, "data", "tokenizers", "qwen3"),
+	s.run(0, "sweep", "master.yaml", "--tp", "4", "--requests", "2", "--warmup", "0", "--reuse-server", "--tokenizer", fixture.LlamaTokenizer(t),
 		"--out-dir", "out", "--serve", `"$LOADGEN_TEST_LLAMA_SERVER" -m "$LOADGEN_TEST_LLAMA_MODEL" --alias tiny --host 127.0.0.1 --port "$PORT" `+
 			`-np "$CONC" -c "$((CONC * MAX_MODEL_LEN))" -t 1 --no-ui --offline`)
 	points := s.files("out/sm_*")

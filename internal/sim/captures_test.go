@@ -4,26 +4,20 @@ import (
 	"bufio"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 )
 
 // readCapture reads a real server's reply, which was saved with curl --raw -i.
 func readCapture(t *testing.T, dialect sim.Dialect, name string) (status int, body string) {
 	t.Helper()
-	file, err := os.Open(filepath.Join("testdata", "captures", string(dialect), name+".http"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer file.Close()
-	response, err := http.ReadResponse(bufio.NewReader(file), nil)
+	response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(fixture.Capture(t, string(dialect)+"/"+name))), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

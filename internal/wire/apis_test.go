@@ -2,13 +2,13 @@ package wire
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
 // typed is an event of Responses or Messages. Its members each start with a comma.
@@ -137,27 +137,23 @@ func rerankCases() []replyCase {
 // capturedCases are what real servers sent.
 func capturedCases(t testing.TB, api string) (cases []replyCase) {
 	for name, want := range map[string]outcome{
-		"llama.cpp-responses":  {Finish: "completed", Events: 8, Usage: Usage{12, 8, 0, -1}},
-		"vllm-responses":       {Finish: "max_output_tokens", Events: 16, Usage: Usage{34, 16, 0, 0}},
-		"dynamo-responses":     {Finish: "max_output_tokens", Events: 16, Usage: Usage{34, 16, 0, 0}},
-		"litellm-responses":    {Finish: "completed", Events: 16, Usage: Usage{12, 16, 11, -1}},
-		"llama.cpp-messages":   {Finish: "max_tokens", Events: 8, Usage: Usage{12, 8, 11, -1}},
-		"vllm-messages":        {Finish: "max_tokens", Events: 8, Usage: Usage{34, 8, 0, -1}},
-		"dynamo-messages":      {Finish: "max_tokens", Events: 8, First: 1, Usage: Usage{34, 8, -1, -1}},
-		"litellm-messages":     {Finish: "max_tokens", Events: 8, Usage: Usage{12, 8, 11, -1}},
-		"llama.cpp-embeddings": {Usage: Usage{6, -1, -1, -1}},
-		"vllm-embeddings":      {Kind: KindMalformed}, // it answers one input
-		"llama.cpp-rerank":     {Usage: Usage{16, -1, -1, -1}},
-		"vllm-rerank":          {Usage: Usage{21, -1, -1, -1}},
+		"llamacpp/responses":  {Finish: "completed", Events: 8, Usage: Usage{12, 8, 0, -1}},
+		"vllm/responses":      {Finish: "max_output_tokens", Events: 16, Usage: Usage{34, 16, 0, 0}},
+		"dynamo/responses":    {Finish: "max_output_tokens", Events: 16, Usage: Usage{34, 16, 0, 0}},
+		"litellm/responses":   {Finish: "completed", Events: 16, Usage: Usage{12, 16, 11, -1}},
+		"llamacpp/messages":   {Finish: "max_tokens", Events: 8, Usage: Usage{12, 8, 11, -1}},
+		"vllm/messages":       {Finish: "max_tokens", Events: 8, Usage: Usage{34, 8, 0, -1}},
+		"dynamo/messages":     {Finish: "max_tokens", Events: 8, First: 1, Usage: Usage{34, 8, -1, -1}},
+		"litellm/messages":    {Finish: "max_tokens", Events: 8, Usage: Usage{12, 8, 11, -1}},
+		"llamacpp/embeddings": {Usage: Usage{6, -1, -1, -1}},
+		"vllm/embeddings":     {Kind: KindMalformed}, // it answers one input
+		"llamacpp/rerank":     {Usage: Usage{16, -1, -1, -1}},
+		"vllm/rerank":         {Usage: Usage{21, -1, -1, -1}},
 	} {
 		if !strings.HasSuffix(name, api) {
 			continue
 		}
-		raw, err := os.ReadFile(filepath.Join("testdata", name+".http"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		cases = append(cases, replyCase{name: name, raw: string(raw), want: want, noStream: want.Events == 0})
+		cases = append(cases, replyCase{name: name, raw: fixture.Capture(t, name), want: want, noStream: want.Events == 0})
 	}
 	slices.SortFunc(cases, func(a, b replyCase) int { return strings.Compare(a.name, b.name) })
 	return cases

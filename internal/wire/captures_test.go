@@ -1,21 +1,18 @@
-//go:build integration
-
 package wire
 
 import (
-	"os"
 	"testing"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 )
 
-func TestIntegrationCapturesAtEverySplit(t *testing.T) {
+func TestCapturesAtEverySplit(t *testing.T) {
 	for _, c := range []replyCase{
-		succeeds("completions", "", outcome{Finish: "length", Events: 8, Usage: Usage{4, 8, 0, -1}}),
-		succeeds("chat", "", outcome{Finish: "length", Events: 8, Usage: Usage{12, 8, 0, -1}}),
-		succeeds("context-full", "", outcome{Finish: "length", Events: 6, Usage: Usage{16378, 6, 0, -1}}),
-		fails("overflow-completions", "", KindContextOverflow, "exceeds the available context size"),
-		fails("overflow-chat", "", KindContextOverflow, "exceeds the available context size"),
+		succeeds("llamacpp/completions", "", outcome{Finish: "length", Events: 8, Usage: Usage{4, 8, 0, -1}}),
+		succeeds("llamacpp/chat", "", outcome{Finish: "length", Events: 8, Usage: Usage{12, 8, 0, -1}}),
+		succeeds("llamacpp/context-full", "", outcome{Finish: "length", Events: 6, Usage: Usage{16378, 6, 0, -1}}),
+		fails("llamacpp/overflow-completions", "", KindContextOverflow, "exceeds the available context size"),
+		fails("llamacpp/overflow-chat", "", KindContextOverflow, "exceeds the available context size"),
 		succeeds("vllm/chat", "", outcome{Finish: "length", Events: 6, Usage: Usage{34, 8, 0, -1}}),
 		succeeds("dynamo/chat", "", outcome{Finish: "length", Events: 8, Usage: Usage{34, 8, 0, -1}}),
 		succeeds("dynamo/completions", "", outcome{Finish: "length", Events: 8, Usage: Usage{4, 8, 0, -1}}),
@@ -29,16 +26,13 @@ func TestIntegrationCapturesAtEverySplit(t *testing.T) {
 		fails("smg/overflow-chat", "", KindContextOverflow, "context size"),
 		fails("litellm/overflow-chat", "", KindContextOverflow, "context size"),
 		fails("litellm/backend-down", "", KindHTTPStatus, "Cannot connect"),
-		fails("invalid-utf8-chat", "", KindStreamError, "Failed to parse"),
+		fails("llamacpp/invalid-utf8-chat", "", KindStreamError, "Failed to parse"),
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			raw, err := os.ReadFile(fixture.Shared(t, "data", "captures", c.name+".http"))
-			if err != nil {
-				t.Fatal(err)
-			}
-			c.check(t, checkSplits(t, true, string(raw)))
+			raw := fixture.Capture(t, c.name)
+			c.check(t, checkSplits(t, true, raw))
 			onEachPath(t, func(t *testing.T, path readPath) {
-				c.check(t, do(t, serve(t, path, answering(string(raw))).client(t), smallRequest))
+				c.check(t, do(t, serve(t, path, answering(raw)).client(t), smallRequest))
 			})
 		})
 	}
