@@ -90,7 +90,7 @@ func (e *engine) backOff() bool {
 	b := &e.pause
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	now, events := e.recorder.activity(), e.client.Stats().TokenEvents
+	now, events := e.recorder.activity(), e.client.TokenEvents()
 	if now.answered == b.answered && events != b.tokenEvents {
 		b.heard = time.Now()
 	}

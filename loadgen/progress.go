@@ -112,7 +112,7 @@ func (e *engine) progress() (p Progress, output, tokensPerUnit float64) {
 	if e.pulse.whole {
 		return p, float64(tokens), 1
 	}
-	return p, float64(e.client.Stats().TokenEvents), float64(max(tokens, 1)) / float64(max(events, 1))
+	return p, float64(e.client.TokenEvents()), float64(max(tokens, 1)) / float64(max(events, 1))
 }
 
 func (e *engine) timeLeft(p Progress, lastDue time.Duration) (left time.Duration) {

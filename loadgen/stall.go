@@ -39,7 +39,7 @@ func (e *engine) watchStalls() (stop func() []Stall) {
 				over = true
 			}
 			now := e.recorder.activity()
-			arrived := e.client.Stats().TokenEvents + int64(now.answered)
+			arrived := e.client.TokenEvents() + int64(now.answered)
 			if !over && arrived == heard && (now.open > 0 || now.outage) {
 				continue
 			}

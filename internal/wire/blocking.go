@@ -117,7 +117,7 @@ func (c *blockingConn) deliver(p []byte, err error) {
 	if len(p) > 0 {
 		when := c.socket.latest
 		c.log.add(when, c.receive(p, when.at))
-		c.log.flush(c.client.meter)
+		c.log.flush()
 		c.watcher.due(c.deadline())
 	}
 	if err != nil {

@@ -2,11 +2,14 @@ package wire
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
 
 	"github.com/goloadgen/go-loadgen/internal/text/secret"
 )
@@ -23,17 +26,17 @@ type Client struct {
 	route   *route
 	heads   *headBuilder
 	secrets secret.Set
-
-	pool    pool
+	meter   *meter
 	dialing chan struct{} // a semaphore
 	poller  *poller       // nil if connections cannot be polled
 	watcher *watcher      // looks after those that are not
+
+	_ cpu.CacheLinePad // every loop reads the fields above, and requests write those below
+
+	pool    pool
 	closing sync.Once
-
-	meter *meter
-	held  atomic.Int64 // bytes in large buffers
-
-	habits habits
+	held    atomic.Int64 // bytes in large buffers
+	habits  habits
 
 	// What the server has been seen to do after the end event.
 	endsBodies, leavesBodiesOpen atomic.Bool
@@ -50,7 +53,8 @@ func newClient(opts Options, m *meter) (*Client, error) {
 	c.route = newRoute(&c.opts)
 	c.heads = newHeadBuilder(&c.opts, c.route)
 	c.watcher = newWatcher(c)
-	if opts.Dial == nil && c.route.plain() {
+	// A renegotiation is a handshake in the middle of a read, for which a loop cannot wait.
+	if opts.Dial == nil && (c.route.plain() || c.route.tls.Renegotiation == tls.RenegotiateNever) {
 		c.poller = newPoller(c)
 	}
 	return c, nil
@@ -106,19 +110,24 @@ func (c *Client) open(ctx context.Context) (conn, error) {
 	}
 	connected := now()
 	c.meter.dial.Record(connected - began)
-	if tcp, ok := base.(*net.TCPConn); ok && c.poller != nil {
-		return c.poller.adopt(tcp)
+	tcp, polled := base.(*net.TCPConn)
+	polled = polled && c.poller != nil
+	if polled && c.route.plain() {
+		return c.poller.adopt(tcp, nil, 0)
 	}
 
 	socket := newSocket(base)
-	stream, err := c.route.secure(ctx, socket)
-	if err != nil {
+	under := &pipe{Conn: socket}
+	if under.stream, err = c.route.secure(ctx, under); err != nil {
 		return nil, err
 	}
 	if !c.route.plain() {
 		c.meter.handshake.Record(now() - connected)
 	}
-	return c.watcher.adopt(socket, stream)
+	if polled {
+		return c.poller.adopt(tcp, under, socket.written.Load())
+	}
+	return c.watcher.adopt(socket, under.stream)
 }
 
 // Close cancels open requests, closes every connection, and waits for the client's

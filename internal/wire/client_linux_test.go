@@ -60,7 +60,7 @@ func TestEveryPathUsesTheKernelsClock(t *testing.T) {
 		if stats := client.Stats(); stats.Clock != "kernel" || stats.Lag.Count() == 0 {
 			t.Errorf("the clock is %q, with %d lags", stats.Clock, stats.Lag.Count())
 		}
-		if polled := client.poller != nil; polled != (path == defaultPath || path == parkedPath) {
+		if polled := client.poller != nil; polled != (path != dialerPath && path != dialerTLSPath) {
 			t.Errorf("polled is %v", polled)
 		}
 	})
@@ -117,7 +117,7 @@ func TestCloseLeavesNoDescriptor(t *testing.T) {
 	}
 	listen(t).Close() // Go's own poller stays open
 	before := count()
-	for _, path := range []readPath{defaultPath, dialerPath, tlsPath} {
+	for _, path := range []readPath{defaultPath, dialerPath, tlsPath, dialerTLSPath} {
 		t.Run(string(path), func(t *testing.T) {
 			var asked, waiting sync.WaitGroup
 			asked.Add(5)

@@ -76,7 +76,7 @@ func TestManyStreamsKeepTheirConnections(t *testing.T) {
 		if stats.Dials != streams || stats.Redials != 0 || stats.TokenEvents != 2*streams*rounds {
 			t.Errorf("%d dials, %d redials and %d token events", stats.Dials, stats.Redials, stats.TokenEvents)
 		}
-		if handshakes := stats.Handshake.Count(); (handshakes == streams) != (path == tlsPath) {
+		if handshakes := stats.Handshake.Count(); (handshakes == streams) != path.secure() {
 			t.Errorf("%d handshakes", handshakes)
 		}
 	})

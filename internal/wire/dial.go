@@ -23,12 +23,18 @@ const dialTimeout = 10 * time.Second
 // A route is the way to the server: directly or through a proxy, in clear or under TLS.
 type route struct {
 	server, proxy *url.URL
-	tls           *tls.Config
+	tls, proxyTLS *tls.Config // every connection shares them
 	dial          func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
 func newRoute(opts *Options) *route {
-	r := &route{server: opts.URL, proxy: opts.Proxy, tls: cmp.Or(opts.TLS, new(tls.Config)), dial: opts.Dial}
+	r := &route{server: opts.URL, proxy: opts.Proxy, tls: cmp.Or(opts.TLS, new(tls.Config)).Clone(), dial: opts.Dial}
+	r.tls.NextProtos, r.tls.DynamicRecordSizingDisabled = []string{"http/1.1"}, true
+	r.tls.ServerName = cmp.Or(r.tls.ServerName, r.server.Hostname())
+	if r.proxy != nil {
+		r.proxyTLS = r.tls.Clone()
+		r.proxyTLS.ServerName = r.proxy.Hostname()
+	}
 	if r.dial == nil {
 		r.dial = (&net.Dialer{Control: beforeDial}).DialContext
 	}
@@ -88,7 +94,7 @@ func (r *route) secure(ctx context.Context, base net.Conn) (net.Conn, error) {
 func (r *route) layer(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	var err error
 	if r.proxy != nil && isTLS(r.proxy) {
-		if conn, err = r.handshake(ctx, conn, r.proxy); err != nil {
+		if conn, err = handshake(ctx, conn, r.proxy, r.proxyTLS); err != nil {
 			return nil, err
 		}
 	}
@@ -100,15 +106,10 @@ func (r *route) layer(ctx context.Context, conn net.Conn) (net.Conn, error) {
 			return nil, fmt.Errorf("the proxy %s opened no tunnel to %s: %w", address(r.proxy), address(r.server), err)
 		}
 	}
-	return r.handshake(ctx, conn, r.server)
+	return handshake(ctx, conn, r.server, r.tls)
 }
 
-func (r *route) handshake(ctx context.Context, conn net.Conn, peer *url.URL) (net.Conn, error) {
-	config := r.tls.Clone()
-	config.NextProtos = []string{"http/1.1"}
-	if config.ServerName == "" || peer == r.proxy {
-		config.ServerName = peer.Hostname()
-	}
+func handshake(ctx context.Context, conn net.Conn, peer *url.URL, config *tls.Config) (net.Conn, error) {
 	secured := tls.Client(conn, config)
 	err := secured.HandshakeContext(ctx)
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

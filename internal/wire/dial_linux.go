@@ -2,6 +2,7 @@ package wire
 
 import (
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,4 +21,7 @@ func beforeDial(_, _ string, raw syscall.RawConn) error {
 // connection that takes turns it would wait 40 ms for data to send along, and a server without
 // TCP_NODELAY would hold back its tokens meanwhile. Only a write brings that wait back, so one
 // call after the first read of a reply is enough.
-func quickAck(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) }
+func quickAck(fd uintptr) {
+	on := int32(1)
+	_, _, _ = unix.RawSyscall6(unix.SYS_SETSOCKOPT, fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, uintptr(unsafe.Pointer(&on)), unsafe.Sizeof(on), 0)
+}

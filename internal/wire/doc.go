@@ -1,8 +1,8 @@
 // Package wire sends HTTP requests and times the replies.
 //
-// A [Client] owns the connections. On Linux, a few epoll loops read and write all the plain
-// ones, so that no goroutine wakes for a token. TLS, custom diallers
-// and other systems use a goroutine per connection. Wherever the kernel can say when bytes
+// A [Client] owns the connections. On Linux, a few epoll loops read and write them all, in clear
+// or under TLS, so that no goroutine wakes for a token. Custom diallers, TLS renegotiation and
+// other systems use a goroutine per connection. Wherever the kernel can say when bytes
 // arrived, that is a token's time, however late the process gets to them.
 //
 // Both paths push what they read into a [Response], which undoes HTTP's framing and gives the

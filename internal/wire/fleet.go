@@ -21,8 +21,11 @@ func NewFleet(servers []Options) (Fleet, error) {
 // Stats is [Client.Stats] for all the clients together.
 func (f Fleet) Stats() Stats { return f[0].Stats() }
 
+// TokenEvents is that figure of Stats, at little cost.
+func (f Fleet) TokenEvents() int64 { return f[0].meter.tokenEvents() }
+
 // ForgetDelays starts Lag and Overshoot afresh, as at the end of a warm-up.
-func (f Fleet) ForgetDelays() { f[0].meter.delays.Store(new(delays)) }
+func (f Fleet) ForgetDelays() { f[0].meter.forgetDelays() }
 
 // CloseIdle calls [Client.CloseIdle] on each client.
 func (f Fleet) CloseIdle() {

@@ -1,8 +1,8 @@
 package wire
 
 import (
-	"encoding/binary"
 	"sync"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,9 +42,8 @@ func (b *inbox) post(cmd command) bool {
 	b.commands = append(b.commands, cmd)
 	if b.asleep {
 		b.asleep = false
-		var one [8]byte
-		binary.NativeEndian.PutUint64(one[:], 1)
-		_, _ = unix.Write(b.bell, one[:]) // polled for edges, so it never needs reading
+		one := uint64(1) // the bell is polled for edges, so it never needs reading
+		_, _, _ = unix.RawSyscall(unix.SYS_WRITE, uintptr(b.bell), uintptr(unsafe.Pointer(&one)), unsafe.Sizeof(one))
 	}
 	return true
 }

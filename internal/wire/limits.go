@@ -10,14 +10,22 @@ import (
 // ErrLimit marks an error that comes from a limit of this machine, and not from the server.
 var ErrLimit = errors.New("client limit")
 
-// spareFiles are left for pollers, side calls and result files.
-const spareFiles = 24
+const (
+	spareFiles = 24 // for side calls and result files
+
+	// A loop that has more streams finds more of them ready at each wake-up, and so costs less
+	// per token. Another is added only when each has connsPerLoop, up to one a core.
+	connsPerLoop = 128
+	maxLoops     = 16
+	filesPerLoop = 3
+)
 
 // checkLimits makes sure that this machine allows n connections, of which some are missing.
 func checkLimits(n, missing int) error {
-	if limit, open := fileLimit(); uint64(open+missing+spareFiles) > limit {
+	spare := spareFiles + filesPerLoop*min(n/connsPerLoop, runtime.GOMAXPROCS(0), maxLoops)
+	if limit, open := fileLimit(); uint64(open+missing+spare) > limit {
 		return fmt.Errorf("%w: %d connections need %d open files, and the limit is %d: %s",
-			ErrLimit, n, open+missing+spareFiles, limit, raiseFiles(fmt.Sprint(open+missing+1024)))
+			ErrLimit, n, open+missing+spare, limit, raiseFiles(fmt.Sprint(open+missing+1024)))
 	}
 	if text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range"); err == nil {
 		return checkPorts(n, string(text))

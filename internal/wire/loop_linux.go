@@ -9,12 +9,16 @@ import (
 )
 
 const (
-	loopBuffer = 64 << 10
-	maxReady   = 256
+	loopBuffer  = 64 << 10
+	recordsRoom = 1 << 10 // for what TLS adds to a window
+	maxReady    = 256
 
 	// writeBudget is how long a loop writes before it reads again, so that a burst of large
 	// prompts cannot hold up the streams that are already open.
 	writeBudget = 500 * time.Microsecond
+
+	// linger is how long a loop keeps its processor for the next token of a burst.
+	linger = time.Millisecond
 
 	hangUpEvents = unix.EPOLLRDHUP | unix.EPOLLHUP | unix.EPOLLERR
 )
@@ -25,36 +29,42 @@ type loop struct {
 	receiver
 	client *Client
 	epoll  int
-	parker *parker      // nil unless the client is punctual
+	parker *parker
 	size   atomic.Int64 // connections
 
 	conns    map[int32]*polledConn // by descriptor
 	open     int                   // requests
 	unread   queue                 // connections that had more than one read could take
-	unsent   queue                 // connections that have bytes to write, and room for them
+	unsent   queue                 // connections whose request has not begun
+	partSent queue                 // and those that have more of theirs to write, and room for it
 	earliest instant               // no deadline comes before this
 	polled   instant
 	flushed  instant
 	finished []*polledConn // their callers are yet to be woken
+	bursting bool          // the last wait was short
 	stopped  bool
 	log      readLog
 	spare    []command
 	ready    [maxReady]unix.EpollEvent
-	buf      []byte
+	buf      []byte // for what is read, and for a window of a request
+	tlsBuf   []byte // for the same, decrypted or encrypted
 }
 
 func newLoop(client *Client) (*loop, error) {
-	l := &loop{client: client, conns: make(map[int32]*polledConn), earliest: never, buf: make([]byte, loopBuffer)}
+	l := &loop{client: client, conns: make(map[int32]*polledConn), earliest: never, log: client.meter.newLog()}
+	l.buf, l.tlsBuf = make([]byte, loopBuffer), make([]byte, loopBuffer+recordsRoom)
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, err
 	}
+	if client.opts.Punctual {
+		growTable(l.epoll)
+	}
 	if l.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err == nil {
 		if err = l.register(l.bell, unix.EPOLLIN); err == nil {
-			if client.opts.Punctual {
-				l.parker = newParker(l.epoll, l.ready[:])
+			if l.parker, err = newParker(l.epoll, l.ready[:]); err == nil {
+				return l, nil
 			}
-			return l, nil
 		}
 		_ = unix.Close(l.bell)
 	}
@@ -101,26 +111,29 @@ func (l *loop) run() {
 
 // poll waits for connections to be ready, unless there is other work.
 func (l *loop) poll() []unix.EpollEvent {
-	var patience time.Duration
-	if l.unread.len() == 0 && l.unsent.len() == 0 && l.maySleep() {
-		patience = tick
-	}
-	timeout := int(patience.Milliseconds())
-	if patience > 0 && l.open == 0 {
-		timeout = -1
-	}
 	var n int
-	if l.parker != nil && timeout != 0 {
-		n = l.parker.wait(timeout)
-	} else {
-		n, _ = unix.EpollWait(l.epoll, l.ready[:], timeout) // it fails only when a signal interrupts it
+	switch {
+	case l.unread.len() > 0 || l.hasWrites() || !l.maySleep():
+		n = rawWait(l.epoll, l.ready[:], 0)
+	case l.open == 0:
+		n = l.parker.wait(time.Time{})
+	case l.bursting && !l.othersWait():
+		l.parker.setGate(false)
+		n = rawWait(l.epoll, l.ready[:], linger)
+	default:
+		n = l.parker.wait(time.Now().Add(tick))
 	}
 	t := now()
 	if l.open > 0 {
 		l.client.meter.looked(l.polled, t)
 	}
-	l.polled = t
-	return l.ready[:max(n, 0)]
+	l.polled, l.bursting = t, n > 0 && t-l.polled < linger
+	return l.ready[:n]
+}
+
+// othersWait reports whether a timer, a dial or a caller may need the loop's processor.
+func (l *loop) othersWait() bool {
+	return l.client.opts.Punctual || len(l.client.dialing) > 0 || l.parker.owed
 }
 
 func (l *loop) obey() {
@@ -135,6 +148,9 @@ func (l *loop) execute(cmd command) {
 	switch c := cmd.conn; cmd.verb {
 	case addConn:
 		l.conns[int32(c.fd)] = c
+		if c.pipe != nil {
+			c.decrypt(nil, unstamped()) // what TLS read along with the handshake
+		}
 		c.handle(hangUpEvents) // an edge may have passed already
 	case startRequest:
 		c.begin()
@@ -145,12 +161,19 @@ func (l *loop) execute(cmd command) {
 	}
 }
 
+func (l *loop) hasWrites() bool { return l.partSent.len() > 0 || l.unsent.len() > 0 }
+
+// write begins no request while another can be written on, since that one's clock is running.
 func (l *loop) write() {
-	if l.unsent.len() == 0 {
+	if !l.hasWrites() {
 		return
 	}
-	for until := now() + writeBudget; l.unsent.len() > 0; {
-		c := l.unsent.pop()
+	for until := now() + writeBudget; l.hasWrites(); {
+		next := &l.partSent
+		if next.len() == 0 {
+			next = &l.unsent
+		}
+		c := next.pop()
 		c.queuedToWrite = false
 		if c.write(); now() > until {
 			return
@@ -182,17 +205,16 @@ func (l *loop) wakeCallers() {
 	if len(l.finished) == 0 && l.polled-l.flushed < tick {
 		return
 	}
-	l.log.flush(l.client.meter)
+	l.log.flush()
 	l.flushed = l.polled
 	t := now()
 	for _, c := range l.finished {
 		c.finish(t)
 	}
+	l.parker.owed = l.parker.owed || len(l.finished) > 0
 	clear(l.finished)
 	l.finished = l.finished[:0]
-	// Let their callers run now. They would not get this core until the runtime noticed that the loop
-	// is asleep in a system call.
-	runtime.Gosched()
+	runtime.Gosched() // a busy loop leaves its processor at no other time
 }
 
 func (l *loop) shutDown() {
@@ -203,9 +225,7 @@ func (l *loop) shutDown() {
 		c.abort()
 	}
 	l.wakeCallers()
-	if l.parker != nil {
-		l.parker.close()
-	}
+	l.parker.close()
 	_ = unix.Close(l.epoll)
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,49 +12,82 @@ import (
 // roomyTable is the size to which a punctual client grows the table of descriptors.
 const roomyTable = 1 << 14
 
-// A parker waits for an epoll descriptor through Go's poller. A loop that waits in the system
-// call keeps its processor, and while tokens keep waking it the runtime never takes that away.
-// With no processor to spare, timers and dials are then looked at only every 10 ms.
+// A parker waits for an epoll descriptor through Go's poller, which leaves the processor to other
+// goroutines. An ordinary system call would do that late, and each time set the runtime's monitor
+// thread waking every 20 µs, for a fifth of a loop's CPU.
+//
+// Go polls a gate, a second epoll descriptor that holds the first. While the gate is shut,
+// tokens wake none of the runtime's idle threads.
 type parker struct {
-	file  *os.File
-	raw   syscall.RawConn
-	look  func(fd uintptr) bool // made once, so that waiting allocates nothing
-	found int
+	epoll, gate  int
+	open         bool
+	file         *os.File // of the gate
+	raw          syscall.RawConn
+	look         func(uintptr) bool // made once, so that waiting allocates nothing
+	found, looks int
+	owed         bool // goroutines have been started since it last slept, and may not have run
 }
 
-// newParker returns nil if Go's poller cannot be used.
-func newParker(epoll int, ready []unix.EpollEvent) *parker {
-	growTable(epoll)
-	fd, err := unix.FcntlInt(uintptr(epoll), unix.F_DUPFD_CLOEXEC, 0)
+func newParker(epoll int, ready []unix.EpollEvent) (*parker, error) {
+	gate, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	_ = unix.SetNonblock(fd, true) // without it, setting a deadline fails below
-	p := &parker{file: os.NewFile(uintptr(fd), "epoll")}
-	if p.raw, err = p.file.SyscallConn(); err != nil || p.file.SetReadDeadline(time.Time{}) != nil {
+	_ = unix.SetNonblock(gate, true) // without it, setting a deadline fails below
+	p := &parker{epoll: epoll, gate: gate, file: os.NewFile(uintptr(gate), "epoll")}
+	p.look = func(uintptr) bool {
+		p.found = rawWait(epoll, ready, 0)
+		p.looks++
+		return p.found > 0
+	}
+	err = unix.EpollCtl(gate, unix.EPOLL_CTL_ADD, epoll, new(unix.EpollEvent))
+	if err == nil {
+		err = p.file.SetReadDeadline(time.Time{})
+	}
+	if err == nil {
+		p.raw, err = p.file.SyscallConn()
+	}
+	if err != nil {
 		p.close()
-		return nil
+		return nil, err
 	}
-	p.look = func(fd uintptr) bool {
-		p.found, _ = unix.EpollWait(int(fd), ready, 0)
-		return p.found != 0
-	}
-	return p
+	return p, nil
 }
 
-// wait is EpollWait. The timeout is in milliseconds, and a negative one is none.
-func (p *parker) wait(timeout int) int {
-	var deadline time.Time
-	if timeout >= 0 {
-		deadline = time.Now().Add(time.Duration(timeout) * time.Millisecond)
-	}
-	p.found = 0
+// wait returns how many events are ready, or 0 at the deadline. A zero deadline is none.
+func (p *parker) wait(deadline time.Time) int {
+	p.setGate(true)
+	p.found, p.looks = 0, 0
 	_ = p.file.SetReadDeadline(deadline)
 	_ = p.raw.Read(p.look) // it fails only at the deadline
+	p.owed = p.owed && p.looks == 1 && p.found > 0
 	return p.found
 }
 
+func (p *parker) setGate(open bool) {
+	if p.open == open {
+		return
+	}
+	p.open = open
+	var event unix.EpollEvent
+	if open {
+		event.Events = unix.EPOLLIN
+	}
+	_ = unix.EpollCtl(p.gate, unix.EPOLL_CTL_MOD, p.epoll, &event)
+}
+
 func (p *parker) close() { _ = p.file.Close() }
+
+// rawWait is epoll_wait without a word to the scheduler, so the goroutine keeps its processor.
+// The signal with which the runtime preempts a goroutine ends the wait.
+func rawWait(epoll int, ready []unix.EpollEvent, timeout time.Duration) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll),
+		uintptr(unsafe.Pointer(&ready[0])), uintptr(len(ready)), uintptr(timeout.Milliseconds()), 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}
 
 // growTable has the kernel enlarge the table of descriptors now. Each time that it doubles,
 // every dial stands still for tens of milliseconds.

@@ -13,9 +13,11 @@ import (
 type polledConn struct {
 	loop  *loop
 	fd    int
+	pipe  *pipe // nil without TLS
 	open  bool  // it has a request
 	total int64 // bytes written
 
+	windowed                    bool // the last window of the request has been made
 	wrote                       bool // since the last read
 	hungUp                      bool // an end or an error lies behind the unread bytes
 	queuedToRead, queuedToWrite bool
@@ -33,7 +35,7 @@ func (c *polledConn) start() {
 func (c *polledConn) close() { c.loop.post(command{closeConn, c}) }
 
 func (c *polledConn) begin() {
-	c.open = true
+	c.open, c.windowed = true, false
 	c.loop.open++
 	if c.closed.Load() {
 		c.lose(nil)
@@ -60,20 +62,24 @@ func (c *polledConn) read() {
 	}
 	l := c.loop
 	n, when, errno := l.receive(c.fd, l.buf)
-	switch asked := c.open && c.started != 0; {
-	case errno == unix.EAGAIN:
+	if errno == unix.EAGAIN {
 		c.hungUp = false
 		return
-	case asked && n > 0:
-		if c.wrote {
-			c.wrote = false
-			quickAck(uintptr(c.fd))
-		}
-		l.log.add(when, c.receive(l.buf[:n], when.at))
-		l.earliest = min(l.earliest, c.deadline())
-		c.settle()
-	case n == 0 || c.receiveUnasked(l.buf[:n]):
+	}
+	if c.wrote && n > 0 {
+		c.wrote = false
+		quickAck(uintptr(c.fd))
+	}
+	switch {
+	case errno != 0:
 		c.end(errno)
+	case c.pipe != nil:
+		c.pipe.ended = n == 0
+		c.decrypt(l.buf[:n], when)
+	case n == 0:
+		c.end(nil)
+	default:
+		c.deliver(l.buf[:n], when)
 	}
 	if (n == len(l.buf) || c.hungUp) && !c.queuedToRead {
 		c.queuedToRead = true
@@ -81,20 +87,44 @@ func (c *polledConn) read() {
 	}
 }
 
-// end handles the end of the connection.
-func (c *polledConn) end(errno syscall.Errno) {
+// deliver takes the bytes of one read, in clear.
+func (c *polledConn) deliver(p []byte, when arrival) {
+	if l := c.loop; c.open && c.started != 0 {
+		l.log.add(when, c.receive(p, when.at))
+		l.earliest = min(l.earliest, c.deadline())
+		c.settle()
+	} else if c.receiveUnasked(p) {
+		c.end(nil)
+	}
+}
+
+// decrypt delivers the records that p completes. They arrived when it did.
+func (c *polledConn) decrypt(p []byte, when arrival) {
+	c.pipe.in = p
+	for buf := c.loop.tlsBuf; !c.closed.Load(); {
+		n, err := c.pipe.decrypt(buf)
+		if n > 0 {
+			c.deliver(buf[:n], when)
+		}
+		if err != nil {
+			c.end(cause(err))
+		}
+		if err != nil || n < len(buf) {
+			return
+		}
+	}
+}
+
+// end handles the end of the connection. A nil error is an orderly close.
+func (c *polledConn) end(err error) {
 	if !c.open {
 		c.shut()
 		return
 	}
-	switch {
-	case errno != 0:
-		c.lose(errno)
-	case c.writeErr != 0: // the kernel reports a reset only once
-		c.lose(c.writeErr)
-	default:
-		c.lose(nil)
+	if err == nil && c.writeErr != 0 { // the kernel reports a reset only once
+		err = c.writeErr
 	}
+	c.lose(err)
 	if c.died && c.sent > 0 && c.release() {
 		c.remains = os.NewFile(uintptr(c.fd), "socket")
 	}
@@ -104,7 +134,11 @@ func (c *polledConn) end(errno syscall.Errno) {
 func (c *polledConn) wantWrite() {
 	if c.open && !c.written && !c.queuedToWrite {
 		c.queuedToWrite = true
-		c.loop.unsent.push(c)
+		if c.started == 0 {
+			c.loop.unsent.push(c)
+		} else {
+			c.loop.partSent.push(c)
+		}
 	}
 }
 
@@ -114,18 +148,25 @@ func (c *polledConn) write() {
 		return
 	}
 	l := c.loop
-	next, last := c.window(l.buf, l.client.heads)
+	next, err := c.outgoing()
+	if err != nil {
+		c.end(cause(err))
+		return
+	}
 	if c.started == 0 {
 		c.started, c.earlier = now(), c.total
 		l.earliest = min(l.earliest, c.deadline())
 	}
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(c.fd),
-		uintptr(unsafe.Pointer(&next[0])), uintptr(len(next)), unix.MSG_NOSIGNAL, 0, 0)
+	n, errno := send(c.fd, next)
+	if c.pipe != nil {
+		c.pipe.sent(n)
+	} else {
+		c.sent += n
+	}
 	switch errno {
 	case 0:
-		c.sent += int(n)
 		c.total += int64(n)
-		c.wrote, c.written = true, last && int(n) == len(next)
+		c.wrote, c.written = true, c.windowed && n == len(next)
 		c.wantWrite()
 	case unix.EAGAIN: // epoll says when there is room
 	default:
@@ -133,6 +174,30 @@ func (c *polledConn) write() {
 		c.writeErr = errno
 		c.handle(hangUpEvents)
 	}
+}
+
+// outgoing returns the bytes to send next. What a socket refuses of a plain window is made again,
+// but records can be made only once.
+func (c *polledConn) outgoing() (next []byte, err error) {
+	l := c.loop
+	if c.pipe == nil {
+		next, c.windowed = c.window(l.buf, l.client.heads)
+		return next, nil
+	}
+	if c.sent == 0 || len(c.pipe.out) == 0 {
+		next, c.windowed = c.window(l.buf, l.client.heads)
+		c.sent += len(next)
+		err = c.pipe.encrypt(next, l.tlsBuf)
+	}
+	return c.pipe.out, err
+}
+
+func send(fd int, p []byte) (int, syscall.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
 }
 
 // settle queues the connState to be handed back if it is over.

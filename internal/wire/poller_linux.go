@@ -11,14 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A loop that has more streams finds more of them ready at each wake-up, and so costs less
-// per token. Another is added only when each has connsPerLoop, up to one a core.
-const (
-	connsPerLoop = 128
-	maxLoops     = 16
-)
-
-// A poller shares plain connections out among epoll loops.
+// A poller shares connections out among epoll loops.
 type poller struct {
 	client  *Client
 	running sync.WaitGroup
@@ -31,7 +24,8 @@ type poller struct {
 func newPoller(client *Client) *poller { return &poller{client: client} }
 
 // adopt takes a connection away from Go's poller, which would wake for each of its tokens.
-func (p *poller) adopt(tcp *net.TCPConn) (conn, error) {
+// With TLS it has a pipe, and has written its handshakes.
+func (p *poller) adopt(tcp *net.TCPConn, tls *pipe, written int64) (conn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	defer tcp.Close() // under the lock, so that only one connection has two descriptors
@@ -47,7 +41,10 @@ func (p *poller) adopt(tcp *net.TCPConn) (conn, error) {
 		return nil, pollError(err)
 	}
 	enableStamps(fd)
-	c := &polledConn{loop: l, fd: fd}
+	c := &polledConn{loop: l, fd: fd, pipe: tls, total: written}
+	if tls != nil {
+		tls.Conn, tls.detached = tcp, true
+	}
 	c.init(p.client)
 	if err := l.watch(c); err != nil {
 		_ = unix.Close(fd)

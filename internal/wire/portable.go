@@ -27,6 +27,6 @@ func inspect(io.Closer) tcpState { return tcpState{} }
 
 type poller struct{}
 
-func newPoller(*Client) *poller                  { return nil }
-func (*poller) adopt(*net.TCPConn) (conn, error) { return nil, errors.ErrUnsupported }
-func (*poller) close()                           {}
+func newPoller(*Client) *poller                                { return nil }
+func (*poller) adopt(*net.TCPConn, *pipe, int64) (conn, error) { return nil, errors.ErrUnsupported }
+func (*poller) close()                                         {}

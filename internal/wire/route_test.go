@@ -68,7 +68,7 @@ func TestProxy(t *testing.T) {
 
 				s.opts.Proxy.User = url.UserPassword("me", "0123456789")
 				kind, says := KindHTTPStatus, "not Basic [redacted]"
-				if path == tlsPath {
+				if path.secure() {
 					kind, says = KindDial, "HTTP 407; put the right user and password"
 				}
 				wantFailure(t, do(t, s.client(t), smallRequest), kind, says)

@@ -28,13 +28,17 @@ const (
 	parkedPath  readPath = "punctual"
 	dialerPath  readPath = "dialler"
 	tlsPath     readPath = "TLS"
+
+	dialerTLSPath readPath = "TLS over a dialler"
 )
+
+func (p readPath) secure() bool { return p == tlsPath || p == dialerTLSPath }
 
 func onEachPath(t *testing.T, test func(t *testing.T, path readPath)) {
 	t.Helper()
 	t.Parallel()
 	var paths sync.WaitGroup // not t.Parallel, which would let only a few of them wait at once
-	for _, path := range []readPath{defaultPath, parkedPath, dialerPath, tlsPath} {
+	for _, path := range []readPath{defaultPath, parkedPath, dialerPath, tlsPath, dialerTLSPath} {
 		paths.Go(func() { t.Run(string(path), func(t *testing.T) { test(t, path) }) })
 	}
 	paths.Wait()
@@ -127,9 +131,10 @@ func serveOn(t testing.TB, listener net.Listener, path readPath, script func(*pe
 	switch path {
 	case parkedPath:
 		s.opts.Punctual = true
-	case dialerPath:
+	case dialerPath, dialerTLSPath:
 		s.opts.Dial = new(net.Dialer).DialContext
-	case tlsPath:
+	}
+	if path.secure() {
 		s.opts.URL.Scheme, s.opts.TLS = "https", clientTLS
 	}
 	var running sync.WaitGroup
@@ -137,7 +142,7 @@ func serveOn(t testing.TB, listener net.Listener, path readPath, script func(*pe
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			s.accepted.Add(1)
 			p := &peer{Conn: conn, tcp: conn.(*net.TCPConn), over: t.Context().Done()}
-			if path == tlsPath {
+			if path.secure() {
 				p.Conn = tls.Server(conn, serverTLS)
 			}
 			p.in = bufio.NewReader(p.Conn)

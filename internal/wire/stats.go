@@ -2,13 +2,16 @@ package wire
 
 import (
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/cpu"
 
 	"github.com/goloadgen/go-loadgen/metrics"
 )
 
-// Stats are a client's measure of itself. The histograms are its own, and go on filling.
+// Stats are a client's measure of itself.
 type Stats struct {
 	// Clock is "kernel" if arrivals were timed by the kernel, and "read" if by the client.
 	Clock       string
@@ -26,42 +29,85 @@ type Stats struct {
 	Dial, Handshake *metrics.Histogram[time.Duration]
 }
 
-// Stats is cheap, and may be called at any time. It covers every request that is over.
+// Stats may be called at any time. It covers every request that is over.
 func (c *Client) Stats() Stats {
 	m := c.meter
 	stats := Stats{
 		Clock:       "read",
-		TokenEvents: m.tokenEvents.Load(),
+		TokenEvents: m.tokenEvents(),
 		Dials:       m.dial.Count(),
 		Redials:     m.redials.Load(),
-		Lag:         &m.delays.Load().lag,
-		Overshoot:   &m.delays.Load().overshoot,
+		Lag:         new(durations),
+		Overshoot:   m.overshoot.Load(),
 		Dial:        &m.dial,
 		Handshake:   &m.handshake,
 	}
+	var lead int64
+	for _, t := range m.allTallies() {
+		stats.Lag.Merge(t.lag.Load())
+		lead += t.stampedLead.Load()
+	}
 	// The kernel takes a moment to turn timestamps on, so a few reads may lack one.
-	if kernelClock && m.stamped.Load() >= m.unstamped.Load() {
+	if kernelClock && lead >= 0 {
 		stats.Clock = "kernel"
 	}
 	return stats
 }
 
+type durations = metrics.Histogram[time.Duration]
+
 type meter struct {
-	tokenEvents, redials atomic.Int64
-	stamped, unstamped   atomic.Int64 // reads
-	dial, handshake      metrics.Histogram[time.Duration]
-	delays               atomic.Pointer[delays]
-	lateUntil            atomic.Int64 // the instant at which the last overshoot ended
+	redials         atomic.Int64
+	dial, handshake durations
+	overshoot       atomic.Pointer[durations]
+	lateUntil       atomic.Int64 // the instant at which the last overshoot ended
+
+	mu      sync.Mutex
+	tallies []*tally
+}
+
+// A tally is the part of a meter that tokens change. Each loop has its own.
+type tally struct {
+	tokenEvents atomic.Int64
+	stampedLead atomic.Int64 // reads with a stamp, less those without
+	lag         atomic.Pointer[durations]
+	_           cpu.CacheLinePad
 }
 
 func newMeter() *meter {
 	m := new(meter)
-	m.delays.Store(new(delays))
+	m.forgetDelays()
 	return m
 }
 
-type delays struct {
-	lag, overshoot metrics.Histogram[time.Duration]
+// newLog returns a log with a new tally.
+func (m *meter) newLog() readLog {
+	t := new(tally)
+	t.lag.Store(new(durations))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.tallies = append(m.tallies, t)
+	return readLog{tally: t}
+}
+
+func (m *meter) allTallies() []*tally {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.tallies
+}
+
+func (m *meter) tokenEvents() (sum int64) {
+	for _, t := range m.allTallies() {
+		sum += t.tokenEvents.Load()
+	}
+	return sum
+}
+
+func (m *meter) forgetDelays() {
+	m.overshoot.Store(new(durations))
+	for _, t := range m.allTallies() {
+		t.lag.Store(new(durations))
+	}
 }
 
 // looked notes that a reader looked at its connections at t, and before that at last. Every
@@ -69,12 +115,13 @@ type delays struct {
 func (m *meter) looked(last, t instant) {
 	if due := last + tick; t > due {
 		due = max(due, instant(m.lateUntil.Swap(int64(t))))
-		m.delays.Load().overshoot.Record(t - due)
+		m.overshoot.Load().Record(t - due)
 	}
 }
 
 // A readLog gathers a reader's measurements, which cost less when recorded together.
 type readLog struct {
+	tally             *tally
 	lags              []time.Duration
 	events, unstamped int64
 }
@@ -88,12 +135,11 @@ func (l *readLog) add(when arrival, events int) {
 	}
 }
 
-func (l *readLog) flush(m *meter) {
-	m.delays.Load().lag.RecordAll(slices.Values(l.lags))
-	m.stamped.Add(int64(len(l.lags)))
-	m.tokenEvents.Add(l.events)
-	m.unstamped.Add(l.unstamped)
-	*l = readLog{lags: l.lags[:0]}
+func (l *readLog) flush() {
+	l.tally.lag.Load().RecordAll(slices.Values(l.lags))
+	l.tally.stampedLead.Add(int64(len(l.lags)) - l.unstamped)
+	l.tally.tokenEvents.Add(l.events)
+	*l = readLog{tally: l.tally, lags: l.lags[:0]}
 }
 
 // An arrival is the timing of one read.

@@ -13,6 +13,7 @@ import (
 // their timeouts, and how late it fires shows when the process was held up.
 type watcher struct {
 	client    *Client
+	log       readLog       // each connection copies it
 	starting  chan struct{} // a semaphore
 	openCount atomic.Int64  // of requests
 	earliest  atomic.Int64  // no deadline comes before this instant
@@ -28,6 +29,7 @@ type watcher struct {
 func newWatcher(client *Client) *watcher {
 	return &watcher{
 		client:   client,
+		log:      client.meter.newLog(),
 		starting: make(chan struct{}, 32),
 		wake:     make(chan struct{}, 1),
 		stop:     make(chan struct{}),
@@ -42,7 +44,7 @@ func (w *watcher) adopt(socket *socket, stream net.Conn) (conn, error) {
 		_ = socket.Close()
 		return nil, errClosed
 	}
-	c := &blockingConn{watcher: w, socket: socket, stream: stream}
+	c := &blockingConn{watcher: w, socket: socket, stream: stream, log: w.log}
 	c.init(w.client)
 	w.conns[c] = struct{}{}
 	w.once.Do(func() { w.running.Go(w.run) })
