@@ -1,29 +1,9 @@
 """How each client is asked for the same work, and where it leaves its figures."""
 
 import json
-import shutil
-import subprocess
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-Figures = dict[str, float]
-PYPI_VERSIONS = {"aiperf": "0.13.0", "guidellm": "0.8.1"}
-
-
-@dataclass
-class Client:
-    name: str
-    # Its words may hold {url}, {concurrency}, {requests}, {isl}, {osl}, {tokenizer} and {folder}.
-    command: list[str]
-    # Gives mean_ttft_ms, p99_ttft_ms, mean_tpot_ms and output_throughput from {folder}.
-    read: Callable[[Path], Figures]
-
-
-def read_benchmark_serving(folder: Path) -> Figures:
-    figures: Figures = json.loads((folder / "result.json").read_text())
-    return figures
+from measure import Client, Figures
 
 
 def read_aiperf(folder: Path) -> Figures:
@@ -55,39 +35,29 @@ BENCHMARK_SERVING_FLAGS = """--backend vllm --base-url {url} --model referee --t
 def loadgen(program: Path) -> Client:
     flags = """run --url {url} --tokenizer {tokenizer} --isl {isl} --osl {osl}
         --concurrency {concurrency} --requests {requests} --out {folder}/result.json"""
-    return Client("loadgen", [str(program), *flags.split()], read_benchmark_serving)
+    return Client("loadgen", [str(program), *flags.split()])
 
 
 def vllm_bench(program: Path) -> Client:
-    return Client("vllm-bench", [str(program), *BENCHMARK_SERVING_FLAGS.split()], read_benchmark_serving)
+    return Client("vllm-bench", [str(program), *BENCHMARK_SERVING_FLAGS.split()])
 
 
 def inferencex(script: Path, python: str) -> Client:
     command = [python, str(script), *BENCHMARK_SERVING_FLAGS.split(), "--random-range-ratio", "1"]
-    return Client("InferenceX", command, read_benchmark_serving)
+    return Client("InferenceX", command)
 
 
-def aiperf(environments: Path) -> Client:
+def aiperf(program: Path) -> Client:
     flags = """profile --url {url} --model referee --tokenizer {tokenizer} --endpoint-type completions --streaming
         --isl {isl} --osl {osl} --concurrency {concurrency} --request-count {requests} --use-server-token-count
         --no-gpu-telemetry --no-server-metrics --ui-type none --artifact-dir {folder}"""
-    return Client("aiperf", [from_pypi("aiperf", environments), *flags.split()], read_aiperf)
+    return Client("aiperf", [str(program), *flags.split()], read_aiperf)
 
 
-def guidellm(environments: Path) -> Client:
+def guidellm(program: Path) -> Client:
     flags = """run --backend kind=openai_http,target={url},model=referee,request_format=/v1/completions
         --tokenizer kind=huggingface_auto,model={tokenizer}
         --data kind=synthetic_text,prompt_tokens={isl},output_tokens={osl}
         --profile kind=concurrent,streams={concurrency} --constraint kind=max_requests,count={requests}
         --output kind=json,path={folder}/result.json --disable-console"""
-    return Client("guidellm", [from_pypi("guidellm", environments), *flags.split()], read_guidellm)
-
-
-def from_pypi(package: str, environments: Path) -> str:
-    """Return the package's program, installed in an environment of its own."""
-    programs = environments / package / "bin"
-    if not shutil.which(programs / package):
-        print(f"installing {package}", file=sys.stderr)
-        subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-        subprocess.run([programs / "pip", "install", "-q", f"{package}=={PYPI_VERSIONS[package]}"], check=True)
-    return str(programs / package)
+    return Client("guidellm", [str(program), *flags.split()], read_guidellm)
