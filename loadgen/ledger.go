@@ -11,6 +11,7 @@ import (
 type ledger struct {
 	goodput Limits
 	epoch   time.Time // has a monotonic reading
+	ofGroup bool      // it keeps no timeline
 
 	// These are lock-free, so that the work which grows with a reply's length holds up no other.
 	samples, fromDue, unfinished Histograms
@@ -49,6 +50,9 @@ func (l *ledger) add(record *Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.addSpan(record)
+	if !l.ofGroup {
+		l.addToTimeline(record)
+	}
 	switch totals := &l.totals; {
 	case record.Dropped:
 		totals.Dropped++
@@ -56,14 +60,12 @@ func (l *ledger) add(record *Record) {
 		totals.Cancelled++
 	case record.Error != "":
 		totals.Failed++
-		totals.Timeline.at(l.wall(record.Start).Add(record.took())).Failed++
 		totals.addErrors(record.Error, ErrorCount{1, record.Message})
 	default:
 		totals.Completed++
 		totals.InputTokens += int64(record.InputTokens)
 		totals.OutputTokens += int64(record.OutputTokens)
 		totals.Tokens.add(record.tokenDetails())
-		totals.Timeline.addCompleted(record, l.wall(record.Start))
 	}
 	if inLimits && record.OK() {
 		l.totals.Good++
@@ -77,8 +79,19 @@ func (l *ledger) addSpan(record *Record) {
 	start, took := l.wall(record.Start), record.took()
 	l.totals.Start, l.last = earliest(l.totals.Start, start), latest(l.last, start.Add(took))
 	l.busy += took
+}
+
+func (l *ledger) addToTimeline(record *Record) {
+	start, took := l.wall(record.Start), record.took()
 	l.totals.Timeline.cover(start, start.Add(took), 0)
 	l.totals.Timeline.spread(start, took, func(b *Bucket, _, within time.Duration) { b.Busy += within })
+	switch {
+	case record.Dropped || record.Cancelled:
+	case record.Error != "":
+		l.totals.Timeline.at(start.Add(took)).Failed++
+	default:
+		l.totals.Timeline.addCompleted(record, start)
+	}
 }
 
 // addDropped counts requests that have no record.

@@ -97,7 +97,7 @@ func (s modelServer) overloads(load, burstiness float64, requests int) (found in
 				TTFT: reply.first - arrivals[i], E2EL: reply.last - arrivals[i], OutputTokens: reply.tokens,
 			}
 			book.addSpan(record)
-			res.Timeline.addCompleted(record, start)
+			book.addToTimeline(record)
 			res.OutputLength.Record(int64(reply.tokens))
 		}
 		if _, overloaded := findOverload(res, rate); overloaded {

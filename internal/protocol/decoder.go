@@ -46,7 +46,8 @@ type Decoder struct {
 	bomRead uint8
 	stream  bool // the request asked for events
 	keep    bool
-	keeper  *keeper // nil unless keep is set
+	keeper  *keeper // nil unless keep is set, and otherwise the next field
+	kept    keeper
 
 	usage    usage
 	finished uint64 // a bit for each choice
@@ -62,14 +63,14 @@ func (d *Decoder) Expect(api *API, stream bool) { d.format, d.stream = api.forma
 func (d *Decoder) ExpectBatch(batch Batch) { d.batch = batch }
 
 // Keep says whether the next reply is to be kept. It forgets the last.
-func (d *Decoder) Keep(keep bool) { d.keep, d.keeper = keep, nil }
+func (d *Decoder) Keep(keep bool) { d.keep, d.keeper, d.kept = keep, nil, keeper{} }
 
 // Kept returns as much of the reply as came, or nil if it was not kept or the request was never sent.
 func (d *Decoder) Kept() *Reply {
 	if d.keeper == nil {
 		return nil
 	}
-	return &d.keeper.whole
+	return new(d.keeper.whole)
 }
 
 // Reset implements [wire.Decoder].
@@ -77,7 +78,7 @@ func (d *Decoder) Reset(reply *wire.Response) {
 	pattern := tokenPattern{frame: d.pattern.frame[:0]}
 	*d = Decoder{format: d.format, stream: d.stream, keep: d.keep, batch: d.batch, reply: reply, pattern: pattern, usage: noUsage}
 	if d.keep {
-		d.keeper = &keeper{response: reply}
+		d.keeper, d.kept.response = &d.kept, reply
 	}
 }
 

@@ -1,12 +1,14 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"math"
 	"math/bits"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 const maxDepth = 64
@@ -173,8 +175,9 @@ func escapeLen(p []byte) int {
 // unescape decodes what stands between a string's quotes. Broken characters become U+FFFD.
 func unescape(raw []byte) string {
 	var text string
-	if len(raw) == 0 || json.Unmarshal([]byte(`"`+string(raw)+`"`), &text) != nil {
-		return string(raw) // it was cut in the middle of an escape
+	plain := bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw)
+	if plain || json.Unmarshal([]byte(`"`+string(raw)+`"`), &text) != nil {
+		return string(raw) // or it was cut in the middle of an escape
 	}
 	return text
 }

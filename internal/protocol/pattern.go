@@ -1,6 +1,10 @@
 package protocol
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/goloadgen/go-loadgen/internal/wire"
+)
 
 const maxPattern = 1024
 
@@ -22,7 +26,7 @@ func (p *tokenPattern) learn(data []byte, e *event) {
 		return
 	}
 	if cap(p.frame) < len(data) {
-		p.frame = make([]byte, 0, len(data))
+		p.frame = make([]byte, 0, wire.WholeLines(len(data)))
 	}
 	p.frame = append(p.frame[:0], data[:start]...)
 	p.frame = append(p.frame, data[end:]...)

@@ -16,6 +16,9 @@ type gapList struct {
 }
 
 func (l *gapList) add(gap time.Duration) {
+	if l.deltas == nil {
+		l.deltas = make([]byte, 0, cacheLine) // and it grows by whole lines
+	}
 	steps := int64(gap / resolution)
 	l.deltas = binary.AppendVarint(l.deltas, steps-l.last)
 	l.last = steps

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"sync"
+	"unsafe"
 )
 
 const (
@@ -15,7 +16,18 @@ const (
 	maxHeld   = 256 << 20
 )
 
-var holdPool = sync.Pool{New: func() any { return new([]byte) }}
+const cacheLine = 64
+
+// WholeLines rounds a size up so that its memory shares no cache line. What a token changes would
+// otherwise lie beside what another loop's tokens change.
+func WholeLines(size int) int { return (size + cacheLine - 1) / cacheLine * cacheLine }
+
+type heldBytes struct {
+	bytes []byte
+	_     [cacheLine - unsafe.Sizeof([]byte{})]byte
+}
+
+var holdPool = sync.Pool{New: func() any { return &new(heldBytes).bytes }}
 
 // A Hold keeps bytes from one read to the next. It takes memory only while it has some,
 // which for most streams is never.

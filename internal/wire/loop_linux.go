@@ -32,12 +32,12 @@ type loop struct {
 	parker *parker
 	size   atomic.Int64 // connections
 
-	conns    map[int32]*polledConn // by descriptor
-	open     int                   // requests
-	unread   queue                 // connections that had more than one read could take
-	unsent   queue                 // connections whose request has not begun
-	partSent queue                 // and those that have more of theirs to write, and room for it
-	earliest instant               // no deadline comes before this
+	conns    []*polledConn // by descriptor
+	open     int           // requests
+	unread   queue         // connections that had more than one read could take
+	unsent   queue         // connections whose request has not begun
+	partSent queue         // and those that have more of theirs to write, and room for it
+	earliest instant       // no deadline comes before this
 	polled   instant
 	flushed  instant
 	finished []*polledConn // their callers are yet to be woken
@@ -51,7 +51,7 @@ type loop struct {
 }
 
 func newLoop(client *Client) (*loop, error) {
-	l := &loop{client: client, conns: make(map[int32]*polledConn), earliest: never, log: client.meter.newLog()}
+	l := &loop{client: client, earliest: never, log: client.meter.newLog()}
 	l.buf, l.tlsBuf = make([]byte, loopBuffer), make([]byte, loopBuffer+recordsRoom)
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
@@ -90,8 +90,8 @@ func (l *loop) watch(c *polledConn) error {
 func (l *loop) run() {
 	for !l.stopped {
 		for _, event := range l.poll() {
-			if c := l.conns[event.Fd]; c != nil {
-				c.handle(event.Events)
+			if int(event.Fd) < len(l.conns) && l.conns[event.Fd] != nil {
+				l.conns[event.Fd].handle(event.Events)
 			}
 		}
 		for range l.unread.len() {
@@ -147,7 +147,8 @@ func (l *loop) obey() {
 func (l *loop) execute(cmd command) {
 	switch c := cmd.conn; cmd.verb {
 	case addConn:
-		l.conns[int32(c.fd)] = c
+		l.conns = append(l.conns, make([]*polledConn, max(c.fd+1-len(l.conns), 0))...)
+		l.conns[c.fd] = c
 		if c.pipe != nil {
 			c.decrypt(nil, unstamped()) // what TLS read along with the handshake
 		}
@@ -181,11 +182,19 @@ func (l *loop) write() {
 	}
 }
 
+func (l *loop) all(yield func(*polledConn) bool) {
+	for _, c := range l.conns {
+		if c != nil && !yield(c) {
+			return
+		}
+	}
+}
+
 // sweep ends the requests that are out of time. Deadlines are minutes away as a rule, and a
 // token only moves them further, so it seldom runs and a token costs no timer.
 func (l *loop) sweep() {
 	l.earliest = never
-	for _, c := range l.conns {
+	for c := range l.all {
 		if c.open && c.deadline() <= l.polled {
 			c.read() // the silence may have been this process's own
 		}
@@ -221,7 +230,7 @@ func (l *loop) shutDown() {
 	for _, cmd := range l.seal() {
 		l.execute(cmd)
 	}
-	for _, c := range l.conns {
+	for c := range l.all {
 		c.abort()
 	}
 	l.wakeCallers()

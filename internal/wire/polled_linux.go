@@ -232,7 +232,7 @@ func (c *polledConn) release() bool {
 	if !c.markClosed() {
 		return false
 	}
-	delete(c.loop.conns, int32(c.fd))
+	c.loop.conns[c.fd] = nil
 	c.loop.size.Add(-1)
 	// A child process shares the descriptor between fork and exec, and would keep it polled.
 	_ = unix.EpollCtl(c.loop.epoll, unix.EPOLL_CTL_DEL, c.fd, nil)

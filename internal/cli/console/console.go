@@ -39,6 +39,7 @@ func MeasureIn(ctx context.Context, cmd *cobra.Command, cfg loadgen.Config) (*lo
 	if err := ReadEnvironment(&cfg); err != nil {
 		return nil, err
 	}
+	defer limitHeap(cfg)()
 	stderr := cmd.ErrOrStderr()
 	view := live.NewView(stderr)
 	defer view.Close()
