@@ -12,7 +12,18 @@ from pathlib import Path
 
 import chart
 import clients
-from measure import CannotRun, Client, Figures, Load, build, error_cell, over_floor, run_floor, run_once, table_row
+from measure import (
+    CannotRun,
+    Client,
+    Figures,
+    Load,
+    build,
+    error_cell,
+    over_floor,
+    run_floor,
+    run_once,
+    table_row,
+)
 
 HEADER = """| Streams | Client | Mean TTFT error, ms | p99 TTFT error, ms | TPOT error, ms | Load drawn | CPU | Memory, MB |
 |---:|---|---:|---:|---:|---:|---:|---:|"""

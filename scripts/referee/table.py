@@ -12,7 +12,19 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from measure import CannotRun, Client, Figures, Load, build, error_cell, medians, over_floor, run_floor, run_once, table_row
+from measure import (
+    CannotRun,
+    Client,
+    Figures,
+    Load,
+    build,
+    error_cell,
+    medians,
+    over_floor,
+    run_floor,
+    run_once,
+    table_row,
+)
 
 HEADER = (
     "| Streams | Path | CPU over the floor | Mean TTFT error, ms | p99 TTFT error, ms | TPOT error, ms "
