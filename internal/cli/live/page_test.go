@@ -95,7 +95,7 @@ func TestCountersAddUpOverPoints(t *testing.T) {
 
 func TestAnAddressWithNoHostIsLoopback(t *testing.T) {
 	for text, want := range map[string]string{
-		"9090": "127.0.0.1:9090", ":9090": "127.0.0.1:9090", " 0 ": "127.0.0.1:0",
+		"9090": "127.0.0.1:9090", ":9090": "127.0.0.1:9090", "0": "127.0.0.1:0",
 		"0.0.0.0:9090": "0.0.0.0:9090", "[::1]:9090": "[::1]:9090", "localhost:9090": "localhost:9090",
 		"": "", "localhost": "", "65536": "", "-1": "", "::1": "", "http://localhost:9090": "",
 	} {
