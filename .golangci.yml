@@ -23,16 +23,32 @@ linters:
   settings:
     depguard:
       rules:
-        public-packages-stay-light:
-          files: ["**/loadgen/*.go", "**/loadgentest/*.go", "**/metrics/*.go", "**/tokenizer/**", "!**/cmd/**", "!$test"]
+        the-library-does-without-the-command:
+          files:
+            - "**/loadgen/*.go"
+            - "**/loadgen/{compare,loadgentest,replay,report,results,sweep,traffic}/*.go"
+            - "**/metrics/*.go"
+            - "**/tokenizer/**"
+            - "!**/cmd/**"
+            - "!$test"
           deny:
             - pkg: github.com/spf13
-            - pkg: go.yaml.in/yaml
             - pkg: golang.org/x/term
             - pkg: github.com/charmbracelet
-            - pkg: golang.org/x/perf
+            - pkg: github.com/mattn
+            - pkg: github.com/goloadgen/go-loadgen/internal/cli
+            - pkg: github.com/goloadgen/go-loadgen/internal/compat
+        only-traffic-and-compat-read-yaml:
+          files: ["$all", "!**/loadgen/traffic/*.go", "!**/internal/compat/**", "!$test"]
+          deny:
+            - pkg: go.yaml.in/yaml
         imports-go-one-way:
-          files: ["**/internal/wire/*.go", "**/internal/sim/*.go", "**/internal/scrape/*.go", "**/metrics/*.go", "**/tokenizer/**", "!$test"]
+          files:
+            - "**/internal/{dataset,files,picture,power,prompt,protocol,scrape,selfcheck,sim,symptom,trace,wire}/*.go"
+            - "**/internal/{random,system,text}/**"
+            - "**/metrics/*.go"
+            - "**/tokenizer/**"
+            - "!$test"
           deny:
             - pkg: github.com/goloadgen/go-loadgen/loadgen
     misspell:

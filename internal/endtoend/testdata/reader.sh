@@ -4,7 +4,10 @@ set -Eo pipefail
 ip link set lo up
 
 # A command that fails ends the page, unless it only lost its pipe to one such as head.
-trap 'status=$?; ((status == 141)) || { echo "FAILED with status $status: $BASH_COMMAND" >&2; exit 1; }' ERR
+failed() {
+  (($1 == 141)) || { echo "FAILED with status $1: $2" >&2 && exit 1; }
+}
+trap 'failed $? "$BASH_COMMAND"' ERR
 
 # exits GOT WANTED... checks a status that the page states.
 exits() {
