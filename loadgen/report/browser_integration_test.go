@@ -261,9 +261,10 @@ func checkComparison(b browser) {
 	fixture.Save(b.t, before, "a.json", resultstest.Point{TP: 2, Concurrency: 8, Waves: resultstest.Steady(1)}.Result())
 	slower := resultstest.Point{TP: 2, Concurrency: 8, Waves: resultstest.Steady(2)}.Result()
 	slower.Server.Metrics.AcceptLength = new(2.5)
+	slower.Diagnosis = []loadgen.Diagnosis{{Cause: loadgen.CauseQueueing, Evidence: markup}}
 	fixture.Save(b.t, after, "a.json", slower)
 	b.open(before, after)
-	b.wantText("#comparison:not([hidden])", "Failed: 1 of 1 point got slower", "-50.0%", "REGRESSION", "acceptance length–2.50")
+	b.wantText("#comparison:not([hidden])", "Failed: 1 of 1 point got slower", "queueing: conc 8: "+markup, "-50.0%", "REGRESSION", "acceptance length–2.50")
 	b.wantToFitAPhone()
 }
 

@@ -7,7 +7,7 @@ function causeList(causes) {
 }
 
 /** @param {Comparison} comparison */
-function drawComparison({ passed, summary, points, diagnosis = [], changed_labels: changed, invalid, missing, added, notes }) {
+function drawComparison({ passed, summary, points, diagnosis, changed_labels: changed, invalid, missing, added, notes }) {
   const host = byId("comparison", HTMLElement);
   host.hidden = false;
   if (points.length + invalid.length === 0) {
@@ -33,7 +33,7 @@ function drawComparison({ passed, summary, points, diagnosis = [], changed_label
   ];
   const table = plainTable([["Point", "text"], ["Figure", "text"], ["Old"], ["New"], ["Change"], ["Verdict", "text"], ["95% interval"]], rows);
   host.append(html("article", {}, html("p", { class: "quiet" }, "The second path (new) against the first (old)"),
-    html("h2", { class: passed ? "" : "failed" }, `${passed ? "Passed" : "Failed"}: ${summary}`)), ...causeList(diagnosis),
+    html("h2", { class: passed ? "" : "failed" }, `${passed ? "Passed" : "Failed"}: ${summary}`)), ...causeList(diagnosis ?? []),
     rows.length > 0 ? html("details", rows.length <= 30 ? { open: "" } : {}, html("summary", {}, "Every figure"), table) : "",
     ...remarks.map((text) => html("p", { class: "quiet remark" }, text)));
 }

@@ -11,7 +11,7 @@ interface Comparison {
   passed: boolean;
   summary: string;
   points: ComparedPoint[];
-  diagnosis?: Diagnosis[];
+  diagnosis: Diagnosis[] | null;
   changed_labels: { name: string; old: string; new: string }[] | null;
   invalid: unknown[];
   missing: string[];
