@@ -104,9 +104,9 @@ func noise(random *rand.Rand) (header, tile []byte) {
 // opening turns a tile's header into a whole image's, and adds the first tile.
 func opening(header, tile []byte, size image.Point) []byte {
 	const restartEachTile, comment = "\xff\xdd\x00\x04\x00\x01", "\xff\xfe\x00"
-	frame := header[bytes.Index(header, []byte("\xff\xc0")):]
-	binary.BigEndian.PutUint16(frame[5:], uint16(size.Y))
-	binary.BigEndian.PutUint16(frame[7:], uint16(size.X))
+	_, frame, _ := bytes.Cut(header, []byte("\xff\xc0"))
+	binary.BigEndian.PutUint16(frame[3:], uint16(size.Y))
+	binary.BigEndian.PutUint16(frame[5:], uint16(size.X))
 	rest := slices.Concat([]byte(restartEachTile), header[2:], tile)
 	padding := bytes.Repeat([]byte(" "), 3-len(rest)%3) // the six bytes before it are a multiple of three
 	return slices.Concat(header[:2], []byte(comment), []byte{byte(2 + len(padding))}, padding, rest)

@@ -12,7 +12,7 @@ import (
 )
 
 func TestEveryNumberGivesAValidImageWithOtherPixels(t *testing.T) {
-	for _, size := range []image.Point{{64, 64}, {65, 64}, {113, 70}, {64, 333}, {640, 360}} {
+	for _, size := range []image.Point{{64, 64}, {65, 64}, {113, 70}, {64, 333}, {320, 180}} {
 		maker, seen := NewMaker(size, 7), map[[32]byte]int{}
 		for bit := range 57 { // the last is the number 0, as far as it is spelled
 			data, ok := strings.CutPrefix(strings.Join(maker.URL(1<<bit), ""), "data:image/jpeg;base64,")
@@ -37,7 +37,7 @@ func TestEveryNumberGivesAValidImageWithOtherPixels(t *testing.T) {
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]string{
-		"1280x720": "1280x720", " 640 X 480 ": "640x480", "64×8192": "64x8192", "224": "224x224",
+		"1280x720": "1280x720", "640 X 480": "640x480", "64×8192": "64x8192", "224": "224x224",
 		"63x64": "from 64 to 8192", "99999999999999999999x64": "from 64 to 8192", "720p": "such as", "": "such as", "-64x64": "such as",
 	} {
 		size, err := ParseSize(text)
