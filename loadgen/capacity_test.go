@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	capacitySeeds = flag.Int("capacity.seeds", 1, "searches of each modelled queue; docs/capacity.md has 20")
+	capacitySeeds = flag.Int("capacity.seeds", 1, "searches of each modelled queue; docs/reference/search.md has 20")
 	truthRequests = flag.Int("capacity.truth", 0, "work the true limits out again, with so many requests a run; they were found with 2000000")
 )
 
@@ -113,7 +113,7 @@ func (q queue) search(t *testing.T, objective string, seed int) (*sweep.Answer, 
 	return answer, took
 }
 
-// With -v, this prints the table in docs/capacity.md.
+// With -v, this prints the table in docs/reference/search.md.
 func TestSearchByRateFindsAQueuesTrueLimit(t *testing.T) {
 	ttft := func(due time.Duration, r loadgen.ModelReply) time.Duration { return r.First - due }
 	tpot := func(_ time.Duration, r loadgen.ModelReply) time.Duration {

@@ -11,7 +11,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-// docs/diagnosis.md lists each rule's limits.
+// docs/reference/warnings.md lists each rule's limits.
 const (
 	minDiagnosed = 8 // requests
 	minSamples   = 2 // of a gauge

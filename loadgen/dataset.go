@@ -20,7 +20,7 @@ import (
 //
 // The file is JSON Lines or a JSON array, gzipped or not, of up to 8 GiB. Each entry has a
 // "prompt" (text or token ids), chat "messages", ShareGPT "conversations", of which the first
-// user turn is sent, or another common shape; docs/prompts.md lists them. A recorded answer is
+// user turn is sent, or another common shape; docs/reference/prompts.md lists them. A recorded answer is
 // not sent. An entry's lengths, tools, images and request fields are, or else they are named in
 // the warning "dataset_unsent".
 //

@@ -107,7 +107,7 @@ func (s modelServer) overloads(load, burstiness float64, requests int) (found in
 	return found
 }
 
-// With -v, this prints the detection rates in docs/figures.md.
+// With -v, this prints the detection rates in docs/reference/warnings.md.
 func TestOverloadIsFoundAndAHealthyRunIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {

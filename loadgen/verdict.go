@@ -9,7 +9,7 @@ import (
 	"github.com/goloadgen/go-loadgen/metrics"
 )
 
-// The limits of a healthy client. docs/client.md gives the reason for each.
+// The limits of a healthy client. docs/reference/client.md gives the reason for each.
 const (
 	shortStall = 25 * time.Millisecond  // a busy machine causes shorter ones now and then
 	longStall  = 150 * time.Millisecond // one is enough, unless the run is a thousand times as long

@@ -4,6 +4,8 @@
 // quantiles to within 0.1%. It needs no range to be chosen and drops no sample. Histograms
 // merge without loss, in memory or through JSON, so the parts of a measurement add up to
 // what one observer would have seen.
+//
+// An empty one takes about 500 bytes, and at most 8.5 KB more for each power of two that its values span.
 package metrics
 
 import (

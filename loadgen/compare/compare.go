@@ -2,7 +2,7 @@
 //
 // It pairs the points of the two sets, estimates the change in each figure with an interval,
 // and calls a change a regression only if it is both clear of the noise and large enough to
-// matter. docs/compare.md gives the method and its measured error rates.
+// matter. docs/reference/compare.md gives the method and its measured error rates.
 package compare
 
 import (

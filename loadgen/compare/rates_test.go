@@ -118,7 +118,7 @@ func TestFiveRepeatsMakeAReliableGate(t *testing.T) {
 	}
 }
 
-// TestErrorRates measures the rates in docs/compare.md. A row whose limits are loose shows
+// TestErrorRates measures the rates in docs/reference/compare.md. A row whose limits are loose shows
 // what the method cannot do.
 func TestErrorRates(t *testing.T) {
 	fourNoisy := func(point int) float64 { return map[bool]float64{false: 0.03, true: 0.09}[point%7 == 6] }

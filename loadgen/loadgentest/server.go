@@ -41,7 +41,7 @@ type Options struct {
 	Outage, OutageAfter time.Duration
 
 	// Fault names a way to fail, such as "503", "engine-error", "reset" or "stall".
-	// docs/simulator.md lists them all.
+	// docs/reference/simulator.md lists them all.
 	Fault      string
 	FaultEvery int // the fault strikes every Nth request; 0 means every one
 

@@ -13,7 +13,7 @@ import (
 
 // Requests that queue together are slow together, so a run holds far less evidence than its count
 // suggests. How much less shows in how far the means of its batches, which are consecutive parts
-// with equal numbers of requests, differ. docs/capacity.md has the accuracy that these values give.
+// with equal numbers of requests, differ. docs/reference/search.md has the accuracy that these values give.
 const (
 	batchCount  = 8
 	clearMargin = 2.0 // standard errors between a figure and its limit
