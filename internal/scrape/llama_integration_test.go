@@ -17,7 +17,7 @@ func TestIntegrationLlamaMetrics(t *testing.T) {
 		URL: fixture.Llama(t, "--metrics", "--api-key", "open-sesame"), Workload: loadgen.Synthetic{ISL: 32, OSL: 64},
 		Concurrency: 6, Duration: 4 * time.Second,
 	}
-	if res, err := loadgen.Run(t.Context(), cfg); res != nil || !strings.Contains(err.Error(), "set OPENAI_API_KEY") {
+	if res, err := loadgen.Run(t.Context(), cfg); res != nil || !strings.Contains(err.Error(), "set Config.APIKey") {
 		t.Errorf("without the key, got %v", err)
 	}
 	cfg.APIKey = "open-sesame"
