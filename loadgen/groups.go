@@ -81,7 +81,7 @@ func (b *books) group(key groupKey) *ledger {
 	defer b.groupsMu.Unlock()
 	if b.groups[key] == nil {
 		b.groups[key] = newLedger(b.goodput, b.epoch)
-		b.groups[key].ofGroup = true
+		b.groups[key].noTimeline = key.kind != "stage" // which is judged for overload
 	}
 	return b.groups[key]
 }

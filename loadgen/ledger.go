@@ -9,9 +9,9 @@ import (
 // A ledger folds the records of measured requests into figures, and keeps nothing of any one
 // of them. It needs nothing but the records, and is safe for concurrent use.
 type ledger struct {
-	goodput Limits
-	epoch   time.Time // has a monotonic reading
-	ofGroup bool      // it keeps no timeline
+	goodput    Limits
+	epoch      time.Time // has a monotonic reading
+	noTimeline bool
 
 	// These are lock-free, so that the work which grows with a reply's length holds up no other.
 	samples, fromDue, unfinished Histograms
@@ -50,7 +50,7 @@ func (l *ledger) add(record *Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.addSpan(record)
-	if !l.ofGroup {
+	if !l.noTimeline {
 		l.addToTimeline(record)
 	}
 	switch totals := &l.totals; {

@@ -66,11 +66,16 @@ func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
 
 	// Go back from the end to when the queue was last empty.
 	from := len(run)
+	var waited time.Duration // by the end of this bucket, at least, by a request that ended later
 	for ; from > 0; from-- {
-		requests, wait := p(run[from-1])
-		if requests > 0 && wait < minRise*opening || run[from-1].Busy < t.Width/2 && from < len(run) {
+		b := run[from-1]
+		requests, wait := p(b)
+		// A pause of the client's leaves the server idle too, but with requests waiting.
+		idle := b.Busy < t.Width/2 && waited < t.Width && from < len(run)
+		if requests > 0 && wait < minRise*opening || idle {
 			break
 		}
+		waited = max(waited, b.FeltE2ELSum/time.Duration(max(b.Completed, 1))) - t.Width
 	}
 	stretch := run[from:]
 	if len(stretch) < 3 || float64(len(stretch)) < minStretchShare*float64(len(run)) {

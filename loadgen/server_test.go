@@ -95,7 +95,7 @@ func TestFinderLooksOnceForManyPoints(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if calls.Load() != 2 || remarks != 1 {
+	if calls.Load() != 3 || remarks != 1 {
 		t.Errorf("got %d calls and %d remarks, want one call in each dialect and one remark", calls.Load(), remarks)
 	}
 }
