@@ -126,3 +126,19 @@ func TestOverloadIsFoundAndAHealthyRunIsLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAPauseOfTheClientHidesNoOverload(t *testing.T) {
+	const gap, service, pause = 20 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond
+	epoch := time.Now()
+	book, free := newLedger(Limits{}, epoch), epoch
+	for i := range 60 {
+		if i == 50 {
+			free = free.Add(pause)
+		}
+		book.add(&Record{Due: epoch.Add(time.Duration(i) * gap), Start: free, End: free.Add(service), TTFT: service, E2EL: service, OutputTokens: 1})
+		free = free.Add(service)
+	}
+	if _, found := findOverload(book.result(), 1/gap.Seconds()); !found {
+		t.Error("one slot served 20 of 50 requests a second, and was not overloaded")
+	}
+}
