@@ -12,7 +12,8 @@ CHAT_TEMPLATE = (
     "{% endfor %}"
     "{% if add_generation_prompt %}{{ '<|im_start|>assistant\n' }}{% endif %}"
 )
-ROLES = ["system", "user", "assistant"]
+# The roles, and the words that loadgen uses to probe a server's tokenizer.
+OTHER_WORDS = ["system", "user", "assistant", "of", "the"]
 
 
 def main() -> None:
@@ -30,7 +31,7 @@ def main() -> None:
         special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
         show_progress=False,
     )
-    words = args.words.read_text().split() + ROLES
+    words = args.words.read_text().split() + OTHER_WORDS
     tokenizer.train_from_iterator((f"{word} {word}" for word in words), trainer)
     tokenizer.save(str(args.directory / "tokenizer.json"))
 
