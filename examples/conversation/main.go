@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"strings"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -26,27 +25,21 @@ func (c conversation) Prepare(_ context.Context, setup loadgen.Setup) (loadgen.P
 	return loadgen.Plan{Script: script, Settings: settings}, err
 }
 
-// Every session shares the memory of this text.
-var answer = loadgen.Text{strings.Repeat("Here is the next part of the story. ", 8)}
-
 func (c conversation) chat(ctx context.Context, s *loadgen.Session, salt string) error {
 	opening := fmt.Sprintf("%s, reader %d: tell me a story.", salt, s.Index())
 	history := []loadgen.Message{{Role: "user", Content: loadgen.Text{opening}}}
 	seen := 0 // tokens of the history that the server may have cached
 	for turn := range c.Turns {
 		if turn > 0 {
-			select {
-			case <-time.After(c.Think):
-			case <-s.Stopping():
-			}
+			s.Pause(c.Think)
 		}
-		record, err := s.Do(ctx, loadgen.Request{Messages: history, OutputTokens: 64, CachedTokens: seen})
+		record, err := s.Do(ctx, loadgen.Request{Messages: history, OutputTokens: 64, CachedTokens: seen, Turn: turn + 1, KeepReply: true})
 		if err != nil || !record.OK() {
 			return err // after a failed request, this user leaves and the run goes on
 		}
-		seen = record.InputTokens
+		seen = record.InputTokens + record.OutputTokens
 		history = append(history,
-			loadgen.Message{Role: "assistant", Content: answer},
+			loadgen.Message{Role: "assistant", Content: loadgen.Text{record.Reply.Text}},
 			loadgen.Message{Role: "user", Content: loadgen.Text{"Go on."}})
 	}
 	return nil

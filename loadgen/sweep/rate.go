@@ -30,9 +30,9 @@ const (
 	cappedMargin = 1.4
 )
 
-// ErrOverloaded is the outcome of a rate that was not tried, because a lower one overloaded the
+// errOverloaded is the outcome of a rate that was not tried, because a lower one overloaded the
 // server. It does not make [Run] fail.
-var ErrOverloaded = fmt.Errorf("%w: a lower rate overloaded the server", ErrNotRun)
+var errOverloaded = fmt.Errorf("%w: a lower rate overloaded the server", ErrNotRun)
 
 func (c Config) byRate() bool    { return len(c.Rates) > 0 }
 func (c Config) openEnded() bool { return c.byRate() && c.Base.Requests == 0 && c.Base.Duration == 0 }

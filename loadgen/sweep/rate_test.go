@@ -46,7 +46,7 @@ func TestASweepStopsClimbingAtOverloadAndResumesThere(t *testing.T) {
 		for _, cfg := range b.runs {
 			measured = append(measured, cfg.Rate)
 		}
-		if err != nil || !slices.Equal(measured, want) || !errors.Is(outcomes[2].Err, ErrOverloaded) {
+		if err != nil || !slices.Equal(measured, want) || !errors.Is(outcomes[2].Err, errOverloaded) {
 			t.Fatalf("measured %v, want %v; error: %v\n%s", measured, want, err, Table(outcomes))
 		}
 	}

@@ -48,7 +48,7 @@ func Run(ctx context.Context, cfg Config) ([]Outcome, error) {
 		return outcomes, err
 	}
 	failed := slices.DeleteFunc(slices.Clone(outcomes), func(o Outcome) bool {
-		return o.Err == nil || errors.Is(o.Err, ErrOverloaded)
+		return o.Err == nil || errors.Is(o.Err, errOverloaded)
 	})
 	if len(failed) == 0 {
 		return outcomes, nil
@@ -123,7 +123,7 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 			case err != nil:
 				outcome = Outcome{Point: p, Err: ErrNotRun}
 			case p.aboveOverload(outcomes):
-				outcome = Outcome{Point: p, Err: ErrOverloaded}
+				outcome = Outcome{Point: p, Err: errOverloaded}
 			default:
 				r.Log(fmt.Sprintf("[%d/%d] %s", len(outcomes)+1, len(points), p.title()))
 				outcome = r.attempt(ctx, p, r.whileServerLives)

@@ -168,7 +168,7 @@ func (o Outcome) notes(verdict string) string {
 		notes = append(notes, fmt.Sprint("repeat ", o.repeat))
 	}
 	switch {
-	case errors.Is(o.Err, ErrOverloaded):
+	case errors.Is(o.Err, errOverloaded):
 		notes = append(notes, o.Err.Error())
 	case errors.Is(o.Err, ErrNotRun):
 		notes = append(notes, "not run")

@@ -27,24 +27,25 @@ const (
 // Fitted is traffic that behaves like a log.
 type Fitted struct {
 	File
-	// Matches set the log's figures beside the file's.
-	Matches []Match
+
 	// Warnings say what of the log was assumed or left out, and which figures are over 10% off.
 	Warnings []loadgen.Warning
+
+	matches []match
 }
 
-// A Match is one figure, as the log has it and as the fitted traffic does.
-type Match struct {
+// A match is one figure, as the log has it and as the fitted traffic does.
+type match struct {
 	Name        string
 	Log, Fitted float64
 }
 
-func (m Match) off() float64 { return m.Fitted/m.Log - 1 }
+func (m match) off() float64 { return m.Fitted/m.Log - 1 }
 
 // String returns the traffic file, with the matches in a comment above it.
 func (f *Fitted) String() string {
 	text := fmt.Sprintf("# %-20s %10s %10s\n", "How close this is", "log", "this file")
-	for _, m := range f.Matches {
+	for _, m := range f.matches {
 		text += fmt.Sprintf("# %-20s %10s %10s %+6.1f%%\n", m.Name, display.Number(m.Log), display.Number(m.Fitted), 100*m.off())
 	}
 	return text + f.File.String()
@@ -63,7 +64,7 @@ func Fit(ctx context.Context, source replay.Source) (*Fitted, error) {
 		return nil, fmt.Errorf("%s: %w", source.Path, err)
 	}
 	f := &Fitted{File: File{Classes: s.classes(), Stages: s.stages(), Burstiness: s.burstiness()}}
-	f.Matches = s.match(f.File)
+	f.matches = s.match(f.File)
 	for _, w := range log.Warnings {
 		f.Warnings = append(f.Warnings, loadgen.Warning{Code: w.Code, Message: w.Message})
 	}
@@ -74,7 +75,7 @@ func Fit(ctx context.Context, source replay.Source) (*Fitted, error) {
 	if log.BlockSize > 0 {
 		f.Warnings = append(f.Warnings, loadgen.Warning{Code: "fields_ignored", Message: "prefixes that the trace's sessions share are not fitted"})
 	}
-	for _, m := range f.Matches {
+	for _, m := range f.matches {
 		if math.Abs(m.off()) > closeEnough {
 			f.Warnings = append(f.Warnings, loadgen.Warning{Code: "poor_fit", Message: fmt.Sprintf("the %s is %+.0f%% from the log's", m.Name, 100*m.off())})
 		}
@@ -124,7 +125,7 @@ func shapeOf[T Quantity](values []T) Distribution[T] {
 func rank(n int, p float64) int { return int(math.Round(p * float64(n-1))) }
 
 // match draws sessions from a file, and compares their requests with the log's.
-func (s *survey) match(f File) []Match {
+func (s *survey) match(f File) []match {
 	var in, out []int
 	var starts, shares, requests float64
 	for _, stage := range f.Stages {
@@ -145,16 +146,16 @@ func (s *survey) match(f File) []Match {
 		}
 	}
 	seconds := s.length().Seconds()
-	matches := []Match{{"request rate", float64(s.log.Requests) / seconds, starts * requests / sessions / seconds}}
+	matches := []match{{"request rate", float64(s.log.Requests) / seconds, starts * requests / sessions / seconds}}
 	return slices.Concat(matches, matchLengths("input", s.in, in), matchLengths("output", s.out, out))
 }
 
-func matchLengths(name string, log, fitted []int) (matches []Match) {
+func matchLengths(name string, log, fitted []int) (matches []match) {
 	slices.Sort(log)
 	slices.Sort(fitted)
 	for _, p := range []float64{0.5, 0.9, 0.99} {
 		label := cmp.Or(display.OnlyIf(p == 0.5, "median"), fmt.Sprint("p", 100*p)) + " " + name
-		matches = append(matches, Match{label, float64(log[rank(len(log), p)]), float64(fitted[rank(len(fitted), p)])})
+		matches = append(matches, match{label, float64(log[rank(len(log), p)]), float64(fitted[rank(len(fitted), p)])})
 	}
 	return matches
 }

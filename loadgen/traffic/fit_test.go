@@ -52,7 +52,7 @@ func TestFitFindsWhatMadeALog(t *testing.T) {
 	if early, late := file.Stages[3].Rate, file.Stages[len(file.Stages)-3].Rate; !within(0.3, early, 5) || !within(0.3, late, 15) || !within(0.15, file.Burstiness, 1) {
 		t.Errorf("rates of %v and %v, burstiness %v", early, late, file.Burstiness)
 	}
-	if strings.Contains(fitted.String(), "secret") || len(fitted.Matches) != 7 || len(fitted.Warnings) > 0 {
+	if strings.Contains(fitted.String(), "secret") || len(fitted.Warnings) > 0 {
 		t.Errorf("warnings %v, and the file\n%s", fitted.Warnings, fitted)
 	}
 }
