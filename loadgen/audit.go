@@ -155,7 +155,7 @@ func (r *Result) judge() (reasons []string) {
 
 	var codes []string
 	for _, warning := range r.Warnings {
-		if r.Settings.Strict && warning.Code != "simulated" && !slices.Contains(codes, warning.Code) {
+		if r.Settings.Strict && warning.Code != "simulated" && warning.Code != "few_samples" && !slices.Contains(codes, warning.Code) {
 			codes = append(codes, warning.Code)
 		}
 	}

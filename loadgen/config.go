@@ -143,7 +143,8 @@ type Config struct {
 	// MaxErrorRate is the share of requests, from 0 to 1, that may fail in a valid run.
 	// If it is above 0, a run with a Duration goes on through an outage.
 	MaxErrorRate float64
-	// Strict makes the run invalid on any warning other than "simulated".
+	// Strict makes the run invalid on any warning other than "simulated" and "few_samples",
+	// which find no fault with the figures.
 	Strict bool
 	// GPUs is the size of the deployment, for per-GPU figures. Zero means unknown.
 	GPUs int

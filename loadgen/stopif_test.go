@@ -63,3 +63,11 @@ func TestAMillionTokensCostTheGPUsTime(t *testing.T) {
 		t.Errorf("a shard's tokens cost %g", got)
 	}
 }
+
+func TestFewSamplesLeaveAStrictRunValid(t *testing.T) {
+	cfg := loadgen.Config{URL: newStub(t, nil).URL, Workload: loadgen.Synthetic{ISL: 12, OSL: 4}, Strict: true, SLO: "p99_ttft<=1h"}
+	res, _ := loadgen.Run(t.Context(), cfg) // a busy machine may draw other warnings
+	if !res.Warned("few_samples") || strings.Contains(strings.Join(res.InvalidReasons, ""), "few_samples") {
+		t.Errorf("warnings %v, invalid for %q", res.Warnings, res.InvalidReasons)
+	}
+}

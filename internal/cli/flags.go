@@ -64,7 +64,7 @@ func addBodyFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 // addVerdictFlags adds the flags that say how a point is described and judged.
 func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 	option.Bind(flags, &cfg.MaxErrorRate, "max-error-rate", option.Share, "the share of failed requests above which the run is invalid")
-	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' makes the run invalid")
+	flags.BoolVar(&cfg.Strict, "strict", cfg.Strict, "any warning but 'simulated' and 'few_samples' makes the run invalid")
 	option.BindFunc(flags, "goodput", "LIMITS",
 		"count requests within these limits in ms, such as ttft:500,tpot:50,e2el:10000; repeatable",
 		func(text string) error { return option.AddLimits(&cfg.Goodput, text) })

@@ -64,8 +64,7 @@ func runVerdict(res *loadgen.Result, mayFail bool) verdict {
 	if res.Failed > 0 && (!mayFail || !res.Valid()) {
 		return verdict{clear: true, limit: limitFailures, strain: math.Inf(1)}
 	}
-	// Under Strict, too few samples make a run invalid, and a longer one may be valid.
-	return verdict{met: res.Valid(), clear: res.Valid() || !res.Warned("few_samples"), limit: limitValidity}
+	return verdict{met: res.Valid(), clear: true, limit: limitValidity}
 }
 
 // combine returns the verdict on a point, which names the most strained of what it missed.

@@ -147,7 +147,7 @@ func (r *runner) usable(p Point) (*loadgen.Result, error) {
 	}
 	r.backlog = r.backlog || !res.Valid() && res.Cancelled > 0 // it may have been interrupted a moment ago
 	errorRate, _ := res.Figure("error_rate")
-	warned := slices.ContainsFunc(res.Warnings, func(w loadgen.Warning) bool { return w.Code != "simulated" })
+	warned := slices.ContainsFunc(res.Warnings, func(w loadgen.Warning) bool { return w.Code != "simulated" && w.Code != "few_samples" })
 	stricter := p.Config.MaxErrorRate < res.Settings.MaxErrorRate && errorRate > p.Config.MaxErrorRate
 	if !res.Valid() || stricter || cutShort(p, res) || p.Config.Strict && warned {
 		return nil, nil
