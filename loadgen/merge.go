@@ -47,7 +47,6 @@ func Merge(shards map[string]*Result) (*Result, error) {
 		merged.Warnings = append(merged.Warnings, overloadWarning(merged, merged.Settings.Rate)...)
 	}
 	merged.Warnings = slices.DeleteFunc(merged.Warnings, func(w Warning) bool { return w.Code == "few_samples" })
-	merged.Warnings = append(merged.Warnings, sampleWarning(merged.recheck(first.SLO))...)
 	// Every shard read the same pages, so one reading stands for all: the longest.
 	merged.Server = slices.MaxFunc(ordered, func(a, b *Result) int {
 		return cmp.Or(cmp.Compare(len(a.Server.Metrics.URLs), len(b.Server.Metrics.URLs)), cmp.Compare(a.Duration, b.Duration))
@@ -62,6 +61,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
 	merged.mergePower(ordered)
 	merged.mergeGroups(ordered)
+	merged.Warnings = append(merged.Warnings, sampleWarning(merged.recheck(first.SLO))...)
 	merged.finishGroups()
 	merged.mergeDiagnoses(ordered)
 	merged.SLO = merged.recheck(first.SLO)

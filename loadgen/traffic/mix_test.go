@@ -285,3 +285,16 @@ func TestAClassKeepsItsCredentialsOutOfTheResult(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestAMergeCountsAClassesOwnSamples(t *testing.T) {
+	mix := load(t, "classes: {a: {isl: 8, osl: 2, slo: p90_ttft<=1h}, b: {isl: 8, osl: 2}}").Classes
+	url, _ := recording(t, loadgentest.Options{})
+	shards := map[string]*loadgen.Result{}
+	for i := range 2 {
+		shards[fmt.Sprint(i)] = run(t, loadgen.Config{URL: url, Workload: mix, Requests: 40, Concurrency: 2, Salt: "s", Shard: loadgen.Shard{Index: i, Count: 2}})
+	}
+	res, _ := loadgen.Merge(shards) // invalid, since the shards did not overlap
+	if want := fmt.Sprint("needs 29 samples, and has ", res.Groups["class"]["a"].Completed); !strings.Contains(fmt.Sprint(res.Warnings), want) {
+		t.Errorf("got %v, want %q", res.Warnings, want)
+	}
+}
