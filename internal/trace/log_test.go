@@ -82,6 +82,8 @@ func TestLogsAndTheirUnits(t *testing.T) {
 		{"Unix time", own, "at,a,b\n1700000000000000,1,1\n1700000000250000,2,2", "0s:1/1, 250ms:2/2"},
 		{"fractions", own, "at;a;b\n0;1;1\n0,25;2;2", "0s:1/1, 250ms:2/2, time_unit_assumed"},
 		{"no unit", own, "at,a,b\n0,1,1\n250,2,2", "...give it with Source.TimeUnit"},
+		{"rounded by a spreadsheet", own, "at,a,b\n1.70016E+12,1,1\n1.70016E+12,2,2", "...save the column as whole numbers"},
+		{"exponents with every digit", own, "at,a,b\n1.700158546E+09,1,1\n1.700158547E+09,2,2", "0s:1/1, 1s:2/2"},
 		{"days of a spreadsheet", own, "at,a,b\n45246.76095,1,1\n45246.76099,2,2", "...give it with Source.TimeUnit"},
 		{"missing column", own, "Title\nat,a,bb\n0,1,1", `...line 2: no column "b": the nearest is "bb"`},
 		{"bad length", Format{}, strings.Replace(azure, ",10,", ",-1,", 1), `...line 3: ContextTokens: "-1" is not a whole number`},

@@ -191,6 +191,10 @@ func (l *logReader) instant(row *table.Reader, column int) time.Duration {
 		ns = -1
 	} else {
 		number := row.Number(column)
+		if cell := row.Text(column); len(cell) <= len("1.70016E+12") && strings.Contains(cell, "E+") && epochUnit(number) != 0 {
+			row.Fail(column, "is a time that a spreadsheet has rounded: save the column as whole numbers")
+			return 0
+		}
 		if l.TimeUnit == 0 {
 			l.TimeUnit = cmp.Or(unitInName(row.Name(column)), epochUnit(number))
 			l.assumed = l.TimeUnit == 0 && !strings.EqualFold(strings.ReplaceAll(row.Name(inputColumn), "_", " "), burstGPTInput)
@@ -228,7 +232,7 @@ func (l *logReader) finish(c *Corpus) error {
 	case c.Requests == 0:
 		return fmt.Errorf("holds no requests%s", display.OnlyIf(l.skipped > 0, " that have both an input and an output length"))
 	case l.assumed && c.Span > 0 && (!l.fractions || c.Span < time.Duration(c.Requests)*time.Millisecond/10):
-		return errors.New("its times are bare numbers that do not show their unit: give it with Source.TimeUnit")
+		return errors.New("its times are bare numbers that do not show their unit: save a spreadsheet's days as dates, or else give it with Source.TimeUnit")
 	case l.assumed && c.Span > 0:
 		c.warn("time_unit_assumed", "the log's times are taken for seconds: give their unit with Source.TimeUnit")
 	}
