@@ -12,7 +12,10 @@ import (
 )
 
 // runWide are the flags that people expect in a traffic file, and that no class can have of its own.
-var runWide = []string{"url", "rate", "concurrency", "duration", "requests", "warmup", "seed", "goodput", "timeout", "no-stream", "ignore-eos"}
+var runWide = []string{
+	"url", "rate", "concurrency", "duration", "requests", "warmup", "seed", "salt", "goodput", "timeout", "idle-timeout",
+	"no-stream", "ignore-eos", "max-tokens-field", "max-error-rate", "keep-replies",
+}
 
 type entry struct{ name, value *yaml.Node }
 
@@ -59,7 +62,7 @@ func readKeys(node *yaml.Node, keys []key) (given map[string]bool, err error) {
 		i := slices.Index(names, name)
 		switch {
 		case i < 0 && slices.Contains(runWide, name):
-			return nil, lineError{e.name.Line, fmt.Errorf("%w (%s is for the whole run, so give it as a flag)", unknown("key", name, names), name)}
+			return nil, lineError{e.name.Line, fmt.Errorf("%s is for the whole run, so give it as a flag", name)}
 		case i < 0:
 			return nil, lineError{e.name.Line, unknown("key", e.name.Value, names)}
 		case given[name]:
