@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -69,14 +70,15 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	}
 	points.writeReport(cmd.ErrOrStderr())
 	fmt.Fprint(cmd.OutOrStdout(), answer.Text())
+	objective := cmp.Or(answer.Objective, "the classes' objectives")
 	switch {
 	case err != nil:
 		return console.Failuref("the search stopped early; the same command resumes it: %w", err)
 	case len(points.Rates) > 0 && answer.BestRate == nil:
 		return console.Failuref("not even rate %g meets %s: it is limited by %s",
-			answer.Range[0], answer.Objective, display.Printable(answer.LimitedBy))
+			answer.Range[0], objective, display.Printable(answer.LimitedBy))
 	case len(points.Rates) == 0 && answer.Best == nil:
-		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], answer.Objective)
+		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], objective)
 	}
 	return nil
 }

@@ -182,7 +182,7 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 			display.Number(best.Result.RequestThroughput()), tokensPerSecond(best.Result))
 		say("%s", a.certainty(bounded))
 	case bounded:
-		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, a.Objective)
+		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, cmp.Or(a.Objective, a.LimitedBy))
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}

@@ -37,6 +37,7 @@ type Config struct {
 	Repeat int
 
 	// Objective is what a point of a search must meet, as for [loadgen.Result.Meets].
+	// It may be empty if a class has its own.
 	Objective string
 	// Tolerance is how far above a search's answer the limit may be, as a share of it. Zero is exact.
 	Tolerance float64

@@ -179,3 +179,23 @@ func TestRatesAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchThatGoesOneWayTriesTheEndOfItsRange(t *testing.T) {
+	for objective, end := range map[string]float64{"max_ttft<=1ns": 200, "output_throughput>=0": 20000} {
+		b := newBench(t)
+		b.opts.Objective, b.opts.Tolerance = objective, 0.02
+		if _, err := Search(t.Context(), b.rates(200, 20000)); err != nil || len(b.runs) != 4 || b.runs[3].Rate != end {
+			t.Errorf("%s: %d runs, error %v", objective, len(b.runs), err)
+		}
+	}
+}
+
+func TestASearchRefusesFiguresThatWholeRepliesLack(t *testing.T) {
+	for _, base := range []loadgen.Config{{NoStream: true}, {API: loadgen.Rerank}} {
+		b := newBench(t)
+		b.cfg.NoStream, b.cfg.API, b.opts.Objective = base.NoStream, base.API, "p99_e2el<=1s,p99_ttft<=1s"
+		if _, err := Search(t.Context(), b.rates(1, 200)); err == nil || !strings.Contains(err.Error(), "limit E2EL") || len(b.runs) > 0 {
+			t.Errorf("after %d runs: %v", len(b.runs), err)
+		}
+	}
+}

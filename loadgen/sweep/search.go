@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 // Search looks for the highest concurrency or rate that meets cfg.Objective, and each class's own,
@@ -45,9 +48,15 @@ func Search(ctx context.Context, cfg Config) (*Answer, error) {
 	return answer, err
 }
 
+var streamedFigure = regexp.MustCompile(`_(ttft|tpot|itl)`)
+
 func (c Config) validateSearch() error {
+	mix, _ := c.Base.Workload.(traffic.Mix)
+	whole := c.byRate() && c.Base.NoStream || mix == nil && protocol.Batched(string(c.Base.API))
 	switch {
-	case c.Objective == "":
+	case whole && streamedFigure.MatchString(c.Objective):
+		return errors.New("replies that come whole have no TTFT, TPOT or ITL for Config.Objective to judge: limit E2EL, as in 'p99_e2el<=500ms'")
+	case c.Objective == "" && !slices.ContainsFunc(mix, func(class traffic.Class) bool { return class.SLO != "" }):
 		return errors.New("give Config.Objective: what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 	case !(c.Tolerance >= 0 && c.Tolerance <= 1):
 		return errors.New("Config.Tolerance must be a share from 0 to 1, such as 0.02")
@@ -57,6 +66,8 @@ func (c Config) validateSearch() error {
 		return errors.New("Config.MaxDuration is a time above 0, for Config.Rates with no Config.Requests or Config.Duration")
 	case len(c.Points) > 0 || len(c.Shapes) > 1 || c.Repeat > 1:
 		return errors.New("a search takes no Config.Points, no Config.Repeat and one of Config.Shapes at most")
+	case c.Objective == "":
+		return nil
 	}
 	_, err := new(loadgen.Result).Meets(c.Objective)
 	return err
@@ -96,9 +107,9 @@ func (s searcher) bisect(ctx context.Context, answer *Answer) error {
 func (s searcher) next(answer *Answer) (Point, bool) {
 	best, _ := answer.nearest(true)
 	failing, _ := answer.nearest(false)
-	known := bracket{s.lowest, s.highest, s.Tolerance, math.Round, best.load(), failing.load()}
+	known := bracket{s.lowest, s.highest, s.Tolerance, math.Round, best.load(), failing.load(), 0}
 	if s.byRate() {
-		known.round = threeDigits
+		known.round, known.reach = threeDigits, 2 // each step to a low rate takes minutes
 	}
 	load, more := known.next()
 	if !s.openEnded() {

@@ -60,6 +60,9 @@ func show(value any) string {
 	if value == nil {
 		return "unset"
 	}
-	encoded, _ := json.Marshal(value) // it came from JSON
-	return string(encoded)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // it came from JSON
+	return strings.TrimSpace(text.String())
 }
