@@ -62,7 +62,12 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 		if records, err = openRecords(recordsPath); err != nil {
 			return err
 		}
-		cfg.OnRecord = records.write
+		cfg.OnRecord = func(record loadgen.Record) {
+			if !cfg.KeepReplies {
+				record.Reply = nil // a conversation keeps it for its history
+			}
+			records.write(record)
+		}
 	}
 	cfg.SLO = o.objective
 	res, runErr := console.Measure(cmd, cfg)
