@@ -183,7 +183,7 @@ func TestEachIllnessIsNamed(t *testing.T) {
 }
 
 func TestAMergeKeepsWhatHalfOfTheShardsFound(t *testing.T) {
-	cfg := loadgen.Config{URL: newStub(t, takes(0)).URL, Workload: indexed, Concurrency: 3, Requests: 6}
+	cfg := loadgen.Config{URL: newStub(t, takes(0)).URL, Workload: indexed, Concurrency: 3, Requests: 6, Salt: "s"}
 	shards, _ := runShards(t, cfg, 3)
 	queue := loadgen.Diagnosis{Cause: loadgen.CauseQueueing, Evidence: "a queue", Advice: "more slots"}
 	shards["0.json"].Diagnosis = []loadgen.Diagnosis{queue, {Cause: loadgen.CauseKVPressure}}
