@@ -42,6 +42,7 @@ type engine struct {
 	batch   []*sequence
 	cache   *prefixCache
 	counted counters
+	planned time.Time // the start of the step that is running
 }
 
 // counters are the engine's totals since it started.
@@ -118,6 +119,7 @@ func (e *engine) plan(clock time.Time) (end time.Time, busy bool) {
 	defer e.mu.Unlock()
 	e.batch = slices.DeleteFunc(e.batch, func(seq *sequence) bool { return seq.cancelled.Load() })
 	clock = e.admit(clock, e.preempt())
+	e.planned = clock
 	var w work
 	for _, seq := range e.batch {
 		if seq.started && seq.pending == 0 {
@@ -237,9 +239,9 @@ type snapshot struct {
 func (e *engine) snapshot() snapshot {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	queued, now := 0, time.Now()
+	queued := 0 // those that a step has passed over
 	for _, seq := range e.queue {
-		if !seq.ready.After(now) && !seq.cancelled.Load() {
+		if !seq.ready.After(e.planned) && !seq.cancelled.Load() {
 			queued++
 		}
 	}
