@@ -119,7 +119,7 @@ func firstCause(res *loadgen.Result) loadgen.Cause {
 	return res.Diagnosis[0].Cause
 }
 
-// This gives the table in docs/reference/warnings.md. The seeds take the five dialects in turn.
+// docs/reference/warnings.md has the command. The seeds take the five dialects in turn.
 func TestDiagnosisOverManySeeds(t *testing.T) {
 	if *diagnosisSeeds == 0 {
 		t.Skip("it takes minutes and a quiet machine: give -diagnosis-seeds 20 -parallel 4 -timeout 30m")
