@@ -161,5 +161,6 @@ func (s *Session) Pause(d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-s.Stopping():
+		s.pausedAtEnd.Store(true)
 	}
 }

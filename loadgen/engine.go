@@ -44,6 +44,7 @@ type engine struct {
 	warmupRequests, measuredRequests atomic.Int64 // numbers given out
 	sessionsEnded                    atomic.Int64 // measured ones
 	arrivalsStarted                  atomic.Int64 // measured sessions that had a due time
+	pausedAtEnd                      atomic.Bool  // the run's end cut a session's pause short
 	connectTook                      time.Duration
 	stopWatchingStalls               func() []Stall // nil until measuring starts
 	pause                            backoff
@@ -133,6 +134,9 @@ var errGraceOver = errors.New("the grace period is over")
 
 func (e *engine) result(reasons ...string) *Result {
 	res := e.recorder.result()
+	if e.pausedAtEnd.Load() && e.Duration > 0 && reasons == nil {
+		res.stretchTo(e.recorder.ledger.wall(e.origin.Add(e.Duration)))
+	}
 	res.Version, res.Settings, res.Labels = version.String(), e.settings(), e.server.redactLabels(e.Labels)
 	e.watch.report(&res.Client, e.client.Stats())
 	res.Server = e.serverStats
@@ -178,6 +182,9 @@ func (e *engine) leave(s *Session) {
 	e.endWarming(s)
 	if s.thinks.Load() {
 		e.watch.thinking.Store(true)
+	}
+	if s.pausedAtEnd.Load() {
+		e.pausedAtEnd.Store(true)
 	}
 	if !s.warmup {
 		e.sessionsEnded.Add(1)

@@ -172,3 +172,16 @@ func TestBadClassesAndURLsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestThinkingAtTheEndIsPartOfTheRun(t *testing.T) {
+	t.Parallel()
+	thinker := planned{Script: func(ctx context.Context, s *loadgen.Session) error {
+		err := sendIndex(ctx, s)
+		s.Pause(time.Hour)
+		return err
+	}}
+	res := runValid(t, loadgen.Config{URL: newStub(t, nil).URL, Workload: thinker, Concurrency: 2, Duration: 2 * time.Second})
+	if res.Completed != 2 || res.Duration < time.Second {
+		t.Errorf("%d requests in %v, want 2 in about 2s", res.Completed, res.Duration)
+	}
+}

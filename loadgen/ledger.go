@@ -119,6 +119,15 @@ func (l *ledger) result() *Result {
 	return &res
 }
 
+// stretchTo makes the run last until end at least. Time in which its users were thinking is part
+// of it, even if no request followed.
+func (r *Result) stretchTo(end time.Time) {
+	if length := end.Sub(r.Start); length > r.Duration {
+		r.Client.MeanConcurrency *= float64(r.Duration) / float64(length)
+		r.Duration = length
+	}
+}
+
 // addResult adds what another ledger has counted, as if r's had been given those records too.
 func (r *Result) addResult(other *Result) {
 	r.Completed += other.Completed

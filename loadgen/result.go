@@ -25,7 +25,7 @@ type Result struct {
 	Diagnosis []Diagnosis
 
 	Start    time.Time     // of the first measured request
-	Duration time.Duration // from Start until the last one had ended, in whatever way
+	Duration time.Duration // from Start until the last one had ended, or time ran out on a Session.Pause
 
 	// Each measured request that was due is counted in one of these four.
 	Completed int

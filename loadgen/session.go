@@ -20,10 +20,11 @@ type Session struct {
 	slotWait     time.Duration // how long the concurrency limit had held it back by then
 	lastEnd      time.Time     // guarded by the recorder's lock
 
-	sent    atomic.Bool
-	thinks  atomic.Bool // its script pauses on purpose, so a late request is not the client's fault
-	warming atomic.Bool // its script has its own warm-up, and has not called Ready
-	warmed  sync.Once
+	sent        atomic.Bool
+	thinks      atomic.Bool // its script pauses on purpose, so a late request is not the client's fault
+	pausedAtEnd atomic.Bool
+	warming     atomic.Bool // its script has its own warm-up, and has not called Ready
+	warmed      sync.Once
 }
 
 // firstDue returns when the session's first request was due, given when its script asked for it.

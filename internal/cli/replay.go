@@ -55,7 +55,7 @@ Bailian's and LiteLLM's logs need no flags; name another's columns with --column
 	}
 	flags := cmd.Flags()
 	addModelFlags(flags, &cfg)
-	flags.Lookup("api").Usage = "completions or chat (default chat for Weka traces, else completions)"
+	flags.Lookup("api").Usage = "completions, chat, responses, messages, embeddings or rerank (default chat for Weka traces, else completions)"
 	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count,
 		"session trees open at once (default 1; no limit for Mooncake and logs)")
 	flags.BoolVar(&options.Once, "once", false, "play every trace once, from its first request")

@@ -28,7 +28,7 @@ var startsURL = regexp.MustCompile(`(?i)^\s*(https?://|(\[.*\]|[a-z\d][\w.-]*):\
 
 func (f *urlFlag) Set(text string) error {
 	var urls []string
-	for piece := range strings.SplitSeq(text, ",") {
+	for piece := range strings.SplitSeq(strings.TrimRight(text, ", "), ",") {
 		if urls == nil || startsURL.MatchString(piece) {
 			urls = append(urls, piece)
 		} else {

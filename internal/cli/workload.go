@@ -12,7 +12,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/files"
-	"github.com/goloadgen/go-loadgen/internal/picture"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -44,7 +44,7 @@ func (w *workloadFlags) addFlags(flags *pflag.FlagSet) {
 	option.Bind(flags, &w.batch, "batch", option.Count, "inputs of --isl each in a request to embed or rerank (default 1)")
 	option.Bind(flags, &w.images, "images", option.CountOrZero, "pictures in each request, all different; their tokens are on top of --isl")
 	option.BindFunc(flags, "image-size", "WxH", "of those pictures, in pixels (default 512x512)", func(text string) (err error) {
-		w.imageSize, err = picture.ParseSize(text)
+		w.imageSize, err = display.ParseSize(text)
 		return err
 	})
 	option.BindFile(flags, "tools", "JSON tool definitions to send with each request, in any API's form", func(path string) (err error) {

@@ -7,15 +7,16 @@ package picture
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"image"
 	"image/jpeg"
 	"math/rand/v2"
-	"regexp"
 	"slices"
-	"strconv"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 const (
@@ -25,20 +26,10 @@ const (
 	numberTiles = 14
 )
 
-var sizePattern = regexp.MustCompile(`^\s*(\d+)(?:\s*[xX×*]\s*(\d+))?\s*$`)
-
-// ParseSize reads a width and a height, such as 1280x720, or the side of a square.
-func ParseSize(text string) (size image.Point, err error) {
-	match := sizePattern.FindStringSubmatch(text)
-	if match == nil {
-		return size, fmt.Errorf("%.40q is not a width and a height, such as 1280x720", text)
-	}
-	size.X, _ = strconv.Atoi(match[1]) // too large a number becomes the largest
-	size.Y = size.X
-	if match[2] != "" {
-		size.Y, _ = strconv.Atoi(match[2])
-	}
-	return size, CheckSize(size)
+// ParseSize reads a size that a Maker can make.
+func ParseSize(text string) (image.Point, error) {
+	size, err := display.ParseSize(text)
+	return size, cmp.Or(err, CheckSize(size))
 }
 
 // FormatSize is the opposite of ParseSize.

@@ -211,7 +211,7 @@ func checkRates(b browser) {
 		r.Settings.Goodput.TTFT = time.Nanosecond // a goodput of 0 is drawn too
 	}))
 	b.wantCounts(map[string]int{"#panels .limit": 1, "#errors tbody tr": 4, "#table .badge.meets": 2, "#table .badge.misses": 2, "img": 0})
-	b.wantText("#panels", "objective 100 ms", "Offered rate, req/s", "Goodput", "$ per million tokens")
+	b.wantText("#panels", "SLO 100 ms", "Offered rate, req/s", "Goodput", "$ per million tokens")
 	b.wantText("#selected option:checked", "20 req/s")
 	for _, part := range []string{"#conclusion", "#errors", "#detail"} {
 		b.wantText(part, markup)
@@ -237,7 +237,7 @@ func checkMix(b browser) {
 	})
 	b.open(dir)
 	b.wantText("header", "2 stages")
-	b.wantText("#conclusion", "The run misses its objective", "for class <img> missed")
+	b.wantText("#conclusion", "The run misses its SLO", "for class <img> missed")
 	b.wantText("#detail h3", "By class", "By stage", "By turn")
 	b.wantText("#detail figcaption", "p90median")
 	b.wantCounts(map[string]int{"#detail tbody tr": 6, "#detail td .badge.misses": 1, "img": 0})

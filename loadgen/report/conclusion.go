@@ -73,7 +73,7 @@ func conclude(runs []*saved.Run, judged map[*saved.Run]judgement) *conclusion {
 	c.say("Speed", phrases(figures, display.Number, "p99_ttft_ms", "p99 TTFT %s ms", "p99_tpot_ms", "p99 TPOT %s ms",
 		"p99_e2el_ms", "p99 E2EL %s ms", "tokens_per_user", "%s tokens/s per user", "accept_length", "acceptance length %s"))
 	if shown.Valid() && len(shown.SLO) > 0 {
-		c.say("Objective", joinClauses(shown.SLO)+" (requests are timed from when they were due)")
+		c.say("SLO", joinClauses(shown.SLO)+" (requests are timed from when they were due)")
 	}
 	if len(runs) > 1 && judged[shown].verdict != "" {
 		c.say("Limit", limit(missing, judged[shown].search))
@@ -95,15 +95,15 @@ func headline(r *saved.Run, verdict string, alone bool) string {
 	case alone && !r.Valid():
 		return "The run is invalid, so its figures must not be used"
 	case alone && verdict != "":
-		return "The run " + verdict + " its objective"
+		return "The run " + verdict + " its SLO"
 	case alone && r.Batched:
 		return "The server took in " + display.Number(r.Figures["inputs_per_second"]) + " inputs/s"
 	case alone:
 		return "The server gave " + display.Number(r.Figures["output_throughput"]) + " output tokens/s"
 	case verdict == meets:
-		return "The best point within the objective is " + r.Pace.String()
+		return "The best point within the SLO is " + r.Pace.String()
 	case verdict == misses:
-		return "The objective is missed even at the lowest load, " + r.Pace.String()
+		return "The SLO is missed even at the lowest load, " + r.Pace.String()
 	case r.Valid():
 		return "Throughput is highest at " + r.Pace.String()
 	}
@@ -158,7 +158,7 @@ func joinClauses(clauses []loadgen.Clause) string {
 // limit says what gave way at the first point that missed the objective.
 func limit(r *saved.Run, search gjson.Result) string {
 	if r == nil {
-		return "no point missed the objective, so the limit may be higher"
+		return "no point missed the SLO, so the limit may be higher"
 	}
 	why := "the run is invalid"
 	if r.Valid() {
@@ -193,7 +193,7 @@ func (c *conclusion) sayCosts(figures map[string]float64) {
 
 func (c *conclusion) sayDoubts(shown, missing *saved.Run, judged judgement) {
 	if judged.search.Exists() && !judged.search.Get("complete").Bool() {
-		c.say("Doubt", "the search did not finish, so a higher load may meet the objective")
+		c.say("Doubt", "the search did not finish, so a higher load may meet the SLO")
 	}
 	c.say("Doubt", display.OnlyIf(judged.unclear, "the run was too short for a clear verdict"))
 	if missing != nil && missing.Warned("client_bound") && !shown.Warned("client_bound") {

@@ -59,28 +59,28 @@ func TestConclusion(t *testing.T) {
 		"the best, the limit, the bend and its cause": {[]string{at(40, func(r *loadgen.Result) {
 			r.Diagnosis = []loadgen.Diagnosis{{Cause: loadgen.CauseQueueing, Evidence: "9 waited", Advice: "raise the batch"}}
 		})}, []string{
-			"within the objective is 20 req/s", "Limit at 40 req/s, p99_ttft<=100ms missed", "Bend from 20 req/s to 40 req/s",
+			"within the SLO is 20 req/s", "Limit at 40 req/s, p99_ttft<=100ms missed", "Bend from 20 req/s to 40 req/s",
 			"Why queueing at 40 req/s: 9 waited Try raise the batch Cost $",
 		}},
 		"no objective":      {[]string{judgedBy("")}, []string{"Throughput is highest at 20 req/s"}},
-		"every point meets": {[]string{judgedBy("p99_ttft<=1h")}, []string{"objective is 80 req/s", "may be higher", "needs 299 samples"}},
+		"every point meets": {[]string{judgedBy("p99_ttft<=1h")}, []string{"SLO is 80 req/s", "may be higher", "needs 299 samples"}},
 		"none does":         {[]string{judgedBy("p99_ttft<=1ns")}, []string{"missed even at the lowest load, 10 req/s"}},
 		"a pass above a miss does not count": {
-			[]string{at(80, func(r *loadgen.Result) { r.SLO[0].Held = true })}, []string{"objective is 20 req/s"},
+			[]string{at(80, func(r *loadgen.Result) { r.SLO[0].Held = true })}, []string{"SLO is 20 req/s"},
 		},
 		"an interrupted point is neither best nor a limit": {
 			[]string{at(20, func(r *loadgen.Result) { r.InvalidReasons = []string{"interrupted"} })},
-			[]string{"objective is 10 req/s", "Limit at 40", "Invalid at 20 req/s, interrupted"},
+			[]string{"SLO is 10 req/s", "Limit at 40", "Invalid at 20 req/s, interrupted"},
 		},
 		"one that failed is a limit": {[]string{at(20, func(r *loadgen.Result) {
 			r.Failed, r.Errors, r.InvalidReasons = 9, map[loadgen.ErrorKind]loadgen.ErrorCount{"timeout": {Count: 9}}, []string{"9 failed"}
-		})}, []string{"objective is 10 req/s", "Limit at 20 req/s, the run is invalid", "timeout: 9"}},
+		})}, []string{"SLO is 10 req/s", "Limit at 20 req/s, the run is invalid", "timeout: 9"}},
 		"nothing valid": {
 			[]string{sweep(t, []int{2}, 5, func(r *loadgen.Result) { r.InvalidReasons = []string{"no"} })},
 			[]string{"No result is valid Invalid at conc 1, no", "the table has the others"},
 		},
 		"a search has the last word": {[]string{searched}, []string{
-			"objective is 10 req/s", "mean_tpot<=1s held", "at 20 req/s, a growing backlog", "between 9 and 22 req/s",
+			"SLO is 10 req/s", "mean_tpot<=1s held", "at 20 req/s, a growing backlog", "between 9 and 22 req/s",
 			"Replicas 10, or 20 GPUs, for a peak of 95", "did not finish", "too short for a clear verdict",
 		}},
 		"unlike work is not compared": {

@@ -46,7 +46,7 @@ function doubtsOf(point) {
  * @param {Point} point
  */
 function notesOf(point) {
-  const verdict = point.verdict ? [{ kind: point.verdict, code: point.verdict, message: `It ${point.verdict} the objective` }] : [];
+  const verdict = point.verdict ? [{ kind: point.verdict, code: point.verdict, message: `It ${point.verdict} the SLO` }] : [];
   const causes = (point.diagnosis ?? []).map(({ cause, evidence }) => ({ kind: "warning", code: cause, message: evidence }));
   return [...verdict, ...doubtsOf(point), ...causes];
 }
@@ -134,7 +134,7 @@ function groupTable(kind, groups, clauses) {
     const cells = shown.map(([, figure, format = formatNumber]) => (figures[figure] === undefined ? undefined : format(figures[figure])));
     return [name, ...cells, verdicts.length > 0 ? html("span", {}, ...verdicts) : undefined];
   });
-  return plainTable([["Name", "text"], ...shown.map(([title]) => /** @type {[string]} */ ([title])), ["Objective", "text"]], rows);
+  return plainTable([["Name", "text"], ...shown.map(([title]) => /** @type {[string]} */ ([title])), ["SLO", "text"]], rows);
 }
 
 /**

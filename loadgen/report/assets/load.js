@@ -42,7 +42,7 @@ function drawAgainstLoad(view, statistic) {
     return panel(caption, unit, (point) => {
       const value = point.clauses?.find((clause) => clauseName(clause) === name)?.value;
       return typeof value === "number" ? scale * value : undefined;
-    }, [{ at: scale * limit, label: `objective ${latency ? formatTime(limit) : formatNumber(scale * limit)}` }]);
+    }, [{ at: scale * limit, label: `SLO ${latency ? formatTime(limit) : formatNumber(scale * limit)}` }]);
   });
   for (const latency of ["ttft", "tpot", "e2el"]) {
     const caption = `${statistic} ${latency.toUpperCase()}`;
