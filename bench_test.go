@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 	}
 	step, _ := time.ParseDuration(pace)
 	server, err := sim.Start(sim.Options{
-		Unpaced: step == 0, Timing: sim.Timing{Step: step}, TLS: scheme == "https",
+		Unpaced: step == 0, Timing: sim.Timing{Step: step}, TLS: scheme == "https", MaxBatch: 1 << 14,
 	})
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
