@@ -60,7 +60,7 @@ func floor(args []string) error {
 		for _, event := range events[:max(ready, 0)] {
 			n, _, errno := syscall.RawSyscall(syscall.SYS_READ, uintptr(event.Fd), uintptr(unsafe.Pointer(&buf[0])), uintptr(len(buf)))
 			if errno != 0 || n == 0 {
-				return fmt.Errorf("a stream ended early (errno %d)", errno)
+				return fmt.Errorf("a stream ended early (errno %d)", int(errno))
 			}
 			if bytes.HasSuffix(buf[:n], []byte("\r\n0\r\n\r\n")) {
 				finished++

@@ -47,12 +47,13 @@ HTTPS = Row("HTTPS", ("--insecure",), scheme="https")
 CONVERSATIONS = Row("Four-turn conversations", ("--api", "chat", "--turns", "{turns}"), turns=4)
 RESPONSES = Row("Responses", ("--api", "responses"))
 MESSAGES = Row("Messages", ("--api", "messages"))
+IMAGES = Row("A megabyte of images", ("--api", "chat", "--images", "1", "--image-size", "1152x1152"))
 TRAFFIC = Row("Eight classes, four stages", ("--traffic", str(Path(__file__).resolve().with_name("traffic.yaml"))))
 
 # Each load is run for so many rounds. In a round, the floor and then each row take a turn.
 GROUPS = [
     (Load(64, 128), 5, [PLAIN]),
-    (Load(256, 512), 5, [PLAIN]),
+    (Load(256, 512), 5, [PLAIN, IMAGES]),
     (Load(1024, 2048), 5, [PLAIN, HTTPS, CONVERSATIONS, RESPONSES, MESSAGES, TRAFFIC]),
     (Load(16384, 16384, isl=8192, osl=64, step="500ms"), 1, [PLAIN, HTTPS]),
 ]
@@ -62,7 +63,8 @@ def read_clean_result(folder: Path) -> Figures:
     """Read a result, and pass on its warnings."""
     result = json.loads((folder / "result.json").read_text())
     for warning in result["loadgen"].get("warnings") or []:
-        print("warning:", warning["code"], file=sys.stderr)
+        if warning["code"] not in ("no_tokenizer", "no_usage"):  # the referee counts no input
+            print("warning:", warning["code"], file=sys.stderr)
     return dict(result)
 
 
