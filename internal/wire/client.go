@@ -117,17 +117,23 @@ func (c *Client) open(ctx context.Context) (conn, error) {
 	}
 
 	socket := newSocket(base)
-	under := &pipe{Conn: socket}
-	if under.stream, err = c.route.secure(ctx, under); err != nil {
+	var under net.Conn = socket
+	piped := &pipe{Conn: socket}
+	if polled {
+		under = piped
+	}
+	stream, err := c.route.secure(ctx, under)
+	if err != nil {
 		return nil, err
 	}
 	if !c.route.plain() {
 		c.meter.handshake.Record(now() - connected)
 	}
 	if polled {
-		return c.poller.adopt(tcp, under, socket.written.Load())
+		piped.stream = stream
+		return c.poller.adopt(tcp, piped, socket.written.Load())
 	}
-	return c.watcher.adopt(socket, under.stream)
+	return c.watcher.adopt(socket, stream)
 }
 
 // Close cancels open requests, closes every connection, and waits for the client's

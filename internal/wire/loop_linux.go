@@ -150,7 +150,7 @@ func (l *loop) execute(cmd command) {
 		l.conns = append(l.conns, make([]*polledConn, max(c.fd+1-len(l.conns), 0))...)
 		l.conns[c.fd] = c
 		if c.pipe != nil {
-			c.decrypt(nil, unstamped()) // what TLS read along with the handshake
+			c.decrypt(c.pipe.in, unstamped()) // what came along with the handshake
 		}
 		c.handle(hangUpEvents) // an edge may have passed already
 	case startRequest:

@@ -13,7 +13,7 @@ const maxBacklog = 1 << 20
 var errKeyUpdates = errors.New("tls: too many key updates")
 
 // A pipe is the connection that crypto/tls runs over when a loop owns the socket. During the
-// handshakes it is the socket. Once detached, it hands TLS the bytes that the loop received, and
+// handshakes it uses the socket. Once detached, it hands TLS the bytes that the loop received, and
 // collects those that the loop is to send.
 type pipe struct {
 	net.Conn
@@ -27,7 +27,7 @@ type pipe struct {
 func (p *pipe) Read(b []byte) (int, error) {
 	switch {
 	case !p.detached:
-		return p.Conn.Read(b)
+		return p.readHandshake(b)
 	case len(p.in) > 0:
 		n := copy(b, p.in)
 		p.in = p.in[n:]
@@ -36,6 +36,22 @@ func (p *pipe) Read(b []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return 0, os.ErrDeadlineExceeded
+}
+
+// readHandshake gives TLS a byte at a time. It keeps its input buffer for good, and one that has
+// read ahead into the next record ends up twice as large.
+func (p *pipe) readHandshake(b []byte) (int, error) {
+	if len(p.in) == 0 {
+		buf := make([]byte, 4<<10)
+		n, err := p.Conn.Read(buf)
+		if n == 0 {
+			return 0, err
+		}
+		p.in = buf[:n]
+	}
+	n := copy(b, p.in[:1])
+	p.in = p.in[n:]
+	return n, nil
 }
 
 // Write never fails once the pipe is detached, since TLS cannot go on after a write that did.

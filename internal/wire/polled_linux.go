@@ -101,6 +101,7 @@ func (c *polledConn) deliver(p []byte, when arrival) {
 // decrypt delivers the records that p completes. They arrived when it did.
 func (c *polledConn) decrypt(p []byte, when arrival) {
 	c.pipe.in = p
+	defer func() { c.pipe.in = nil }()
 	for buf := c.loop.tlsBuf; !c.closed.Load(); {
 		n, err := c.pipe.decrypt(buf)
 		if n > 0 {
