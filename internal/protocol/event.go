@@ -31,6 +31,8 @@ type event struct {
 	tokenIDs     int // how many it lists
 	acceptLength float64
 
+	sequence []byte // a number that differs in each event, and means nothing here
+
 	mixed bool   // some of its text is another choice's, and is not kept
 	text  []byte // the latest string that made it answer or reasoning, with its quotes
 	part  part   // of that string

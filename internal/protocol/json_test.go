@@ -29,7 +29,7 @@ func checkPattern(t *testing.T, d *Decoder, input string) {
 	e := completion{event: d.newEvent()}
 	valid := e.parse([]byte(input)) && !e.failed
 	onlyToken := valid && e.finish == nil && e.usage == noUsage && (e.answer || e.reasoning)
-	if d.pattern.matches([]byte(input)) && (!onlyToken || e.answer != d.pattern.answer) {
+	if d.pattern.match([]byte(input)) != nil && (!onlyToken || e.answer != d.pattern.answer) {
 		t.Fatalf("%q matches %q", input, d.pattern.frame)
 	}
 	if valid {
@@ -74,6 +74,22 @@ func TestPatternAgreesWithTheParser(t *testing.T) {
 			d := Decoder{reply: new(wire.Response), usage: noUsage}
 			checkPattern(t, &d, model)
 			checkPattern(t, &d, input)
+		}
+	}
+}
+
+func TestPatternAllowsASequenceNumber(t *testing.T) {
+	for _, shape := range []string{
+		`{"type":"response.output_text.delta","sequence_number":%[1]s,"output_index":0,"delta":%[2]s}`,
+		`{"delta":%[2]s,"output_index":0,"sequence_number":%[1]s,"type":"response.output_text.delta"}`,
+	} {
+		d := Decoder{reply: new(wire.Response), usage: noUsage}
+		readResponses(&d, fmt.Appendf(nil, shape, "9", `"a"`))
+		for number, matches := range map[string]bool{"9": true, "10": true, "": false, "01": false, "1x": false, `1,"type":"error"`: false} {
+			text := d.pattern.match(fmt.Appendf(nil, shape, number, `"b\n"`))
+			if (text != nil) != matches || matches && string(text) != `"b\n"` {
+				t.Errorf("with the number %q, the text in %s is %q", number, shape, text)
+			}
 		}
 	}
 }

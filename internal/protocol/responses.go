@@ -70,6 +70,8 @@ func readResponses(d *Decoder, data []byte) (ok bool) {
 			item = s.skip()
 		case "response":
 			response = s.skip()
+		case "sequence_number":
+			e.sequence = s.skip()
 		case "output_index":
 			s.count(&index)
 		default:

@@ -166,12 +166,11 @@ func (d *Decoder) endEvent() {
 
 func (d *Decoder) readEvent(data []byte) {
 	data = bytes.TrimSpace(data)
-	switch {
+	switch text := d.pattern.match(data); {
 	case d.events.name == namedError:
 		d.failWithEvent(data)
-	case d.pattern.matches(data):
+	case text != nil:
 		d.reply.Token(d.pattern.answer)
-		text := d.pattern.text(data)
 		addSize(&d.reply.Text, d.pattern.part, text)
 		if d.keeper != nil {
 			d.keeper.addText(d.pattern.part, text)
