@@ -41,21 +41,22 @@ func BenchmarkLoops(b *testing.B) {
 	}
 }
 
-// openStreams deals connections out in turn, as a poller does, so neighbours in memory have different loops.
+// openStreams deals connections out in runs, as a poller does.
 func openStreams(client *Client, loops int) [][]*polledConn {
 	streams, all := make([][]*polledConn, loops), make([]*loop, loops)
 	for i := range all {
 		all[i] = &loop{client: client, log: client.meter.newLog()}
 	}
 	for i := range loops * connsPerLoop {
-		c := &polledConn{loop: all[i%loops], open: true}
+		turn := i / dealRun % loops
+		c := &polledConn{loop: all[turn], open: true}
 		c.init(client)
 		reply := new(Reply)
 		reply.reset()
 		c.prepare(&attempt{req: decoded(smallRequest), reply: reply})
 		c.started = now()
 		c.deliver([]byte(unended()), unstamped())
-		streams[i%loops] = append(streams[i%loops], c)
+		streams[turn] = append(streams[turn], c)
 	}
 	return streams
 }

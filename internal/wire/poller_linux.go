@@ -11,6 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// dealRun is how many connections in a row go to one loop. They lie side by side in memory, where
+// a processor's prefetching would take cache lines from a neighbour's loop.
+const dealRun = 64
+
 // A poller shares connections out among epoll loops.
 type poller struct {
 	client  *Client
@@ -18,6 +22,7 @@ type poller struct {
 
 	mu     sync.Mutex
 	loops  []*loop
+	last   *loop // took the latest connection
 	closed bool
 }
 
@@ -36,6 +41,7 @@ func (p *poller) adopt(tcp *net.TCPConn, tls *pipe, written int64) (conn, error)
 	if err != nil {
 		return nil, pollError(err)
 	}
+	p.last = l
 	fd, err := duplicate(tcp)
 	if err != nil {
 		return nil, pollError(err)
@@ -67,6 +73,9 @@ func duplicate(tcp *net.TCPConn) (fd int, err error) {
 }
 
 func (p *poller) pickLoop() (*loop, error) {
+	if p.last != nil && p.last.size.Load()%dealRun != 0 {
+		return p.last, nil
+	}
 	if len(p.loops) > 0 {
 		least := slices.MinFunc(p.loops, func(a, b *loop) int { return cmp.Compare(a.size.Load(), b.size.Load()) })
 		if least.size.Load() < connsPerLoop || len(p.loops) >= min(runtime.GOMAXPROCS(0), maxLoops) {
