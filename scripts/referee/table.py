@@ -52,7 +52,6 @@ TRAFFIC = Row("Eight classes, four stages", ("--traffic", str(Path(__file__).res
 
 # Each load is run for so many rounds. In a round, the floor and then each row take a turn.
 GROUPS = [
-    (Load(64, 128), 5, [PLAIN]),
     (Load(256, 512), 5, [PLAIN, IMAGES]),
     (Load(1024, 2048), 5, [PLAIN, HTTPS, CONVERSATIONS, RESPONSES, MESSAGES, TRAFFIC]),
     (Load(16384, 16384, isl=8192, osl=64, step="500ms"), 1, [PLAIN, HTTPS]),
