@@ -103,8 +103,8 @@ type path struct {
 	loadgen.Config
 }
 
-func paths(streams, osl int) []path {
-	prompts := loadgen.Synthetic{ISL: 1024, OSL: osl}
+func paths(streams, isl, osl int) []path {
+	prompts := loadgen.Synthetic{ISL: isl, OSL: osl}
 	plain := loadgen.Config{Workload: prompts, Concurrency: streams, Requests: streams}
 	turns, responses, messages, mix := plain, plain, plain, plain
 	turns.API, turns.Workload = "chat", traffic.Mix{{Prompts: prompts, Turns: traffic.Fixed(4)}}
@@ -123,7 +123,7 @@ func paths(streams, osl int) []path {
 // BenchmarkPacedEvents is the usual case: each token comes in a packet of its own.
 func BenchmarkPacedEvents(b *testing.B) {
 	for _, streams := range []int{256, 1024} {
-		for _, p := range paths(streams, 128) {
+		for _, p := range paths(streams, 1024, 128) {
 			b.Run(fmt.Sprintf("streams=%d/path=%s", streams, p.name), func(b *testing.B) {
 				measure(b, 20*time.Millisecond, p.scheme, p.Config, "event", events)
 			})
@@ -139,10 +139,10 @@ func BenchmarkStreamMemory(b *testing.B) {
 		stats := memory()
 		return float64(stats.HeapAlloc + stats.StackInuse)
 	}
-	for _, p := range paths(streams, 8) {
+	for _, p := range paths(streams, 16, 16) { // the simulator admits long prompts a few at a step
 		b.Run("path="+p.name, func(b *testing.B) {
 			p.URL, p.TLS = startServer(b, 250*time.Millisecond, p.scheme), &tls.Config{InsecureSkipVerify: true}
-			b.ReportMetric(0, "ns/op")
+			defer b.ReportMetric(0, "ns/op")
 			for b.Loop() {
 				var first sync.Once
 				runtime.GC() // and again below, which empties the pools
