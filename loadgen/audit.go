@@ -68,7 +68,7 @@ func (a *audit) success(record *Record, j *job) {
 	switch allowed := asked.output * stream.choices; {
 	case allowed == 0:
 	case !stream.countedOutput && protocol.AtLimit(record.FinishReason): // an event may have held several tokens
-	case record.OutputTokens < allowed && !j.AllowEOS:
+	case record.OutputTokens < allowed && !asked.orFewer:
 		a.short.note(record.OutputTokens, allowed)
 	case record.OutputTokens > allowed && stream.countedOutput:
 		a.long.note(record.OutputTokens, allowed)

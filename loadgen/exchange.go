@@ -80,7 +80,7 @@ func (e *engine) begin(x *exchange, s *Session, req *Request) (err error) {
 	orMore := route.body.API.Ranks || slices.ContainsFunc(req.chat, protocol.Message.HasImage)
 	x.record = Record{
 		Session: s.index, Warmup: s.warmup || s.warming.Load(), Due: x.entered, Inputs: batch.Inputs,
-		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, orMore},
+		asked: askedFor{req.InputTokens, req.OutputTokens, req.CachedTokens, req.inputEstimated, orMore, route.orFewer},
 	}
 	if x.first && x.record.Warmup == s.warmup && s.firstRequest >= 0 {
 		x.record.Index, x.record.SlotWait = s.firstRequest, s.slotWait

@@ -74,6 +74,7 @@ type askedFor struct {
 	input, output, idealCached int
 	inputEstimated             bool
 	orMore                     bool // the server may add to the input in ways of its own, as for rerank and images
+	orFewer                    bool // the model may stop early
 }
 
 // streamDetails are the rest of what the figures need to know of a reply.

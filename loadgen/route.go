@@ -21,6 +21,9 @@ type Class struct {
 	Name  string
 	API   API    // empty means the Config's
 	Model string // empty means the Config's
+	// These, if set, replace those in the Config too.
+	NoStream, AllowEOS *bool
+	MaxTokensField     string
 	// SLO is an objective, as for [Result.Check], on this class alone. Its verdict joins Result.SLO.
 	SLO string
 }
@@ -28,8 +31,9 @@ type Class struct {
 // A route is how one class's requests are written, and where they go.
 type route struct {
 	Class
-	body  *bodyWriter
-	paths []string // at each server
+	body    *bodyWriter
+	paths   []string // at each server
+	orFewer bool     // a reply may be shorter than was asked
 }
 
 // newServers returns the servers of cfg's URLs, in order. All speak the first one's API.
@@ -78,6 +82,8 @@ func (j *job) planRoutes() error {
 func (j *job) addRoute(class Class) error {
 	cfg := j.Config
 	cfg.API, cfg.Model = cmp.Or(class.API, cfg.API), cmp.Or(class.Model, cfg.Model)
+	cfg.NoStream, cfg.AllowEOS = *cmp.Or(class.NoStream, &cfg.NoStream), *cmp.Or(class.AllowEOS, &cfg.AllowEOS)
+	cfg.MaxTokensField = cmp.Or(class.MaxTokensField, cfg.MaxTokensField)
 	if protocol.Find(string(cfg.API)) == nil {
 		return fmt.Errorf("unknown API %q: use one of %s", cfg.API, strings.Join(protocol.Names(), ", "))
 	}
@@ -85,7 +91,7 @@ func (j *job) addRoute(class Class) error {
 		return err
 	}
 	body, err := newBodyWriter(cfg, j.server.dialect(cfg.API))
-	r := &route{Class: class, body: body}
+	r := &route{Class: class, body: body, orFewer: cfg.AllowEOS}
 	for _, server := range j.servers {
 		r.paths = append(r.paths, server.loadPath(cfg.API))
 	}

@@ -38,8 +38,9 @@ func (c Class) Settings() map[string]any {
 	settings := map[string]any{
 		"name": c.label(), "share": cmp.Or(c.Share, 1), "api": string(c.API), "model": c.Model, "system_len": c.SystemLen,
 		"isl": c.ISL.String(), "osl": c.OSL.String(), "turns": c.Turns.String(), "think": c.Think.String(),
+		"no_stream": c.NoStream, "allow_eos": c.AllowEOS, "max_tokens_field": c.MaxTokensField,
 	}
-	maps.DeleteFunc(settings, func(_ string, value any) bool { return value == "" || value == 0 })
+	maps.DeleteFunc(settings, func(_ string, value any) bool { return value == "" || value == 0 || value == (*bool)(nil) })
 	if len(c.ExtraBody) > 0 {
 		settings["extra_body"] = secret.Set{}.WithFields(c.ExtraBody).HideInFields(c.ExtraBody)
 	}
@@ -57,8 +58,19 @@ func (c Class) composed() bool {
 	return c.ISL.varies() || c.OSL.varies() || c.converses() || c.SystemLen > 0
 }
 
+// route returns what the engine needs to know of the class.
+func (c Class) route() loadgen.Class {
+	return loadgen.Class{
+		Name: c.label(), API: c.API, Model: c.Model, SLO: c.SLO,
+		NoStream: c.NoStream, AllowEOS: c.AllowEOS, MaxTokensField: c.MaxTokensField,
+	}
+}
+
+// routed reports whether the class has any of those settings of its own.
+func (c Class) routed() bool { return c.route() != loadgen.Class{Name: c.label()} }
+
 func (c Class) plain() bool {
-	return !c.composed() && c.validate() == nil && c.Name+string(c.API)+c.Model+c.SLO == "" && len(c.Header)+len(c.ExtraBody) == 0
+	return !c.composed() && c.validate() == nil && c.Name == "" && !c.routed() && len(c.Header)+len(c.ExtraBody) == 0
 }
 
 // length returns a distribution that was given, or else what a Synthetic makes of a length.

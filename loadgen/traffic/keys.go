@@ -93,6 +93,9 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 			c.ExtraBody = jsontext.Merge(c.ExtraBody, map[string]any{"temperature": temperature})
 			return err
 		})},
+		switched("no-stream", &c.NoStream, false),
+		switched("ignore-eos", &c.AllowEOS, true),
+		field("max-tokens-field", &c.MaxTokensField, readText),
 		header(&c.Header),
 		object("extra-body", &c.ExtraBody),
 		{"slo", list(c.addObjective), unlessZero(c.SLO)},
@@ -123,6 +126,19 @@ func field[T comparable](name string, target *T, read func(string) (T, error)) k
 		*target, err = read(text)
 		return err
 	}), unlessZero(*target)}
+}
+
+// switched binds a key that is true, false or not set to a field, which may say the opposite.
+func switched(name string, target **bool, opposite bool) key {
+	k := key{name: name, read: scalar(func(text string) error {
+		on, err := readBool(text)
+		*target = new(on != opposite)
+		return err
+	})}
+	if *target != nil {
+		k.value = **target != opposite
+	}
+	return k
 }
 
 func unlessZero[T comparable](value T) any {

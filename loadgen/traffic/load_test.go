@@ -92,7 +92,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"classes: &c\n  a: {<<: *c}\n":              "line 2",
 		class + "osl: 1\n    system-lem: 5":         `line 4: unknown key "system-lem"; the nearest is system-len`,
 		class + "isl: 1\n    ISL: 2":                `line 4: "isl" is given twice`,
-		class + "max-tokens-field: n":               "line 3: max-tokens-field is for the whole run",
+		class + "max-error-rate: 1":                 "line 3: max-error-rate is for the whole run",
 		class + "rate: 5":                           "rate is for the whole run",
 		class + "isl:":                              "line 3: isl: give one value",
 		class + "isl: uniform(9, 2)":                "line 3: isl: min must not be above max",

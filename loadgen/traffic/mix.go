@@ -62,8 +62,8 @@ func (x *mixer) plan() (plan loadgen.Plan, err error) {
 		settings := p.Settings()
 		settings["prompts"], classes[p.label()] = p.plan.Settings, settings
 		names, tokenizers = append(names, cmp.Or(p.Name, "traffic")), append(tokenizers, p.plan.Tokenizer)
-		if p.Name != "" || len(x.players) > 1 || p.API != "" || p.Model != "" || p.SLO != "" {
-			plan.Classes = append(plan.Classes, loadgen.Class{Name: p.label(), API: p.API, Model: p.Model, SLO: p.SLO})
+		if p.Name != "" || len(x.players) > 1 || p.routed() {
+			plan.Classes = append(plan.Classes, p.route())
 		}
 		plan.InputTolerance = max(plan.InputTolerance, p.plan.InputTolerance)
 		plan.ContextNeeded = max(plan.ContextNeeded, p.plan.ContextNeeded)

@@ -31,9 +31,11 @@ type Class struct {
 	// Share is the class's weight among the sessions, on any scale. Zero means 1.
 	Share float64
 
-	// API and Model, if set, replace those in the [loadgen.Config].
-	API   loadgen.API
-	Model string
+	// These, if set, replace those in the [loadgen.Config].
+	API                loadgen.API
+	Model              string
+	NoStream, AllowEOS *bool
+	MaxTokensField     string
 	// SLO is an objective that the class's own figures must meet, as for [loadgen.Result.Check].
 	SLO string
 	// Header and ExtraBody go with each request, as in [loadgen.Request].

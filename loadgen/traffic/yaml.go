@@ -14,7 +14,7 @@ import (
 // runWide are the flags that people expect in a traffic file, and that no class can have of its own.
 var runWide = []string{
 	"url", "rate", "concurrency", "duration", "requests", "warmup", "seed", "salt", "goodput", "timeout", "idle-timeout",
-	"no-stream", "ignore-eos", "max-tokens-field", "max-error-rate", "keep-replies",
+	"max-error-rate", "keep-replies",
 }
 
 type entry struct{ name, value *yaml.Node }
