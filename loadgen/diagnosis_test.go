@@ -122,7 +122,7 @@ func firstCause(res *loadgen.Result) loadgen.Cause {
 // docs/reference/warnings.md has the command. The seeds take the five dialects in turn.
 func TestDiagnosisOverManySeeds(t *testing.T) {
 	if *diagnosisSeeds == 0 {
-		t.Skip("it takes minutes and a quiet machine: give -diagnosis-seeds 20 -parallel 4 -timeout 30m")
+		t.Skip("it takes minutes and a quiet machine: give -diagnosis-seeds 20 -parallel 10 -timeout 30m")
 	}
 	for _, s := range scenarios() {
 		t.Run(s.name, func(t *testing.T) {
