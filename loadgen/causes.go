@@ -189,7 +189,8 @@ func (c *checkup) imbalance() sign {
 	if m := c.Server.Metrics.Running; m != nil && m.Samples >= minSamples && running >= 2*others+3 {
 		return signf((1-others/running)/2, "worker %s ran %.1f requests on average, and the others %.1f", worker, running, others)
 	}
-	if t := &c.timing; t.SlowShare > 0 && c.alike && t.SlowGap > c.noise()/4 {
+	// llama.cpp has one batch, so there two paces are those of a busy machine at two times.
+	if t := &c.timing; t.SlowShare > 0 && c.alike && c.Server.Owner != llamaOwner && t.SlowGap > c.noise()/4 {
 		return signf((1-shareOf(t.FastGap, t.SlowGap))/2, "%s%.0f%% of the streams got a token every %v, while others beside them got one every %v",
 			c.where, 100*t.SlowShare, t.SlowGap, t.FastGap)
 	}

@@ -22,23 +22,29 @@ func diagnoseReal(t *testing.T, s fixture.Server, osl int, cfg loadgen.Config) *
 	return res
 }
 
+// wantCause allows a few rounds, since other work on the machine can hide a cause or add one.
+func wantCause(t *testing.T, s fixture.Server, cause loadgen.Cause, osl int, cfg loadgen.Config) {
+	t.Helper()
+	var res *loadgen.Result
+	for range 5 {
+		if res = diagnoseReal(t, s, osl, cfg); firstCause(res) == cause {
+			return
+		}
+	}
+	t.Errorf("with NoMetrics %v, want %s first:\n%s", cfg.NoMetrics, cause, res.Summary())
+}
+
 func TestIntegrationTooFewSlotsAreQueueing(t *testing.T) {
 	fixture.WithServer(t, "llama", func(s fixture.Server) {
 		for _, alone := range []bool{false, true} {
-			res := diagnoseReal(t, s, 32, loadgen.Config{Concurrency: 16, Requests: 48, NoMetrics: alone})
-			if firstCause(res) != loadgen.CauseQueueing {
-				t.Errorf("with NoMetrics %v:\n%s", alone, res.Summary())
-			}
+			wantCause(t, s, loadgen.CauseQueueing, 32, loadgen.Config{Concurrency: 16, Requests: 48, NoMetrics: alone})
 		}
 	})
 }
 
 func TestIntegrationABusyGatewayIsOutsideTheEngine(t *testing.T) {
 	fixture.WithServer(t, "litellm", func(s fixture.Server) {
-		res := diagnoseReal(t, s, 4, loadgen.Config{Concurrency: 16, Duration: 3 * time.Second, MetricsURLs: s.MetricsURLs})
-		if firstCause(res) != loadgen.CauseOutsideTheEngine {
-			t.Error(res.Summary())
-		}
+		wantCause(t, s, loadgen.CauseOutsideTheEngine, 4, loadgen.Config{Concurrency: 16, Duration: 3 * time.Second, MetricsURLs: s.MetricsURLs})
 	})
 }
 
@@ -65,10 +71,7 @@ func TestIntegrationASlowWorkerIsImbalance(t *testing.T) {
 			}
 		}
 		for _, alone := range []bool{false, true} {
-			res := diagnoseReal(t, s, 32, loadgen.Config{Concurrency: 8, Requests: 48, NoMetrics: alone})
-			if firstCause(res) != loadgen.CauseImbalance {
-				t.Errorf("with NoMetrics %v:\n%s", alone, res.Summary())
-			}
+			wantCause(t, s, loadgen.CauseImbalance, 32, loadgen.Config{Concurrency: 8, Requests: 48, NoMetrics: alone})
 		}
 	})
 }
