@@ -35,6 +35,13 @@ const (
 // APIs returns the names that Config.API takes, with the default first.
 func APIs() []string { return protocol.Names() }
 
+func (a API) validate() error {
+	if protocol.Find(string(a)) == nil {
+		return fmt.Errorf("unknown API %q: use one of %s", a, strings.Join(APIs(), ", "))
+	}
+	return nil
+}
+
 // A Config describes one run. Only Workload is required.
 //
 // Concurrency, Requests, Warmup and Rate count sessions, and are totals over all shards.

@@ -106,8 +106,8 @@ func (s *Server) route(address *url.URL, asked API) error {
 			s.base = strings.TrimSuffix(s.base, "/v1") + "/v1"
 		}
 	}
-	if protocol.Find(string(s.api)) == nil {
-		return fmt.Errorf("unknown API %q: use one of %s", s.api, strings.Join(protocol.Names(), ", "))
+	if err := s.api.validate(); err != nil {
+		return err
 	}
 	s.root = strings.TrimSuffix(s.base, "/v1")
 	if address.RawQuery != "" {

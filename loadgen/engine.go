@@ -141,7 +141,8 @@ func (e *engine) result(reasons ...string) *Result {
 	e.watch.report(&res.Client, e.client.Stats())
 	res.Server = e.serverStats
 	res.Server.Owner = e.server.secrets.HideWhole(res.Server.Owner)
-	res.Server.Metrics = e.serverMetrics(e.scraper.Stop())
+	pages := e.scraper.Stop()
+	res.Server.Metrics = e.serverMetrics(pages)
 	res.Server.Metrics.BlockSize = e.scraper.BlockSize()
 	if e.stopWatchingStalls != nil {
 		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)
@@ -156,7 +157,7 @@ func (e *engine) result(reasons ...string) *Result {
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	res.finishGroups()
 	res.SLO = e.checkObjectives(res)
-	res.Diagnosis = e.diagnosis(res, e.scraper.Stop())
+	res.Diagnosis = e.diagnosis(res, pages)
 	return res
 }
 

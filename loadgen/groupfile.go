@@ -25,14 +25,15 @@ func (g savedGroup) MarshalJSON() ([]byte, error) {
 	group.Set("num_prompts", g.due())
 	g.addTotals(&group)
 	g.addOwnFigures(&group)
-	section := g.section()
-	group.Set("cancelled", section.Cancelled)
-	group.Set("dropped", section.Dropped)
-	group.Set("good", section.Good)
-	group.Set("errors", section.Errors)
-	group.Set("tokens", section.Tokens)
-	group.Set("histograms", section.Histograms)
-	group.Set("felt", section.Felt)
+	var filled Histograms // leaves out those with no samples
+	filled.addSamples(&g.Histograms)
+	group.Set("cancelled", g.Cancelled)
+	group.Set("dropped", g.Dropped)
+	group.Set("good", g.Good)
+	group.Set("errors", notNil(g.Errors))
+	group.Set("tokens", g.Tokens)
+	group.Set("histograms", filled)
+	group.Set("felt", g.felt)
 	return json.Marshal(group)
 }
 

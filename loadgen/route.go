@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 const (
@@ -84,8 +82,8 @@ func (j *job) addRoute(class Class) error {
 	cfg.API, cfg.Model = cmp.Or(class.API, cfg.API), cmp.Or(class.Model, cfg.Model)
 	cfg.NoStream, cfg.AllowEOS = *cmp.Or(class.NoStream, &cfg.NoStream), *cmp.Or(class.AllowEOS, &cfg.AllowEOS)
 	cfg.MaxTokensField = cmp.Or(class.MaxTokensField, cfg.MaxTokensField)
-	if protocol.Find(string(cfg.API)) == nil {
-		return fmt.Errorf("unknown API %q: use one of %s", cfg.API, strings.Join(protocol.Names(), ", "))
+	if err := cfg.API.validate(); err != nil {
+		return err
 	}
 	if _, err := parseObjective(class.SLO); err != nil && class.SLO != "" {
 		return err
