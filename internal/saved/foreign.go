@@ -186,7 +186,7 @@ func checkNumbers(object gjson.Result, keys ...string) error {
 }
 
 func (r *Run) setWork(name, value string) {
-	if value != "" {
+	if value = strings.TrimSpace(value); value != "" {
 		r.Work[name] = printable(value)
 	}
 }

@@ -53,7 +53,7 @@ func withoutRole(label string) string {
 }
 
 func (r *Run) setLabel(name, value string) {
-	if value != "" {
+	if value = strings.TrimSpace(value); value != "" {
 		r.Labels[LabelName(name)] = printable(value)
 	}
 }

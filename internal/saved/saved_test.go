@@ -3,6 +3,7 @@ package saved_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"strings"
@@ -82,6 +83,15 @@ func TestEveryKindOfFileGivesTheSameTerms(t *testing.T) {
 		if value, ok := r.Figures["mean_e2el_ms"]; ok {
 			t.Errorf("%s: a missing figure reads as %v", tc.name, value)
 		}
+	}
+}
+
+func TestSpacesAroundALabelAreIgnored(t *testing.T) {
+	spaced := strings.NewReplacer(`"b200"`, `" b200 ", "image": " "`, `"mtp"`, `"mtp\t"`, `"true"`, `" true"`, `"acme/model"`, `"acme/model "`)
+	want := load(t, folder(t, map[string]any{"a.json": row}))[0]
+	got := load(t, folder(t, map[string]any{"a.json": spaced.Replace(row)}))[0]
+	if !maps.Equal(got.Labels, want.Labels) || !maps.Equal(got.Work, want.Work) {
+		t.Errorf("got %q and %q, want %q and %q", got.Labels, got.Work, want.Labels, want.Work)
 	}
 }
 
