@@ -84,6 +84,7 @@ func measure(b *testing.B, args ...string) {
 		first.Store(nil)
 		began := time.Now()
 		cmd := exec.Command(binary, append(args, "--url", server.URL)...)
+		cmd.Dir = b.TempDir() // the command saves its result below its folder
 		if out, err := cmd.CombinedOutput(); err != nil {
 			b.Fatalf("%v: %s", err, out)
 		}
