@@ -95,7 +95,7 @@ func (q queue) trueLimit(capacity float64, limit time.Duration, latency func(tim
 func (q queue) search(t *testing.T, objective string, seed int) (*sweep.Answer, time.Duration) {
 	var took time.Duration
 	answer, err := sweep.Search(t.Context(), sweep.Config{
-		Base: loadgen.Config{Seed: int64(seed)}, Rates: []float64{1, 200}, Objective: objective, Tolerance: 0.02, Dir: t.TempDir(),
+		Base: loadgen.Config{Seed: int64(seed)}, Rates: []float64{1, 200}, SLO: objective, Tolerance: 0.02, Dir: t.TempDir(),
 		Measure: func(_ context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
 			if cfg.Rate == 0 {
 				return new(loadgen.Result), nil // a model has no backlog to drain

@@ -32,12 +32,9 @@ const (
 	Rerank      API = "rerank"      // POST /v1/rerank
 )
 
-// APIs returns the names that Config.API takes, with the default first.
-func APIs() []string { return protocol.Names() }
-
 func (a API) validate() error {
 	if protocol.Find(string(a)) == nil {
-		return fmt.Errorf("unknown API %q: use one of %s", a, strings.Join(APIs(), ", "))
+		return fmt.Errorf("unknown API %q: use one of %s", a, strings.Join(protocol.Names(), ", "))
 	}
 	return nil
 }

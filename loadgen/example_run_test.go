@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -64,4 +65,35 @@ func ExampleResult_UnmarshalJSON() {
 	// Output:
 	// 2000 true
 	// 0 false
+}
+
+// A soak of an hour that gives up at the first failure.
+func ExampleConfig_stopIf() {
+	server := startServer("503")
+	defer server.Close()
+
+	res, _ := loadgen.Run(context.Background(), loadgen.Config{
+		URL: server.URL, Workload: loadgen.Synthetic{ISL: 32, OSL: 8}, Rate: 100, Duration: time.Hour,
+		StopIf: func(soFar *loadgen.Result) bool { return soFar.Failed > 0 },
+	})
+	fmt.Println(res.Warned("ended_early"))
+	// Output: true
+}
+
+// The worst that the median TTFT became in any stretch of the run.
+func ExampleTimeline_Quantiles() {
+	server := startServer("")
+	defer server.Close()
+
+	res, err := loadgen.Run(context.Background(), loadgen.Config{URL: server.URL, Workload: loadgen.Synthetic{ISL: 32, OSL: 8}, Requests: 50})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	var worst time.Duration
+	for _, median := range res.Timeline.Quantiles("ttft", 0.5) {
+		worst = max(worst, median)
+	}
+	fmt.Println(worst > 0 && worst < time.Minute)
+	// Output: true
 }

@@ -52,9 +52,6 @@ type FoundTokenizer struct {
 	Server *ServerTokenizer
 }
 
-// HasTemplate reports whether there is a local tokenizer with a chat template.
-func (t FoundTokenizer) HasTemplate() bool { return t.Local != nil && hasTemplate(t.Local) }
-
 // A tokenizerNeed says what a workload can use.
 type tokenizerNeed struct {
 	template  bool                         // it must have a chat template
@@ -68,22 +65,26 @@ type tokenizerKey struct {
 	template, noServer bool
 }
 
-// Find returns a tokenizer for a workload that builds its own prompts, with no chat template.
-func (f *TokenizerFinder) Find(ctx context.Context, setup Setup) (FoundTokenizer, error) {
-	return f.find(ctx, setup, tokenizerNeed{tryServer: func(server *ServerTokenizer) error {
-		_, err := prompt.NewPool(ctx, server, 0, 0)
-		return err
-	}})
-}
-
-// Local returns a model's tokenizer if its files can be had, and contacts no server. With no
-// model, it loads only a tokenizer that Name gives, which shows a wrong name before a run.
-// With withTemplate, "auto" passes over a tokenizer that has no chat template.
-func (f *TokenizerFinder) Local(ctx context.Context, model string, withTemplate bool) (FoundTokenizer, error) {
-	if f.Name == serverTokenizer {
+// Find returns a tokenizer for a workload that builds its own prompts. With withTemplate, "auto"
+// passes over files that have no chat template, and such files that Name gives are an error that
+// matches [tokenizer.ErrNoTemplate].
+//
+// With no setup.Server, it looks only for files, and does not call OnMissing. With no setup.Model
+// either, it loads only those that Name gives, which shows a wrong name before a run.
+func (f *TokenizerFinder) Find(ctx context.Context, setup Setup, withTemplate bool) (FoundTokenizer, error) {
+	filesOnly := setup.Server == nil
+	if filesOnly && f.Name == serverTokenizer {
 		return FoundTokenizer{}, nil
 	}
-	return f.find(ctx, Setup{Model: model}, tokenizerNeed{template: withTemplate, noServer: true, quiet: true})
+	makesPool := func(server *ServerTokenizer) error {
+		_, err := prompt.NewPool(ctx, server, 0, 0)
+		return err
+	}
+	found, err := f.find(ctx, setup, tokenizerNeed{template: withTemplate, noServer: filesOnly, quiet: filesOnly, tryServer: makesPool})
+	if withTemplate && found.Local != nil && !hasTemplate(found.Local) {
+		return FoundTokenizer{}, fmt.Errorf("%s: %w", found.Name, tokenizer.ErrNoTemplate)
+	}
+	return found, err
 }
 
 func (f *TokenizerFinder) find(ctx context.Context, setup Setup, need tokenizerNeed) (found FoundTokenizer, err error) {

@@ -54,7 +54,7 @@ func newAlbum(setup Setup, template prompt.Template, count int, size image.Point
 }
 
 func (a album) settings(tools *Tools) attachmentSettings {
-	return attachmentSettings{a.count, a.size, tools.Digest()}
+	return attachmentSettings{a.count, a.size, tools.digest()}
 }
 
 // parts returns a session's pictures.

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
@@ -41,7 +41,7 @@ type fileSection struct {
 	Felt           feltSamples                      `json:"felt,omitzero"`
 	Groups         map[string]map[string]savedGroup `json:"groups,omitempty"`
 	Server         ServerStats                      `json:"server"`
-	Timeline       Timeline                         `json:"timeline"`
+	Timeline       savedTimeline                    `json:"timeline"`
 	Power          *savedPower                      `json:"power,omitzero"`
 }
 
@@ -103,7 +103,8 @@ func (r *Result) section() fileSection {
 		SLO: r.SLO, Errors: notNil(r.Errors), Cancelled: r.Cancelled, Dropped: r.Dropped, Good: r.Good,
 		Diagnosis: append([]Diagnosis{}, r.Diagnosis...),
 		Felt:      r.felt, Tokens: r.Tokens, Findings: r.Findings, Groups: r.savedGroups(),
-		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server, Timeline: r.Timeline,
+		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server,
+		Timeline: savedTimeline{r.Timeline, r.Timeline.windows},
 	}
 	section.Histograms.addSamples(&r.Histograms)
 	var figures jsontext.Object
@@ -137,10 +138,12 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("damaged result: %w", err)
 	}
 	s := &file.Section
-	if err := s.Timeline.check(); err != nil {
+	timeline, err := s.Timeline.read()
+	if err != nil {
 		return fmt.Errorf("damaged result: %w", err)
 	}
 	*r = *s.result(file.savedTotals)
+	r.Timeline = timeline
 	if !s.Valid && r.Valid() {
 		r.InvalidReasons = []string{"the file is marked invalid"}
 	}
@@ -155,7 +158,7 @@ func (s *fileSection) result(file savedTotals) *Result {
 		Completed: file.Completed, Failed: file.Failed, Cancelled: s.Cancelled, Dropped: s.Dropped,
 		Good: s.Good, Errors: s.Errors, SLO: s.SLO, Diagnosis: s.Diagnosis, felt: s.Felt,
 		InputTokens: file.InputTokens, OutputTokens: file.OutputTokens, Histograms: s.Histograms, Tokens: s.Tokens,
-		Client: s.Client, Server: s.Server, Timeline: s.Timeline, Findings: s.Findings,
+		Client: s.Client, Server: s.Server, Findings: s.Findings,
 	}
 	if s.Power != nil {
 		r.Power = s.Power.power()
@@ -199,7 +202,7 @@ func (r *Result) addFigures(o *jsontext.Object, names ...string) {
 func (r *Result) addLatencies(o *jsontext.Object, names ...string) {
 	statistics := []string{"mean", "median", "std"}
 	for _, p := range r.Settings.Percentiles {
-		statistics = append(statistics, "p"+strconv.FormatFloat(p, 'f', -1, 64))
+		statistics = append(statistics, "p"+display.Decimal(p))
 	}
 	for _, name := range names {
 		for _, statistic := range statistics {

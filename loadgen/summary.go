@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/text/display"
@@ -158,7 +157,7 @@ func printLatencies(out io.Writer, res *Result) {
 	}
 	statistics := []string{"mean", "median"}
 	for _, p := range res.Settings.Percentiles {
-		statistics = append(statistics, "p"+strconv.FormatFloat(p, 'f', -1, 64))
+		statistics = append(statistics, "p"+display.Decimal(p))
 	}
 	statistics = append(statistics, "max")
 	fmt.Fprintf(out, "\n%-12s", "Latency, ms")

@@ -48,8 +48,8 @@ func ReadTools(path string) (*Tools, error) {
 // MarshalJSON returns the list in the chat API's form.
 func (t *Tools) MarshalJSON() ([]byte, error) { return []byte(cmp.Or(t.forms.Chat, "[]")), nil }
 
-// Digest identifies the tools, whatever form they were read in. It is empty for nil.
-func (t *Tools) Digest() string {
+// digest identifies the tools, whatever form they were read in. It is empty for nil.
+func (t *Tools) digest() string {
 	if t == nil {
 		return ""
 	}

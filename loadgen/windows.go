@@ -1,7 +1,6 @@
 package loadgen
 
 import (
-	"encoding/json"
 	"errors"
 	"iter"
 	"maps"
@@ -153,29 +152,19 @@ func (t *Timeline) Quantiles(latency string, q float64) iter.Seq2[time.Time, tim
 	}
 }
 
-// timelineFields is a Timeline without its methods for JSON.
-type timelineFields Timeline
-
+// A savedTimeline is a Timeline as a result file has it.
 type savedTimeline struct {
-	timelineFields
+	Timeline
 	Windows windows `json:"windows,omitempty"`
 }
 
-// MarshalJSON gives the timeline as a result file has it.
-func (t Timeline) MarshalJSON() ([]byte, error) {
-	return json.Marshal(savedTimeline{timelineFields(t), t.windows})
-}
-
-// UnmarshalJSON reads what MarshalJSON gives.
-func (t *Timeline) UnmarshalJSON(data []byte) error {
-	var saved savedTimeline
-	err := json.Unmarshal(data, &saved)
-	*t = Timeline(saved.timelineFields)
-	t.windows = saved.Windows
-	for _, all := range t.windows {
+// read refuses a timeline that could not be merged.
+func (s savedTimeline) read() (Timeline, error) {
+	s.windows = s.Windows
+	for _, all := range s.windows {
 		if slices.Contains(slices.Collect(maps.Values(all)), nil) {
-			return errDamagedWindow
+			return Timeline{}, errDamagedWindow
 		}
 	}
-	return err
+	return s.Timeline, s.check()
 }

@@ -32,12 +32,12 @@ func TestQuantilesOverTimeAreTrueAndSurviveShardsAndFiles(t *testing.T) {
 		exact[number] = append(exact[number], float64(ttft))
 	}
 	for _, shard := range shards {
-		data, _ := json.Marshal(shard)
-		var read Timeline
+		data, _ := json.Marshal(Result{Timeline: shard})
+		var read Result
 		if err := json.Unmarshal(data, &read); err != nil {
 			t.Fatal(err)
 		}
-		merged.merge(&read)
+		merged.merge(&read.Timeline)
 	}
 	if !reflect.DeepEqual(merged, whole) {
 		t.Error("the shards do not add up to the whole")
@@ -86,7 +86,7 @@ func TestAQuantileOverTimeWaitsForEnoughRequestsAndLosesNone(t *testing.T) {
 
 func TestDamagedWindowsAreRefused(t *testing.T) {
 	for _, window := range []string{`null`, `""`, `"300"`, `"300 -1"`, `"2000000000 1"`, `"300 x"`} {
-		if err := json.Unmarshal([]byte(`{"windows": {"ttft": {"1": `+window+`}}}`), new(Timeline)); !errors.Is(err, errDamagedWindow) {
+		if err := json.Unmarshal([]byte(`{"loadgen": {"format": 1, "timeline": {"windows": {"ttft": {"1": `+window+`}}}}}`), new(Result)); !errors.Is(err, errDamagedWindow) {
 			t.Errorf("%s gives %v", window, err)
 		}
 	}

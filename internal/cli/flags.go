@@ -90,10 +90,11 @@ func addVerdictFlags(flags *pflag.FlagSet, cfg *loadgen.Config) {
 }
 
 var (
-	apiChoices = strings.Join(loadgen.APIs(), ", ")
+	apiNames   = []string{"completions", "chat", "responses", "messages", "embeddings", "rerank"}
+	apiChoices = strings.Join(apiNames, ", ")
 
 	anAPI = option.Kind[loadgen.API]{Name: "API", Parse: func(text string) (loadgen.API, error) {
-		if slices.Contains(loadgen.APIs(), text) {
+		if slices.Contains(apiNames, text) {
 			return loadgen.API(text), nil
 		}
 		return "", errors.New("give one of " + apiChoices)

@@ -34,7 +34,7 @@ runs until its verdict is clear, for up to --max-duration or 25,600 requests.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points) },
 	}
 	flags := cmd.Flags()
-	bindObjective(flags, &points.Objective, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	bindObjective(flags, &points.SLO, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 	option.BindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) error {
 		ends, err := option.Range.Parse(text)
 		points.Concurrency = ends[:]
@@ -70,7 +70,7 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	}
 	points.writeReport(cmd.ErrOrStderr())
 	fmt.Fprint(cmd.OutOrStdout(), answer.Text())
-	objective := cmp.Or(answer.Objective, "the classes' objectives")
+	objective := cmp.Or(answer.SLO, "the classes' objectives")
 	switch {
 	case err != nil:
 		return console.Failuref("the search stopped early; the same command resumes it: %w", err)

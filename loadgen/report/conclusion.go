@@ -186,7 +186,7 @@ func (c *conclusion) sayCauses(r *saved.Run, causes []loadgen.Diagnosis) {
 func (c *conclusion) sayCosts(figures map[string]float64) {
 	c.say("Cost", phrases(figures, display.Dollars, "cost_per_million_tokens", "%s for a million tokens",
 		"cost_per_million_output_tokens", "or %s if only output is counted"))
-	c.say("Replicas", phrases(figures, decimal, "replicas", "%s", "gpus_needed", "or %s GPUs", "peak", "for a peak of %s with none to spare"))
+	c.say("Replicas", phrases(figures, display.Decimal, "replicas", "%s", "gpus_needed", "or %s GPUs", "peak", "for a peak of %s with none to spare"))
 	c.say("Energy", phrases(figures, display.Number, "joules_per_total_token", "%s J per token",
 		"joules_per_output_token", "%s J per output token", "avg_power_w", "%s W per GPU"))
 }

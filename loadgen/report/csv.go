@@ -89,7 +89,7 @@ func rowOf(c *curve, r *saved.Run, names []string) (row []string) {
 	for _, name := range names {
 		cell := ""
 		if value, ok := figures[name]; ok {
-			cell = decimal(value)
+			cell = display.Decimal(value)
 		}
 		row = append(row, cell)
 	}
@@ -108,11 +108,9 @@ func findingsOf(r *saved.Run, verdict string) []string {
 	return []string{verdict, display.Cell(causes), display.Cell(errors)}
 }
 
-func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
-
 func nonZero(value float64) string {
 	if value == 0 {
 		return ""
 	}
-	return decimal(value)
+	return display.Decimal(value)
 }

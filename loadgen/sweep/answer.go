@@ -14,7 +14,7 @@ import (
 // An Answer is what a search found. Its JSON is search.json.
 type Answer struct {
 	Format    int        `json:"format"`
-	Objective string     `json:"objective"`
+	SLO       string     `json:"objective"`
 	Range     [2]float64 `json:"range"`
 	Tolerance float64    `json:"tolerance"`
 	// Complete is false if the search stopped early, so that the best is only a lower bound.
@@ -33,8 +33,11 @@ type Answer struct {
 	// "an unsteady backlog", "failed requests", "an invalid run" or "too short a run".
 	LimitedBy string `json:"limited_by,omitzero"`
 
-	// These are for the best point. Each is zero without the settings that it needs.
-	Fleet
+	// These are for the best point. Each is zero without the settings that it needs. Replicas
+	// carry Config.Peak, if each is like the server and takes an even share.
+	Peak                       float64 `json:"peak,omitzero"`
+	Replicas                   int64   `json:"replicas,omitzero"`
+	GPUsNeeded                 int64   `json:"gpus_needed,omitzero"`
 	CostPerMillionTokens       float64 `json:"cost_per_million_tokens,omitzero"`
 	CostPerMillionOutputTokens float64 `json:"cost_per_million_output_tokens,omitzero"`
 	WattsPerGPU                float64 `json:"avg_power_w,omitzero"`
@@ -45,13 +48,6 @@ type Answer struct {
 	Trials    []Trial `json:"points"` // in the order tried
 	// ColdStart says that the points' figures include the opening burst of requests.
 	ColdStart bool `json:"cold_start,omitzero"`
-}
-
-// A Fleet is what carries Config.Peak, if each replica is like the server and takes an even share.
-type Fleet struct {
-	Peak       float64 `json:"peak,omitzero"`
-	Replicas   int64   `json:"replicas,omitzero"`
-	GPUsNeeded int64   `json:"gpus_needed,omitzero"`
 }
 
 // A Trial is one point of a search.
@@ -67,11 +63,10 @@ type Trial struct {
 	limit string // what it missed
 }
 
-// fleet returns what carries a peak if each replica takes the point's load.
-func (p Point) fleet(peak float64) Fleet {
+// replicas returns how many carry a peak if each takes the point's load.
+func (p Point) replicas(peak float64) int64 {
 	const roundingError = 1e-12 // 2.1 / 0.7 is just above 3
-	replicas := int64(math.Ceil(peak / p.load() * (1 - roundingError)))
-	return Fleet{peak, replicas, replicas * int64(p.Config.GPUs)}
+	return int64(math.Ceil(peak / p.load() * (1 - roundingError)))
 }
 
 // add takes a trial, in place of any earlier one at its load, and works the answer out again.
@@ -79,13 +74,14 @@ func (a *Answer) add(o Outcome, v verdict) {
 	trials := slices.DeleteFunc(a.Trials, func(t Trial) bool { return t.Name == o.Name })
 	trials = append(trials, Trial{o, o.Config.Concurrency, o.Config.Rate, v.met, o.byRate && !v.clear, o.Name + ".json", v.limit})
 	*a = Answer{
-		Format: a.Format, Objective: a.Objective, Range: a.Range, Tolerance: a.Tolerance, Fleet: Fleet{Peak: a.Peak}, Trials: trials,
+		Format: a.Format, SLO: a.SLO, Range: a.Range, Tolerance: a.Tolerance, Peak: a.Peak, Trials: trials,
 		Simulated: a.Simulated || o.Result.Warned("simulated"),
 		ColdStart: a.ColdStart || !o.byRate && (o.Config.Warmup == 0 || o.Config.DrainWarmup),
 	}
 	if best, found := a.nearest(true); found {
 		a.Best, a.BestRate = best.loadByKind()
-		a.Fleet = best.fleet(a.Peak)
+		a.Replicas = best.replicas(a.Peak)
+		a.GPUsNeeded = a.Replicas * int64(best.Config.GPUs)
 		a.CostPerMillionTokens, _ = best.Result.Figure("cost_per_million_tokens")
 		a.CostPerMillionOutputTokens, _ = best.Result.Figure("cost_per_million_output_tokens")
 		a.WattsPerGPU, _ = best.Result.Figure("avg_power_w")
@@ -151,14 +147,14 @@ func (a *Answer) Text() string {
 		}
 		verdicts[t.Name] += display.OnlyIf(t.Unclear, " (unclear)")
 		if t.Met && a.Peak > 0 {
-			verdicts[t.Name] += ", " + display.Plural(int(t.fleet(a.Peak).Replicas), "replica")
+			verdicts[t.Name] += ", " + display.Plural(int(t.replicas(a.Peak)), "replica")
 		}
 	}
 	var text strings.Builder
 	text.WriteString(table(outcomes, verdicts))
 	if t, found := a.nearest(false); found && t.Result != nil {
 		fmt.Fprintf(&text, "\nAt %s, with %d failed:\n", t.loadName(), t.Result.Failed)
-		for _, clause := range clausesOf(t.Result, a.Objective) {
+		for _, clause := range clausesOf(t.Result, a.SLO) {
 			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
 		}
 		if t.Unclear {
@@ -178,16 +174,16 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	switch {
 	case best.byRate:
 		unit = "arrivals a second"
-		say("One replica sustains %s %s (%s requests and %s a second).", decimal(best.Rate), unit,
+		say("One replica sustains %s %s (%s requests and %s a second).", display.Decimal(best.Rate), unit,
 			display.Number(best.Result.RequestThroughput()), tokensPerSecond(best.Result))
 		say("%s", a.certainty(bounded))
 	case bounded:
-		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, cmp.Or(a.Objective, a.LimitedBy))
+		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, cmp.Or(a.SLO, a.LimitedBy))
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}
 	var doubts []string
-	for _, c := range clausesOf(best.Result, a.Objective) {
+	for _, c := range clausesOf(best.Result, a.SLO) {
 		if c.Doubt != "" {
 			doubts = append(doubts, c.Figure+forClass(c)+" "+c.Doubt)
 		}
@@ -199,7 +195,7 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 		say("What limits it first, at %s, is %s.", failing.loadName(), a.LimitedBy)
 	}
 	if a.Replicas > 0 {
-		say("A peak of %s %s needs %s%s, with none to spare.", decimal(a.Peak), unit, display.Plural(int(a.Replicas), "replica"),
+		say("A peak of %s %s needs %s%s, with none to spare.", display.Decimal(a.Peak), unit, display.Plural(int(a.Replicas), "replica"),
 			display.OnlyIf(a.GPUsNeeded > 0, ", or "+display.Plural(int(a.GPUsNeeded), "GPU")))
 	}
 	if a.CostPerMillionTokens > 0 {
@@ -226,9 +222,9 @@ func (a *Answer) certainty(bounded bool) string {
 	case !bounded:
 		return "That is the top of the range, so the limit may be higher."
 	case high == nil:
-		return fmt.Sprintf("Allowing for chance, the true limit is at least %s; no rate clearly missed.", decimal(*low))
+		return fmt.Sprintf("Allowing for chance, the true limit is at least %s; no rate clearly missed.", display.Decimal(*low))
 	}
-	return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", decimal(*low), decimal(*high))
+	return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", display.Decimal(*low), display.Decimal(*high))
 }
 
 // clausesOf returns the verdict on each clause of the objective, and then on the classes' own.

@@ -46,8 +46,8 @@ func (r *runner) measure(ctx context.Context, p Point, run runFunc) (*loadgen.Re
 	if r.backlog && !newServer && p.byRate {
 		r.drain(ctx, cfg)
 	}
-	if p.Before != nil {
-		p.Before(&cfg, newServer)
+	if p.BeforeRun != nil {
+		p.BeforeRun(&cfg, newServer)
 	}
 	res, err := run(ctx, cfg)
 	if res == nil {

@@ -36,15 +36,15 @@ type Config struct {
 	// Repeat is how many times Run measures each point, up to 1000. Zero means once.
 	Repeat int
 
-	// Objective is what a point of a search must meet, as for [loadgen.Result.Meets].
+	// SLO is what a point of a search must meet, as for [loadgen.Result.Meets].
 	// It may be empty if a class has its own.
-	Objective string
+	SLO string
 	// Tolerance is how far above a search's answer the limit may be, as a share of it. Zero is exact.
 	Tolerance float64
 	// MaxDuration caps a run of a search by rate that goes on until its verdict is clear, as
 	// 25,600 sessions also do. Zero means 10 minutes.
 	MaxDuration time.Duration
-	// Peak is a load, in a search's own unit, to work out the [Fleet] for.
+	// Peak is a load, in a search's own unit, to work out Answer.Replicas for.
 	Peak float64
 	// NoWarmup has a search judge the opening burst too. Otherwise a zero Base.Warmup means
 	// twice the concurrency, or a tenth of a run that goes on until its verdict is clear, so that

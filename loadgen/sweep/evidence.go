@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -134,7 +135,7 @@ func bounds(whole, part *loadgen.Result, c loadgen.Clause, margin float64) (low,
 		spread = margin * math.Sqrt(share*(1-share)*max(min(count/independent("e2el"), rare), 1)/count)
 	case err == nil && percent > 0 && percent < 100:
 		beyond := func(share float64) float64 { // the latency that this share of the requests exceeds
-			return figure("p" + strconv.FormatFloat(100*min(max(1-share, 0), 1), 'f', -1, 64))
+			return figure("p" + display.Decimal(100*min(max(1-share, 0), 1)))
 		}
 		tail, independent := 1-percent/100, independent(latency)
 		// Ranks cannot reach above the slowest request, so the tail is also extended as a queue's is, exponentially.

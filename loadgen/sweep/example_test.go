@@ -6,6 +6,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"path/filepath"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/loadgentest"
@@ -58,7 +59,7 @@ func ExampleSearch() {
 
 	answer, err := sweep.Search(context.Background(), sweep.Config{
 		Base:        loadgen.Config{URL: url, Workload: loadgen.Synthetic{ISL: 128, OSL: 16}},
-		Objective:   "p99_ttft<=1m",
+		SLO:         "p99_ttft<=1m",
 		Concurrency: []int{1, 8},
 		Dir:         dir,
 	})
@@ -68,4 +69,37 @@ func ExampleSearch() {
 	}
 	fmt.Println("best concurrency:", *answer.Best)
 	// Output: best concurrency: 8
+}
+
+// Points that no grid describes, each with a row for a dashboard saved beside its result.
+func ExamplePoint() {
+	url, dir, cleanUp := setUp()
+	defer cleanUp()
+
+	cfg := sweep.Config{Dir: dir}
+	for _, api := range []loadgen.API{loadgen.Completions, loadgen.Chat} {
+		cfg.Points = append(cfg.Points, sweep.Point{
+			Name: string(api), Curve: "by API",
+			Config: loadgen.Config{
+				URL: url, API: api, Workload: loadgen.Synthetic{ISL: 128, OSL: 16}, Labels: map[string]string{"job": "nightly-17"},
+			},
+			IgnoreLabels: []string{"job"}, // another job may finish the sweep
+			BeforeRun:    func(cfg *loadgen.Config, newServer bool) { cfg.ResetCache = !newServer },
+			Aggregate: func(res *loadgen.Result) (any, error) {
+				return map[string]int64{"tokens": res.OutputTokens}, nil
+			},
+		})
+	}
+	outcomes, err := sweep.Run(context.Background(), cfg)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	fmt.Fprint(os.Stderr, sweep.Table(outcomes))
+	row, _ := os.ReadFile(filepath.Join(dir, "agg_chat.json"))
+	fmt.Printf("%s", row)
+	// Output:
+	// {
+	//   "tokens": 160
+	// }
 }

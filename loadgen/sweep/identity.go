@@ -10,9 +10,13 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
 
-	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
+	"github.com/goloadgen/go-loadgen/internal/text/secret"
+	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -20,7 +24,7 @@ import (
 
 // A workload is identified by the Settings of its Plan, which are in every result. But Synthetic
 // and Dataset may need the server's tokenizer to make a plan, and a resumed sweep may have no
-// server, so those two, and a traffic.Mix of them, are identified by their fields.
+// server, so those two, a traffic.Mix of them and an AgentX replay are identified by their fields.
 
 // workloadDifferences prepares a saved point's workload, and names how it has changed.
 func workloadDifferences(ctx context.Context, old Outcome) ([]string, error) {
@@ -57,60 +61,75 @@ type digests struct {
 	datasets   map[string]string
 }
 
-// identity returns what identifies a point's workload, or nil if its plan must be asked.
+// identity returns what identifies a workload, or nil if its plan must be asked.
 // Folders that earlier releases wrote are compared with it, so a new key must be left out at its default.
-func (d digests) identity(ctx context.Context, p Point) (map[string]any, error) {
-	if p.Identity != nil {
-		return p.Identity, nil
+func (d digests) identity(ctx context.Context, workload loadgen.Workload) (map[string]any, error) {
+	if w, ok := synthetic(workload); ok {
+		return d.ofPrompts(ctx, w, "")
 	}
-	if w, ok := synthetic(p.Config.Workload); ok {
-		return d.ofSynthetic(ctx, w)
+	switch w := workload.(type) {
+	case loadgen.Dataset:
+		return d.ofPrompts(ctx, loadgen.Synthetic{
+			OSL: w.OSL, Batch: w.Batch, Tokenizer: w.Tokenizer, Server: w.Server, Finder: w.Finder,
+			ChatTemplate: w.ChatTemplate, ChatOptions: w.ChatOptions, Images: w.Images, ImageSize: w.ImageSize, Tools: w.Tools,
+		}, w.Path)
+	case traffic.Mix:
+		return d.ofMix(ctx, w)
+	case player.Workload:
+		if w.Scenario != nil {
+			return d.ofAgentX(ctx, w)
+		}
 	}
-	if mix, ok := p.Config.Workload.(traffic.Mix); ok {
-		return d.ofMix(ctx, mix)
+	return nil, nil //nolint:nilnil // nil is an answer
+}
+
+// setGiven adds the values that are not zero.
+func setGiven(identity, values map[string]any) map[string]any {
+	for key, value := range values {
+		if !reflect.ValueOf(value).IsZero() {
+			identity[key] = value
+		}
 	}
-	w, ok := p.Config.Workload.(loadgen.Dataset)
-	if !ok {
-		return nil, nil //nolint:nilnil // nil is an answer
-	}
-	identity, err := d.ofSynthetic(ctx, loadgen.Synthetic{
-		OSL: w.OSL, Batch: w.Batch, Tokenizer: w.Tokenizer, Server: w.Server, Finder: w.Finder,
-		ChatTemplate: w.ChatTemplate, ChatOptions: w.ChatOptions, Images: w.Images, ImageSize: w.ImageSize, Tools: w.Tools,
-	})
+	return identity
+}
+
+func (d digests) ofAgentX(ctx context.Context, w player.Workload) (map[string]any, error) {
+	identity, err := d.ofTokenizer(ctx, loadgen.Synthetic{Finder: w.Finder})
 	if err != nil {
 		return nil, err
 	}
-	if d.datasets[w.Path] == "" {
-		d.datasets[w.Path], err = fileDigest(w.Path)
-	}
-	identity["dataset"] = d.datasets[w.Path]
-	return identity, err
+	return setGiven(identity, map[string]any{
+		"scenario": "agentx", "corpus": w.Corpus.Digest, "speed": cmp.Or(w.Speed, 1), "max_context_length": w.MaxContext,
+		"idle_cap_ns": w.IdleCap, "session_headers": strings.Join(w.Affinity.Headers, ","), "once": w.Once,
+	}), nil
 }
 
-// ofMix has each class's objective too, since a saved point holds the verdict on it.
+// ofMix has each class's SLO too, since a saved point holds the verdict on it.
 func (d digests) ofMix(ctx context.Context, mix traffic.Mix) (map[string]any, error) {
 	classes := map[string]any{}
-	for i, class := range mix {
-		prompts, err := d.identity(ctx, Point{Config: loadgen.Config{Workload: class.Base()}})
+	for i, c := range mix {
+		prompts, err := d.ofPrompts(ctx, c.Prompts, c.Dataset)
 		if err != nil {
 			return nil, err
 		}
-		settings := class.Settings()
-		settings["place"], settings["slo"], settings["prompts"] = i+1, class.SLO, prompts
-		classes[fmt.Sprint(settings["name"])] = settings
+		classes[cmp.Or(c.Name, "all")] = setGiven(secret.Identify(c.Header, c.ExtraBody), map[string]any{
+			"place": i + 1, "share": cmp.Or(c.Share, 1), "api": c.API, "model": c.Model, "slo": c.SLO, "prompts": prompts,
+			"system_len": c.SystemLen, "isl": c.ISL.String(), "osl": c.OSL.String(), "turns": c.Turns.String(), "think": c.Think.String(),
+			"no_stream": c.NoStream, "allow_eos": c.AllowEOS, "max_tokens_field": c.MaxTokensField,
+		})
 	}
 	return map[string]any{"classes": classes}, nil
 }
 
-func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[string]any, error) {
+// ofPrompts identifies generated prompts, or those of a dataset if it is given a path.
+func (d digests) ofPrompts(ctx context.Context, w loadgen.Synthetic, dataset string) (map[string]any, error) {
 	identity, err := d.ofTokenizer(ctx, w)
+	if err == nil && dataset != "" && d.datasets[dataset] == "" {
+		d.datasets[dataset], err = fileDigest(dataset)
+	}
 	if err != nil {
 		return nil, err
 	}
-	identity["chat_template"], identity["token_ids"] = w.ChatTemplate, w.TokenIDs
-	identity["prefix_len"], identity["prefixes"], identity["batch"] = w.PrefixLen, w.Prefixes, w.Batch
-	identity["images"], identity["image_width"], identity["image_height"] = w.Images, w.ImageSize.X, w.ImageSize.Y
-	maps.DeleteFunc(identity, func(_ string, value any) bool { return value == false || value == 0 })
 	identity["isl"], identity["osl"], identity["range_ratio"] = w.ISL, w.OSL, cmp.Or(w.RangeRatio, 1)
 	if len(w.ChatOptions.Args) > 0 {
 		identity["chat_template_kwargs"] = w.ChatOptions.Args
@@ -119,14 +138,18 @@ func (d digests) ofSynthetic(ctx context.Context, w loadgen.Synthetic) (map[stri
 		identity["chat_template_file"] = fmt.Sprintf("%.8x", sha256.Sum256([]byte(w.ChatOptions.Template)))
 	}
 	if w.Tools != nil {
-		identity["tools"] = w.Tools.Digest()
+		list, _ := w.Tools.MarshalJSON() // it never fails
+		identity["tools"] = fmt.Sprintf("%.8x", sha256.Sum256(list))
 	}
-	if w.ChatOptions.Format != "" {
-		identity["chat_format"] = w.ChatOptions.Format
-	}
-	return identity, nil
+	return setGiven(identity, map[string]any{
+		"dataset": d.datasets[dataset], "chat_template": w.ChatTemplate, "chat_format": w.ChatOptions.Format, "token_ids": w.TokenIDs,
+		"prefix_len": w.PrefixLen, "prefixes": w.Prefixes, "batch": w.Batch,
+		"images": w.Images, "image_width": w.ImageSize.X, "image_height": w.ImageSize.Y,
+	}), nil
 }
 
+// ofTokenizer holds wherever a resumed sweep finds the files. A name alone will not do, since
+// most tokenizers are called tokenizer.json.
 func (d digests) ofTokenizer(ctx context.Context, w loadgen.Synthetic) (map[string]any, error) {
 	name, tok := "none", w.Tokenizer
 	switch {
@@ -135,14 +158,24 @@ func (d digests) ofTokenizer(ctx context.Context, w loadgen.Synthetic) (map[stri
 	case w.Server != nil:
 		name = "server"
 	case w.Finder != nil:
-		found, err := w.Finder.Local(ctx, "", false)
+		found, err := w.Finder.Find(ctx, loadgen.Setup{}, false)
 		if err != nil && !errors.Is(err, errors.ErrUnsupported) { // the server's may stand in
 			return nil, err
 		}
 		name, tok = w.Finder.Name, found.Local
 	}
-	if tok == nil || d.tokenizers[tok] == nil {
-		d.tokenizers[tok] = saved.TokenizerIdentity(name, tok)
+	if absolute, err := filepath.Abs(cmp.Or(name, "auto")); err == nil {
+		name = filepath.Base(absolute)
+	}
+	if tok == nil {
+		return map[string]any{"tokenizer": name}, nil
+	}
+	if d.tokenizers[tok] == nil {
+		ids := make([]int, tok.Len())
+		for id := range ids {
+			ids[id] = id
+		}
+		d.tokenizers[tok] = map[string]any{"tokenizer": name, "vocabulary": digest(tok.Decode(ids))}
 	}
 	return maps.Clone(d.tokenizers[tok]), nil
 }

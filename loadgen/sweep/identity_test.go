@@ -3,14 +3,18 @@ package sweep
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -65,6 +69,32 @@ func TestDatasetsAndReplaysResumeByTheirContent(t *testing.T) {
 		b.mustRun(gridWith(64))
 		if _, err := b.run(gridWith(65)); err == nil || !strings.Contains(err.Error(), difference) {
 			t.Errorf("got %v, want %s", err, difference)
+		}
+	}
+}
+
+func TestEachFieldOfAClassIdentifiesAMix(t *testing.T) {
+	changed := reflect.ValueOf(traffic.Class{
+		Name: "a", Share: 2, API: loadgen.Chat, Model: "m", NoStream: new(false), AllowEOS: new(false), MaxTokensField: "n", SLO: "mean_ttft<1s",
+		Header: http.Header{"A": {"1"}}, ExtraBody: map[string]any{"top_k": 1}, ISL: traffic.Fixed(2), OSL: traffic.Fixed(2),
+		Turns: traffic.Fixed(2), Think: traffic.Fixed(time.Second), SystemLen: 2, Prompts: loadgen.Synthetic{Prefixes: 2},
+		Dataset: fixture.Save(t, t.TempDir(), "rows.jsonl", `{"prompt":"a"}`),
+	})
+	identity := func(class traffic.Class) map[string]any {
+		identity, err := digests{datasets: map[string]string{}}.identity(t.Context(), traffic.Mix{class})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return identity
+	}
+	for _, field := range reflect.VisibleFields(changed.Type()) {
+		if !field.IsExported() {
+			continue
+		}
+		var class traffic.Class
+		reflect.ValueOf(&class).Elem().FieldByIndex(field.Index).Set(changed.FieldByIndex(field.Index))
+		if reflect.DeepEqual(identity(class), identity(traffic.Class{})) {
+			t.Errorf("a sweep would resume with another %s", field.Name)
 		}
 	}
 }

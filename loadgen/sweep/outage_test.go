@@ -76,7 +76,7 @@ func (b *bench) serveTroubled(trouble trouble, runs int, recovers bool) {
 
 // search returns the answer in search.json, and how often concurrency 4 was measured.
 func (b *bench) search() (answer string, runsAt4 int, err error) {
-	b.runs, b.opts.Objective = nil, "p99_ttft<=1h"
+	b.runs, b.opts.SLO = nil, "p99_ttft<=1h"
 	_, err = Search(b.Context(), b.grid(3, 5))
 	for _, cfg := range b.runs {
 		if cfg.Concurrency == 4 {

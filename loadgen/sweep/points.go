@@ -9,20 +9,13 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 // A Shape is an input and an output length, in tokens.
 type Shape struct{ ISL, OSL int }
-
-// Label returns the shape as the names of points have it, such as "8k1k" or "512x128".
-func (s Shape) Label() string {
-	if s.ISL%1024 == 0 && s.OSL%1024 == 0 {
-		return fmt.Sprintf("%dk%dk", s.ISL/1024, s.OSL/1024)
-	}
-	return fmt.Sprintf("%dx%d", s.ISL, s.OSL)
-}
 
 // A Point is one run of a sweep. Only Name and Config are required.
 type Point struct {
@@ -36,14 +29,12 @@ type Point struct {
 	// ReadyTimeout, if set, takes the place of Config.ReadyTimeout when a server is started for it.
 	ReadyTimeout time.Duration
 
-	// Identity, if set, is compared on resuming in place of the workload's settings. It is for
-	// a workload that cannot be prepared without its server.
-	Identity map[string]any
-	// FreeLabels are the keys of Config.Labels that may differ in a saved result.
-	FreeLabels []string
-	// Before, if set, may change the Config just before each run, when its URL is final.
+	// IgnoreLabels are the keys of Config.Labels that may differ in a saved result.
+	IgnoreLabels []string
+	// BeforeRun, if set, may change the Config just before each run, when its URL is final. A saved
+	// point is still compared with the Config as it was given.
 	// newServer says that Config.Serve was started for this run, so its caches are empty.
-	Before func(cfg *loadgen.Config, newServer bool)
+	BeforeRun func(cfg *loadgen.Config, newServer bool)
 	// Aggregate, if set, returns what to save beside a valid result as "agg_<Name>.json", or nil.
 	// It is called after the run, and on resuming if that file is missing.
 	Aggregate func(*loadgen.Result) (any, error)
@@ -110,20 +101,20 @@ func (c Config) point(shape Shape, load float64) Point {
 	}
 	if w, ok := synthetic(c.Base.Workload); ok {
 		w.ISL, w.OSL = shape.ISL, shape.OSL
-		p.Curve, p.Config.Workload = shape.Label(), w
+		p.Curve, p.Config.Workload = display.Lengths(shape.ISL, shape.OSL), w
 		if api := cmp.Or(protocol.Find(string(c.Base.API)), protocol.AtPath(c.Base.URL)); w.Batch > 0 || api != nil && api.Batched {
 			p.Curve = fmt.Sprintf("%d_batch%d", shape.ISL, max(w.Batch, 1))
 		}
 	}
-	p.Name = fmt.Sprintf("%s_%s%s", p.Curve, kind, decimal(load))
+	p.Name = fmt.Sprintf("%s_%s%s", p.Curve, kind, display.Decimal(load))
 	return p
 }
 
 // serverEnv returns the variables for a server that must take this shape and load.
 func (c Config) serverEnv(shape Shape, load float64) []string {
-	env := []string{"CONC=" + decimal(load)}
+	env := []string{"CONC=" + display.Decimal(load)}
 	if c.byRate() {
-		env = []string{"RATE=" + decimal(load)}
+		env = []string{"RATE=" + display.Decimal(load)}
 	}
 	if c.byRate() && c.Base.Concurrency > 0 {
 		env = append(env, fmt.Sprint("CONC=", c.Base.Concurrency))
@@ -205,12 +196,10 @@ func (p Point) load() float64 {
 
 func (p Point) loadName() string {
 	if p.byRate {
-		return "rate " + decimal(p.load())
+		return "rate " + display.Decimal(p.load())
 	}
-	return "concurrency " + decimal(p.load())
+	return "concurrency " + display.Decimal(p.load())
 }
-
-func decimal(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
 func (p Point) title() string {
 	title := cmp.Or(p.Curve, p.Name) + ", " + p.loadName()

@@ -147,7 +147,7 @@ func (s searcher) judge(o Outcome) (v verdict, final bool) {
 	if s.openEnded() {
 		margin = cappedMargin
 	}
-	v = combine(rateVerdicts(o.Result, s.Objective, margin))
+	v = combine(rateVerdicts(o.Result, s.SLO, margin))
 	if o.Result.Warned("ended_early") || errors.Is(o.Err, ErrDown) {
 		if v.met || v.limit == limitLength || v.limit == limitSwing {
 			v.limit = limitBacklog // cutting a run off can hide it

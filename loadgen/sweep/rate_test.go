@@ -56,7 +56,7 @@ func TestASweepStopsClimbingAtOverloadAndResumesThere(t *testing.T) {
 func TestSearchByRateRefusesABacklogAndRepricesWithoutMeasuring(t *testing.T) {
 	b := newBench(t)
 	b.overloadAbove(700)
-	b.opts.Objective = "output_throughput>=0" // which an overloaded server meets
+	b.opts.SLO = "output_throughput>=0" // which an overloaded server meets
 	if _, err := Search(t.Context(), b.rates(200, 2000)); err != nil {
 		t.Fatal(err)
 	}
@@ -80,7 +80,7 @@ func TestSearchByRateRefusesABacklogAndRepricesWithoutMeasuring(t *testing.T) {
 
 func TestAFailedPointEndsEarlyAndIsNoEvidenceForAnotherObjective(t *testing.T) {
 	b := newBench(t)
-	b.cfg.Requests, b.cfg.Duration, b.opts.Objective = 0, time.Hour, "p99_ttft<=1ns"
+	b.cfg.Requests, b.cfg.Duration, b.opts.SLO = 0, time.Hour, "p99_ttft<=1ns"
 	for _, measures := range []bool{true, false} {
 		b.runs = nil
 		answer, err := Search(t.Context(), b.rates(300))
@@ -88,7 +88,7 @@ func TestAFailedPointEndsEarlyAndIsNoEvidenceForAnotherObjective(t *testing.T) {
 			t.Fatalf("after %d runs: %v\n%s", len(b.runs), err, answer.Text())
 		}
 	}
-	b.opts.Objective = "p99_e2el<=1ns"
+	b.opts.SLO = "p99_e2el<=1ns"
 	if _, err := Search(t.Context(), b.rates(300)); err != nil || len(b.runs) == 0 {
 		t.Errorf("after %d runs: %v", len(b.runs), err)
 	}
@@ -96,7 +96,7 @@ func TestAFailedPointEndsEarlyAndIsNoEvidenceForAnotherObjective(t *testing.T) {
 
 func TestAnUnclearRateRunsLongerUpToItsCapAndResumes(t *testing.T) {
 	b := newBench(t)
-	b.cfg.Requests, b.cfg.Concurrency, b.opts.Objective = 0, 8, "p99.99_ttft<=1h" // no sample here supports that
+	b.cfg.Requests, b.cfg.Concurrency, b.opts.SLO = 0, 8, "p99.99_ttft<=1h" // no sample here supports that
 	b.opts.Measure = func(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
 		b.runs, cfg.StopIf = append(b.runs, cfg), nil
 		res, err := loadgen.Run(ctx, cfg)
@@ -173,7 +173,7 @@ func TestRatesAreChecked(t *testing.T) {
 		"Config.Peak":                        {Rates: []float64{1}, Peak: -1},
 		"Config.MaxDuration":                 {Concurrency: []int{1}, MaxDuration: time.Second},
 	} {
-		cfg.Dir, cfg.Objective = t.TempDir(), "p99_ttft<=1s"
+		cfg.Dir, cfg.SLO = t.TempDir(), "p99_ttft<=1s"
 		if _, err := Search(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -183,7 +183,7 @@ func TestRatesAreChecked(t *testing.T) {
 func TestASearchThatGoesOneWayTriesTheEndOfItsRange(t *testing.T) {
 	for objective, end := range map[string]float64{"max_ttft<=1ns": 200, "output_throughput>=0": 20000} {
 		b := newBench(t)
-		b.opts.Objective, b.opts.Tolerance = objective, 0.02
+		b.opts.SLO, b.opts.Tolerance = objective, 0.02
 		if _, err := Search(t.Context(), b.rates(200, 20000)); err != nil || len(b.runs) != 4 || b.runs[3].Rate != end {
 			t.Errorf("%s: %d runs, error %v", objective, len(b.runs), err)
 		}
@@ -193,7 +193,7 @@ func TestASearchThatGoesOneWayTriesTheEndOfItsRange(t *testing.T) {
 func TestASearchRefusesFiguresThatWholeRepliesLack(t *testing.T) {
 	for _, base := range []loadgen.Config{{NoStream: true}, {API: loadgen.Rerank}} {
 		b := newBench(t)
-		b.cfg.NoStream, b.cfg.API, b.opts.Objective = base.NoStream, base.API, "p99_e2el<=1s,p99_ttft<=1s"
+		b.cfg.NoStream, b.cfg.API, b.opts.SLO = base.NoStream, base.API, "p99_e2el<=1s,p99_ttft<=1s"
 		if _, err := Search(t.Context(), b.rates(1, 200)); err == nil || !strings.Contains(err.Error(), "limit E2EL") || len(b.runs) > 0 {
 			t.Errorf("after %d runs: %v", len(b.runs), err)
 		}

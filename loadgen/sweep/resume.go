@@ -30,7 +30,7 @@ var freeSettings = []string{
 }
 
 func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, error) {
-	identity, err := r.digests.identity(ctx, p)
+	identity, err := r.digests.identity(ctx, p.Config.Workload)
 	if err != nil {
 		return pointSettings{}, err
 	}
@@ -169,7 +169,7 @@ func (s pointSettings) differences(saved Outcome) []string {
 	labels := func(all map[string]string) map[string]any {
 		own := map[string]string{}
 		for key, value := range all {
-			if !slices.Contains(saved.FreeLabels, key) {
+			if !slices.Contains(saved.IgnoreLabels, key) {
 				own[server.Redact(key)] = server.Redact(value)
 			}
 		}

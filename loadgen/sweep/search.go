@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"path/filepath"
 	"regexp"
@@ -16,7 +17,7 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
-// Search looks for the highest concurrency or rate that meets cfg.Objective, and each class's own,
+// Search looks for the highest concurrency or rate that meets cfg.SLO, and each class's own,
 // with no failed request. A rate must also leave no growing backlog, and its run ends once it has
 // clearly failed. Search assumes that whatever fails at one load also fails above it. Points are
 // saved and reused as by [Run], and search.json is rewritten after each.
@@ -24,7 +25,7 @@ import (
 // It is no error if nothing meets the objective: Best and BestRate are then nil. The answer is never nil, and
 // with an error it holds what was found until then.
 func Search(ctx context.Context, cfg Config) (*Answer, error) {
-	answer := &Answer{Format: 1, Objective: cfg.Objective, Tolerance: cfg.Tolerance, Trials: []Trial{}}
+	answer := &Answer{Format: 1, SLO: cfg.SLO, Tolerance: cfg.Tolerance, Trials: []Trial{}}
 	if err := cfg.validateSearch(); err != nil {
 		return answer, err
 	}
@@ -54,10 +55,10 @@ func (c Config) validateSearch() error {
 	mix, _ := c.Base.Workload.(traffic.Mix)
 	whole := c.byRate() && c.Base.NoStream || mix == nil && protocol.Batched(string(c.Base.API))
 	switch {
-	case whole && streamedFigure.MatchString(c.Objective):
-		return errors.New("replies that come whole have no TTFT, TPOT or ITL for Config.Objective to judge: limit E2EL, as in 'p99_e2el<=500ms'")
-	case c.Objective == "" && !slices.ContainsFunc(mix, func(class traffic.Class) bool { return class.SLO != "" }):
-		return errors.New("give Config.Objective: what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	case whole && streamedFigure.MatchString(c.SLO):
+		return errors.New("replies that come whole have no TTFT, TPOT or ITL for Config.SLO to judge: limit E2EL, as in 'p99_e2el<=500ms'")
+	case c.SLO == "" && !slices.ContainsFunc(mix, func(class traffic.Class) bool { return class.SLO != "" }):
+		return errors.New("give Config.SLO: what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 	case !(c.Tolerance >= 0 && c.Tolerance <= 1):
 		return errors.New("Config.Tolerance must be a share from 0 to 1, such as 0.02")
 	case !(c.Peak >= 0 && c.Peak <= mostLoad):
@@ -66,10 +67,10 @@ func (c Config) validateSearch() error {
 		return errors.New("Config.MaxDuration is a time above 0, for Config.Rates with no Config.Requests or Config.Duration")
 	case len(c.Points) > 0 || len(c.Shapes) > 1 || c.Repeat > 1:
 		return errors.New("a search takes no Config.Points, no Config.Repeat and one of Config.Shapes at most")
-	case c.Objective == "":
+	case c.SLO == "":
 		return nil
 	}
-	_, err := new(loadgen.Result).Meets(c.Objective)
+	_, err := new(loadgen.Result).Meets(c.SLO)
 	return err
 }
 
@@ -128,11 +129,12 @@ func (s searcher) record(answer *Answer, o Outcome, v verdict) error {
 	if s.Peak == 0 && !gjson.GetBytes(o.Result.Findings, "capacity").Exists() {
 		return nil
 	}
-	fleet := Fleet{Peak: s.Peak}
-	if v.met {
-		fleet = o.fleet(s.Peak)
+	capacity := map[string]float64{"peak": s.Peak}
+	if replicas := float64(o.replicas(s.Peak)); v.met {
+		capacity["replicas"], capacity["gpus_needed"] = replicas, replicas*float64(o.Config.GPUs)
 	}
-	return s.folder.amend(o, "capacity", fleet)
+	maps.DeleteFunc(capacity, func(_ string, count float64) bool { return count == 0 })
+	return s.folder.amend(o, "capacity", capacity)
 }
 
 // logDoubts warns if something other than the load may have set the limit.

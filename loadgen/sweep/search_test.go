@@ -56,7 +56,7 @@ func TestSearchCountsFailuresAgainstAPointAndResumes(t *testing.T) {
 		}
 		return nil
 	}
-	b.opts.Objective = "p99_ttft<=1h"
+	b.opts.SLO = "p99_ttft<=1h"
 	for _, resumed := range []bool{false, true} {
 		b.runs = nil
 		answer, err := Search(t.Context(), b.grid(1, 64))

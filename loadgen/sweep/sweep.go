@@ -29,8 +29,8 @@ var ErrNotRun = errors.New("not run")
 // A nil error means that every point is valid and saved. If only some have a result, the error
 // matches [loadgen.ErrInvalid]. If saved points have other settings, nothing is sent.
 func Run(ctx context.Context, cfg Config) ([]Outcome, error) {
-	if cfg.Objective != "" {
-		return nil, errors.New("Config.Objective is for Search: to judge each point of a sweep, give Config.Base an SLO")
+	if cfg.SLO != "" {
+		return nil, errors.New("Config.SLO is for Search: to judge each point of a sweep, give Config.Base an SLO")
 	}
 	if cfg.Peak != 0 || cfg.MaxDuration != 0 {
 		return nil, errors.New("Config.Peak and Config.MaxDuration are for Search")

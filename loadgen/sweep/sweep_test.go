@@ -216,7 +216,7 @@ func TestAggregatesAreForValidPointsAndAreRestored(t *testing.T) {
 	points := func(label string) Config {
 		cfg := b.opts
 		for i, name := range []string{"a", "b"} {
-			p := Point{Name: name, Config: b.cfg, FreeLabels: []string{"free"}}
+			p := Point{Name: name, Config: b.cfg, IgnoreLabels: []string{"free"}}
 			p.Config.Concurrency, p.Config.Labels = i+1, map[string]string{"free": label}
 			p.Aggregate = func(res *loadgen.Result) (any, error) { return res.Completed, nil }
 			cfg.Points = append(cfg.Points, p)
@@ -240,7 +240,7 @@ func TestABadConfigNamesItsField(t *testing.T) {
 		"Config.Concurrency": func(c *Config) { c.Concurrency = []int{4, 0} },
 		"Config.Shapes":      func(c *Config) { c.Shapes = []Shape{{8, 8}} },
 		"Config.Repeat":      func(c *Config) { c.Repeat = 1001 },
-		"Config.Objective":   func(c *Config) { c.Objective = "p99_ttft<=1s" },
+		"Config.SLO":         func(c *Config) { c.SLO = "p99_ttft<=1s" },
 		"Config.Points":      func(c *Config) { c.Points = []Point{{Name: "a"}} },
 		"Point.Name":         func(c *Config) { c.Concurrency, c.Points = nil, []Point{{Name: "sub/a", Config: c.Base}} },
 	} {

@@ -136,7 +136,7 @@ func figure(res *loadgen.Result, name string) float64 {
 func (o Outcome) cells(columns []column) []string {
 	cells := []string{display.Count(o.Config.Concurrency)}
 	if o.byRate {
-		cells[0] = decimal(o.load())
+		cells[0] = display.Decimal(o.load())
 	}
 	for _, c := range columns {
 		cell := "-"

@@ -27,8 +27,8 @@ func (s searcher) pointAt(load float64) Point {
 	p := s.point(shape, load)
 	p.Env = s.serverEnv(shape, s.highest) // one server takes every point
 	if p.byRate {
-		p.Config.SLO = s.Objective
-		p.Config.StopIf = func(soFar *loadgen.Result) bool { return hasFailed(soFar, s.Objective) }
+		p.Config.SLO = s.SLO
+		p.Config.StopIf = func(soFar *loadgen.Result) bool { return hasFailed(soFar, s.SLO) }
 		return p
 	}
 	concurrency := p.Config.Concurrency
@@ -91,7 +91,7 @@ func (s searcher) tryConcurrency(ctx context.Context, p Point, number int) (Outc
 	if err != nil {
 		return outcome, verdict{}, err
 	}
-	all := objectiveVerdicts(outcome.Result, s.Objective, 0)
+	all := objectiveVerdicts(outcome.Result, s.SLO, 0)
 	return outcome, combine(append(all, runVerdict(outcome.Result, false))), nil
 }
 

@@ -2,20 +2,18 @@ package traffic
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"math"
-	"slices"
 
 	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// Base returns the [loadgen.Synthetic] or [loadgen.Dataset] that the class is built on. It has the
+// base returns the [loadgen.Synthetic] or [loadgen.Dataset] that the class is built on. It has the
 // class's lengths where they are fixed.
-func (c Class) Base() loadgen.Workload {
+func (c Class) base() loadgen.Workload {
 	p := c.Prompts
 	if !c.ISL.varies() {
 		p.ISL = cmp.Or(c.ISL.Quantile(0), p.ISL)
@@ -32,24 +30,15 @@ func (c Class) Base() loadgen.Workload {
 	}
 }
 
-// Settings identifies what the class sends, together with the settings of its Base. It holds no
-// credential: headers are a digest, which leaves out the values of those that carry one.
-func (c Class) Settings() map[string]any {
+// settings identifies what the class sends, together with the settings of its base. It holds no credential.
+func (c Class) settings() map[string]any {
 	settings := map[string]any{
 		"name": c.label(), "share": cmp.Or(c.Share, 1), "api": string(c.API), "model": c.Model, "system_len": c.SystemLen,
 		"isl": c.ISL.String(), "osl": c.OSL.String(), "turns": c.Turns.String(), "think": c.Think.String(),
 		"no_stream": c.NoStream, "allow_eos": c.AllowEOS, "max_tokens_field": c.MaxTokensField,
 	}
 	maps.DeleteFunc(settings, func(_ string, value any) bool { return value == "" || value == 0 || value == (*bool)(nil) })
-	if len(c.ExtraBody) > 0 {
-		settings["extra_body"] = secret.Set{}.WithFields(c.ExtraBody).HideInFields(c.ExtraBody)
-	}
-	if len(c.Header) > 0 {
-		public := c.Header.Clone()
-		maps.DeleteFunc(public, func(name string, _ []string) bool { return secret.IsName(name) })
-		settings["header_names"] = slices.Sorted(maps.Keys(c.Header))
-		settings["header_digest"] = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", public)))
-	}
+	maps.Copy(settings, secret.Identify(c.Header, c.ExtraBody))
 	return settings
 }
 
@@ -100,7 +89,7 @@ func (c Class) converses() bool { return c.Turns.Quantile(1) > 1 }
 // generatedKey names a setting that only generated prompts can have, if the class has any.
 func (c Class) generatedKey() string {
 	switch p := c.Prompts; {
-	case !c.ISL.IsZero() || p.ISL > 0:
+	case c.ISL.given() || p.ISL > 0:
 		return "isl"
 	case c.converses():
 		return "turns"
@@ -132,7 +121,7 @@ func (c Class) validate() error {
 		return errors.New("a range ratio and a distribution both vary the lengths: drop one of the two")
 	}
 	for _, d := range []Distribution[int]{c.ISL, c.OSL, c.Turns} {
-		if !d.IsZero() && d.Quantile(0) < 1 {
+		if d.given() && d.Quantile(0) < 1 {
 			return errors.New("lengths and turns must be 1 or more")
 		}
 	}

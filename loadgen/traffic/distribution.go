@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // A Quantity is what a distribution gives: a count of tokens or turns, or a time.
@@ -36,17 +38,17 @@ func Fixed[T Quantity](value T) Distribution[T] {
 	return Distribution[T]{text: fmt.Sprint(value), quantile: func(float64) float64 { return 0 }, min: float64(value), max: float64(value)}
 }
 
-// String returns a text that [Parse] reads. It is the same however the numbers were spelled.
+// String returns a text that [Parse] reads. It is the same however the numbers were spelled,
+// and empty for the zero Distribution.
 func (d Distribution[T]) String() string { return d.text }
 
-// IsZero reports whether the distribution was not given.
-func (d Distribution[T]) IsZero() bool { return d.quantile == nil }
+func (d Distribution[T]) given() bool { return d.quantile != nil }
 
 // Quantile returns the value that a share p of all values do not exceed. Tails end at one in
 // a million, so 0 gives the least value and 1 the greatest. The zero Distribution gives 0.
 func (d Distribution[T]) Quantile(p float64) T {
 	const tail = 1e-6
-	if d.IsZero() {
+	if !d.given() {
 		return 0
 	}
 	return T(math.Round(min(max(d.quantile(min(max(p, tail), 1-tail)), d.min), d.max)))
@@ -63,7 +65,7 @@ type unit struct {
 }
 
 var (
-	counts = unit{least: 1, most: 1 << 24, step: 1, read: readCount, write: writeNumber}
+	counts = unit{least: 1, most: 1 << 24, step: 1, read: readCount, write: display.Decimal}
 	times  = unit{most: float64(100 * 24 * time.Hour), read: readTime, write: func(ns float64) string { return time.Duration(ns).String() }}
 )
 
@@ -124,8 +126,6 @@ func readNumber(text string) (float64, error) {
 	}
 	return math.Abs(number), nil // -0 passes the check
 }
-
-func writeNumber(number float64) string { return strconv.FormatFloat(number, 'f', -1, 64) }
 
 // readWeight reads a share, with or without a percent sign.
 func readWeight(text string) (float64, error) {

@@ -45,7 +45,7 @@ func TestFitFindsWhatMadeALog(t *testing.T) {
 		}
 	}
 	fitted, file := fitAndLoad(t, fixture.Save(t, t.TempDir(), "secret.csv", log.String()))
-	chat := file.Classes[slices.IndexFunc(file.Classes, func(c traffic.Class) bool { return !c.Turns.IsZero() })]
+	chat := file.Classes[slices.IndexFunc(file.Classes, func(c traffic.Class) bool { return c.Turns.String() != "" })]
 	if len(file.Classes) != 2 || chat.Share != 25 || chat.Turns.String() != "3" || chat.Think.Quantile(0.5) != 5*time.Second {
 		t.Errorf("the classes are not the log's:\n%s", fitted)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/picture"
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -155,7 +156,7 @@ func distribution[T Quantity](name string, target *Distribution[T], otherwise T)
 	}), unlessZero(otherwise)}
 	if target.varies() {
 		k.value = target.String()
-	} else if !target.IsZero() {
+	} else if target.given() {
 		k.value = target.Quantile(0)
 	}
 	return k
@@ -237,8 +238,8 @@ func (c *Class) addObjective(text string) error {
 func readText(text string) (string, error) { return text, nil }
 
 func readAPI(text string) (loadgen.API, error) {
-	if text = strings.ToLower(text); !slices.Contains(loadgen.APIs(), text) {
-		return "", unknown("API", text, loadgen.APIs())
+	if text = strings.ToLower(text); !slices.Contains(protocol.Names(), text) {
+		return "", unknown("API", text, protocol.Names())
 	}
 	return loadgen.API(text), nil
 }

@@ -139,7 +139,7 @@ func (c Class) under(own Class) Class {
 	if own.generatedKey() != "" {
 		c.Dataset = ""
 	}
-	if !own.Turns.IsZero() && !own.converses() {
+	if own.Turns.given() && !own.converses() {
 		c.Think = own.Think
 	}
 	return c

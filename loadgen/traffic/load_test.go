@@ -127,8 +127,11 @@ func TestClassesStartFromTheDefaults(t *testing.T) {
 	for i, want := range []loadgen.Workload{
 		loadgen.Synthetic{ISL: 9, OSL: 7}, loadgen.Synthetic{ISL: 5, OSL: 7}, loadgen.Dataset{Path: prompts, OSL: 7},
 	} {
-		if got := file.Classes[i].Base(); !reflect.DeepEqual(got, want) {
-			t.Errorf("class %d is %+v, want %+v", i, got, want)
+		var cfg loadgen.Config
+		class := file.Classes[i]
+		class.Name, class.Header = "", nil // so that a plain workload can stand for it
+		if err := (traffic.File{Classes: traffic.Mix{class}}).Apply(&cfg); err != nil || !reflect.DeepEqual(cfg.Workload, want) {
+			t.Errorf("class %d is %+v, want %+v; error: %v", i, cfg.Workload, want, err)
 		}
 	}
 	if own, bare := file.Classes[0].Header, file.Classes[1].Header; len(own) != 2 || len(bare) != 1 {

@@ -59,7 +59,7 @@ func (x *mixer) plan() (plan loadgen.Plan, err error) {
 	classes := map[string]any{}
 	var names, tokenizers []string
 	for _, p := range x.players {
-		settings := p.Settings()
+		settings := p.settings()
 		settings["prompts"], classes[p.label()] = p.plan.Settings, settings
 		names, tokenizers = append(names, cmp.Or(p.Name, "traffic")), append(tokenizers, p.plan.Tokenizer)
 		if p.Name != "" || len(x.players) > 1 || p.routed() {
@@ -140,8 +140,8 @@ func (x *mixer) finish(res *loadgen.Result) {
 }
 
 // Apply gives cfg the file's classes as its workload, and any stages and burstiness.
-// A burstiness that cfg has already is kept. A lone class with no name and nothing beyond its
-// Base becomes that, so that its results can be compared with those of such a workload.
+// A burstiness that cfg has already is kept. A lone class with no name that a
+// [loadgen.Synthetic] or [loadgen.Dataset] can stand for becomes one, so that their results can be compared.
 func (f File) Apply(cfg *loadgen.Config) error {
 	if len(f.Stages) > 0 {
 		if cfg.Rate > 0 {
@@ -156,7 +156,7 @@ func (f File) Apply(cfg *loadgen.Config) error {
 	cfg.Workload = f.Classes
 	first := f.Classes[0]
 	if len(f.Classes) == 1 && first.plain() {
-		cfg.Workload = first.Base()
+		cfg.Workload = first.base()
 	}
 	if !slices.ContainsFunc(f.Classes, func(c Class) bool { return c.API != first.API }) {
 		cfg.API = cmp.Or(first.API, cfg.API)

@@ -161,7 +161,7 @@ func (c *call) addOption(item string) error {
 func (c *call) String() string {
 	var items []string
 	for _, o := range c.options {
-		items = append(items, c.unit.write(o.value)+":"+writeNumber(o.weight))
+		items = append(items, c.unit.write(o.value)+":"+display.Decimal(o.weight))
 	}
 	for _, name := range forms[c.name].names {
 		if value, given := c.named[name]; given {

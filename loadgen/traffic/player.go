@@ -48,7 +48,7 @@ func newPlayer(ctx context.Context, c Class, setup loadgen.Setup) (p *player, er
 		}
 	}
 
-	switch base := c.Base().(type) {
+	switch base := c.base().(type) {
 	case loadgen.Dataset:
 		base.OSL = cmp.Or(c.OSL.Quantile(0.5), base.OSL)
 		p.plan, err = base.PrepareRequests(ctx, setup)

@@ -62,7 +62,7 @@ var flagNames = strings.NewReplacer(
 	"Config.Repeat", "--repeat",
 	"Config.Peak", "--peak",
 	"Config.MaxDuration", "--max-duration",
-	"Config.Objective", "--slo",
+	"Config.SLO", "--slo",
 )
 
 // Message returns the library's words as the command shows them.

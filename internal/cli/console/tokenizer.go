@@ -29,7 +29,7 @@ func StartFinder(cmd *cobra.Command, finder *loadgen.TokenizerFinder) (*tokenize
 			fmt.Fprintln(cmd.ErrOrStderr(), " ", display.Printable(Message(reason.Error())))
 		}
 	}
-	found, err := finder.Local(cmd.Context(), "", false)
+	found, err := finder.Find(cmd.Context(), loadgen.Setup{}, false)
 	return found.Local, err
 }
 

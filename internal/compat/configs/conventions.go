@@ -3,9 +3,9 @@ package configs
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +16,6 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/compat/agentx"
 	"github.com/goloadgen/go-loadgen/internal/compat/inferencex"
 	"github.com/goloadgen/go-loadgen/internal/protocol"
-	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/trace/player"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
@@ -80,7 +79,7 @@ func (c conventions) point(job inferencex.Job) (sweep.Point, error) {
 		Curve:  job.Key + " " + job.Work() + " " + job.Topology(),
 		Config: c.base,
 		// Two configs may share a recipe, and an edit elsewhere in one may renumber its variants.
-		FreeLabels: []string{"config", "variant"},
+		IgnoreLabels: []string{"config", "variant"},
 	}
 	labels := map[string]string{
 		"config": job.Key, "topology": job.Topology(), "hardware": job.Runner, "framework": job.Framework,
@@ -120,7 +119,7 @@ func (c conventions) fixedLength(job inferencex.Job, p sweep.Point) (sweep.Point
 	if job.ModelPrefix == "dsv4" && w.ChatTemplate && w.ChatOptions.Template == "" {
 		w.ChatOptions.Format = tokenizer.DeepSeekV4
 	}
-	p.Before = sending(modelCheck{w})
+	p.BeforeRun = sending(modelCheck{w})
 	p.Aggregate = func(res *loadgen.Result) (any, error) {
 		file, err := json.Marshal(res)
 		if err != nil {
@@ -133,10 +132,10 @@ func (c conventions) fixedLength(job inferencex.Job, p sweep.Point) (sweep.Point
 		return p, nil
 	}
 	// A named tokenizer with no template must fail before a server has spent its minutes starting.
-	named, err := w.Finder.Local(c.cmd.Context(), "", true)
-	if err == nil && named.Local != nil && !named.HasTemplate() {
+	_, err := w.Finder.Find(c.cmd.Context(), loadgen.Setup{}, true)
+	if errors.Is(err, tokenizer.ErrNoTemplate) {
 		err = fmt.Errorf("%s needs the chat template, and %s has none: "+
-			"give one with --chat-template-file, or go without with --chat-template=false", job.Key, named.Name)
+			"give one with --chat-template-file, or go without with --chat-template=false", job.Key, w.Finder.Name)
 	}
 	return p, err
 }
@@ -156,16 +155,8 @@ func (c conventions) agentic(job inferencex.Job, p sweep.Point) (_ sweep.Point, 
 	p.Config.Requests, p.Config.Warmup, p.Config.DrainWarmup = 0, 0, false // the scenario has its own
 	w := p.Config.Workload.(player.Workload)
 
-	named, err := c.prompts.Finder.Local(c.cmd.Context(), "", false)
-	p.Identity = saved.TokenizerIdentity(c.prompts.Finder.Name, named.Local)
-	maps.Copy(p.Identity, map[string]any{
-		"scenario": "agentx", "corpus": w.Corpus.Digest, "speed": cmp.Or(w.Speed, 1), "max_context_length": w.MaxContext,
-		"idle_cap_ns": w.IdleCap, "session_headers": strings.Join(w.Affinity.Headers, ","),
-	})
-	maps.DeleteFunc(p.Identity, func(_ string, value any) bool { return reflect.ValueOf(value).IsZero() })
-
 	var collected *agentx.Point // of the latest run
-	p.Before = func(cfg *loadgen.Config, _ bool) {
+	p.BeforeRun = func(cfg *loadgen.Config, _ bool) {
 		collected = new(agentx.Point)
 		w.OnTurn = collected.Add
 		cfg.Workload = modelCheck{w}
@@ -176,5 +167,5 @@ func (c conventions) agentic(job inferencex.Job, p sweep.Point) (_ sweep.Point, 
 		}
 		return row, nil
 	}
-	return p, err
+	return p, nil
 }

@@ -152,7 +152,7 @@ const harnessTimeout = 6 * time.Hour
 func (c conventions) testPoint(t perftest.Test, run sweep.Shape) sweep.Point {
 	p := sweep.Point{
 		Name:   t.ResultName(run),
-		Curve:  t.Deployment + " " + run.Label() + display.OnlyIf(t.Streaming, " streaming"),
+		Curve:  t.Deployment + " " + display.Lengths(run.ISL, run.OSL) + display.OnlyIf(t.Streaming, " streaming"),
 		Config: c.base,
 	}
 	if !c.given("ready-timeout") {
@@ -180,6 +180,6 @@ func (c conventions) testPoint(t perftest.Test, run sweep.Shape) sweep.Point {
 	cfg.AnyModel = cfg.Model != "" // trtllm-serve lists a folder by its last name
 	cfg.Timeout, cfg.IdleTimeout = cmp.Or(cfg.Timeout, harnessTimeout), cmp.Or(cfg.IdleTimeout, harnessTimeout)
 	w.ISL, w.OSL = cmp.Or(w.ISL, run.ISL), cmp.Or(w.OSL, run.OSL)
-	cfg.Workload, p.Before = w, sending(harnessPrompts{w, t.UsesArticles()})
+	cfg.Workload, p.BeforeRun = w, sending(harnessPrompts{w, t.UsesArticles()})
 	return p
 }

@@ -39,7 +39,7 @@ func (w inferenceXPrompts) Prepare(ctx context.Context, setup loadgen.Setup) (lo
 	case w.TokenIDs || w.PrefixLen > 0 || w.ChatOptions.Template != "" || len(w.ChatOptions.Args) > 0:
 		return w.substitute(ctx, setup, "a flag asks for what InferenceX's client does not do")
 	}
-	found, err := w.Finder.Local(ctx, setup.Model, w.usesTokenizersTemplate())
+	found, err := w.Finder.Find(ctx, loadgen.Setup{Model: setup.Model}, w.usesTokenizersTemplate())
 	if err != nil {
 		return loadgen.Plan{}, err
 	}
@@ -83,7 +83,7 @@ type harnessPrompts struct {
 }
 
 func (w harnessPrompts) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
-	found, err := w.Finder.Local(ctx, setup.Model, false)
+	found, err := w.Finder.Find(ctx, loadgen.Setup{Model: setup.Model}, false)
 	plain := loadgen.Synthetic{Finder: w.Finder, ISL: w.ISL, OSL: w.OSL}
 	reason := "a flag asks for what the harness does not do"
 	switch {
@@ -105,7 +105,7 @@ func (w harnessPrompts) Prepare(ctx context.Context, setup loadgen.Setup) (loadg
 	return withOtherPrompts(plan, reason), err
 }
 
-// sending returns a point's Before, which sends w, unsalted if nothing is in the server's cache.
+// sending returns a point's BeforeRun, which sends w, unsalted if nothing is in the server's cache.
 func sending(w loadgen.Workload) func(*loadgen.Config, bool) {
 	return func(cfg *loadgen.Config, newServer bool) {
 		cfg.Workload = w

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // ExpName returns the job's exp-name.
@@ -94,7 +96,7 @@ func (j Job) Work() string {
 	if j.Scenario == Agentic {
 		return "agentic"
 	}
-	return j.Label()
+	return display.Lengths(j.ISL, j.OSL)
 }
 
 // Topology describes the deployment briefly, leaving out what is at its default:

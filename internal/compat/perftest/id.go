@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
@@ -127,6 +128,6 @@ var unsafeInName = regexp.MustCompile(`^\.|[^\w.-]`)
 
 // ResultName returns the id as a file name, with only one run's lengths in it.
 func (t Test) ResultName(run sweep.Shape) string {
-	name := strings.Replace(t.ID, "input_output_len:"+t.labels["input_output_len"], run.Label(), 1)
+	name := strings.Replace(t.ID, "input_output_len:"+t.labels["input_output_len"], display.Lengths(run.ISL, run.OSL), 1)
 	return unsafeInName.ReplaceAllString(name, "_")
 }

@@ -132,7 +132,7 @@ type replay struct {
 func (r *replay) makePool(ctx context.Context, plan *loadgen.Plan) (err error) {
 	var found loadgen.FoundTokenizer
 	if r.Finder != nil {
-		found, err = r.Finder.Find(ctx, r.setup)
+		found, err = r.Finder.Find(ctx, r.setup, false)
 		if err != nil {
 			return err
 		}
