@@ -30,6 +30,7 @@ type loop struct {
 	client *Client
 	epoll  int
 	parker *parker
+	napper napper
 	size   atomic.Int64 // connections
 
 	conns    []*polledConn // by descriptor
@@ -119,6 +120,7 @@ func (l *loop) poll() []unix.EpollEvent {
 		n = l.parker.wait(time.Time{})
 	case l.bursting && !l.othersWait():
 		l.parker.setGate(false)
+		rawSleepUntil(l.napper.nextRound(l.polled))
 		n = rawWait(l.epoll, l.ready[:], linger)
 	default:
 		n = l.parker.wait(time.Now().Add(tick))
@@ -127,6 +129,7 @@ func (l *loop) poll() []unix.EpollEvent {
 	if l.open > 0 {
 		l.client.meter.looked(l.polled, t)
 	}
+	l.napper.sawRound(n, t-l.polled)
 	l.polled, l.bursting = t, n > 0 && t-l.polled < linger
 	return l.ready[:n]
 }

@@ -90,7 +90,10 @@ func (c *polledConn) read() {
 // deliver takes the bytes of one read, in clear.
 func (c *polledConn) deliver(p []byte, when arrival) {
 	if l := c.loop; c.open && c.started != 0 {
-		l.log.add(when, c.receive(p, when.at))
+		before := c.at
+		events := c.receive(p, when.at)
+		l.log.add(when, events)
+		l.napper.sawRead(when, events, before)
 		l.earliest = min(l.earliest, c.deadline())
 		c.settle()
 	} else if c.receiveUnasked(p) {
