@@ -4,6 +4,7 @@ package dataset
 
 import (
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/tidwall/gjson"
@@ -58,6 +59,9 @@ func Entries(path string) iter.Seq2[Entry, error] {
 			}
 			return nil
 		})
+		if errors.Is(err, errNotObject) {
+			err = fmt.Errorf(`%w: write {"prompt": "…"}`, err)
+		}
 		if err != nil && !errors.Is(err, errStop) {
 			yield(Entry{}, err)
 		}

@@ -89,9 +89,6 @@ func (r row) unwrap(envelopes []string, inBody bool) {
 }
 
 func parse(value gjson.Result) (entry Entry, err error) {
-	if !value.IsObject() {
-		return entry, errors.New(`not a JSON object: write {"prompt": "…"}`)
-	}
 	r := row{}.add(value, false)
 	if turns := r["turns"].Array(); len(turns) > 0 && turns[0].IsObject() && !turns[0].Get("content").Exists() && !turns[0].Get("value").Exists() {
 		r.add(turns[0], false) // each of aiperf's turns is a row

@@ -92,3 +92,5 @@ func (p *idParser) endID() {
 	p.add(run{p.id, 1})
 	p.id, p.digits, p.negative, p.point, p.spaced = 0, 0, false, false, false
 }
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }

@@ -1,4 +1,5 @@
-// Package jsontext writes JSON in pieces or with ordered keys, and names the differences between two values by their keys.
+// Package jsontext has what encoding/json lacks: it splits a long file into objects, writes JSON
+// in pieces or with ordered keys, and names the differences between two values by their keys.
 package jsontext
 
 import (

@@ -2,8 +2,6 @@ package table
 
 import (
 	"bufio"
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,23 +9,23 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 const maxKeys = 1000 // that are considered as names of columns
 
 // objects reads JSON objects that follow each other, are in a list, or are the "data" of pages.
 type objects struct {
-	*bufio.Scanner
-	line, nextLine int
-	page           []gjson.Result
-	seen           map[string]bool // keys
-	paths          []string        // by column; empty until one has been seen
+	scanner *jsontext.Scanner
+	line    int
+	page    []gjson.Result
+	seen    map[string]bool // keys
+	paths   []string        // by column; empty until one has been seen
 }
 
-func (s *source) startJSON(in io.Reader) (batch, error) {
-	o := &objects{Scanner: bufio.NewScanner(in), nextLine: 1, seen: map[string]bool{}, paths: s.names}
-	o.Buffer(make([]byte, headSize), maxRow)
-	o.Split(o.split)
+func (s *source) startJSON(in *bufio.Reader) (batch, error) {
+	o := &objects{scanner: jsontext.NewScanner(in, maxRow), seen: map[string]bool{}, paths: s.names}
 	var header []string
 	s.read = func(to *row) error {
 		object, err := o.next()
@@ -83,16 +81,19 @@ func (o *objects) fill(to *row, object gjson.Result) (fresh []string) {
 
 func (o *objects) next() (gjson.Result, error) {
 	for len(o.page) == 0 {
-		if !o.Scan() {
-			if errors.Is(o.Err(), bufio.ErrTooLong) {
-				return gjson.Result{}, fmt.Errorf("line %d: an object is longer than the limit of %d MiB", o.nextLine, maxRow>>20)
-			}
-			return gjson.Result{}, cmp.Or(o.Err(), io.EOF)
+		text, line, err := o.scanner.Next()
+		switch {
+		case errors.Is(err, jsontext.ErrOpenArray): // a log may still be growing
+			return gjson.Result{}, io.EOF
+		case errors.Is(err, jsontext.ErrLimit):
+			return gjson.Result{}, fmt.Errorf("line %d: %w", line, err)
+		case err != nil:
+			return gjson.Result{}, err
+		case text[0] != '{' || !gjson.ValidBytes(text):
+			return gjson.Result{}, fmt.Errorf("line %d: want a whole JSON object, found %.40q", line, text)
 		}
-		object := gjson.Parse(o.Text())
-		if !object.IsObject() || !gjson.Valid(object.Raw) {
-			return object, fmt.Errorf("line %d: want a whole JSON object, found %.40q", o.line, o.Text())
-		}
+		o.line = line
+		object := gjson.ParseBytes(text)
 		if !strings.Contains(object.Raw, `"data"`) || !object.Get("data.0").IsObject() {
 			return object, nil
 		}
@@ -101,42 +102,4 @@ func (o *objects) next() (gjson.Result, error) {
 	object := o.page[0]
 	o.page = o.page[1:]
 	return object, nil
-}
-
-// split is a [bufio.SplitFunc] that gives one object, or what stands in its place.
-func (o *objects) split(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	rest := bytes.TrimLeft(data, " \t\r\n,[]")
-	size := objectSize(rest)
-	if size == 0 && atEOF {
-		size = len(rest)
-	}
-	start := len(data) - len(rest)
-	o.line = o.nextLine + bytes.Count(data[:start], []byte("\n"))
-	o.nextLine = o.line + bytes.Count(rest[:size], []byte("\n"))
-	if size == 0 {
-		return start, nil, nil
-	}
-	return start + size, rest[:size], nil
-}
-
-// objectSize returns the length up to the brace that closes the first, or 0.
-func objectSize(text []byte) int {
-	depth := 0
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			for i++; i < len(text) && text[i] != '"'; i++ {
-				if text[i] == '\\' {
-					i++
-				}
-			}
-		case '{':
-			depth++
-		case '}':
-			if depth--; depth <= 0 {
-				return i + 1
-			}
-		}
-	}
-	return 0
 }
