@@ -81,6 +81,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"# nothing\n":                               "no classes and no stages",
+		class + "weight: 3":                         `unknown key "weight": give one of `,
 		"clases:\n  a:\n":                           `line 1: unknown key "clases"; the nearest is classes`,
 		"just words":                                "line 1: a traffic file has classes and stages",
 		"classes:\n\ta:\n":                          "line 2",

@@ -58,7 +58,10 @@ func Parse[T Quantity](text string) (Distribution[T], error) {
 }
 
 func unknown(what, typed string, names []string) error {
-	return fmt.Errorf("unknown %s %.60q; the nearest is %s", what, typed, display.Nearest(typed, names))
+	if nearest := display.Nearest(typed, names); nearest != "" {
+		return fmt.Errorf("unknown %s %.60q; the nearest is %s", what, typed, nearest)
+	}
+	return fmt.Errorf("unknown %s %.60q: give one of %s", what, typed, strings.Join(names, ", "))
 }
 
 func (a arguments) or(name string, otherwise float64) float64 {

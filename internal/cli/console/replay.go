@@ -38,8 +38,9 @@ func AddSourceFlags(flags *pflag.FlagSet, s *replay.Source) {
 			role, name, _ := strings.Cut(pair, "=")
 			target := roles[strings.ToLower(strings.TrimSpace(role))]
 			if target == nil || strings.TrimSpace(name) == "" {
-				return fmt.Errorf("%q is not time, input, output, session or class with a column's name: the nearest is %s=NAME",
-					pair, display.Nearest(role, slices.Sorted(maps.Keys(roles))))
+				nearest := display.Nearest(role, slices.Sorted(maps.Keys(roles)))
+				return fmt.Errorf("%q is not time, input, output, session or class with a column's name%s",
+					pair, display.OnlyIf(nearest != "", ": the nearest is "+nearest+"=NAME"))
 			}
 			*target = strings.TrimSpace(name)
 		}

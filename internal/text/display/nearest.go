@@ -3,13 +3,14 @@ package display
 import "strings"
 
 // Nearest returns the name that takes the fewest edits to make from what was typed, whatever its case.
-// Of names that are equally near, it returns the first.
+// Of names that are equally near, it returns the first. It returns "" if none has over half in common.
 func Nearest(typed string, names []string) (nearest string) {
 	const longest = 100
 	typed = strings.ToLower(typed[:min(len(typed), longest)])
 	fewest := -1
 	for _, name := range names {
-		if n := edits(typed, strings.ToLower(name)); fewest < 0 || n < fewest {
+		n := edits(typed, strings.ToLower(name))
+		if 2*n < len(typed)+len(name) && (fewest < 0 || n < fewest) {
 			nearest, fewest = name, n
 		}
 	}

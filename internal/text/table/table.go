@@ -150,7 +150,8 @@ func (s *source) locate(header []string) (places []int, found int, err error) {
 		}
 	}
 	if len(missing) > 0 {
-		nearest := display.OnlyIf(len(unused) > 0, fmt.Sprintf(": the nearest is %.40q,", display.Nearest(missing[0], unused)))
+		nearest := display.Nearest(missing[0], unused)
+		nearest = display.OnlyIf(nearest != "", fmt.Sprintf(": the nearest is %.40q,", nearest))
 		err = fmt.Errorf("%w %q%s among %.200s", ErrNoColumn, missing[0], nearest, strings.Join(header, ", "))
 	}
 	return places, found, err

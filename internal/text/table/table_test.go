@@ -77,6 +77,7 @@ func TestTimesWithinAMinute(t *testing.T) {
 func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	const header, at = "time,token_count\n", "2024-02-01 18:15:46"
 	for text, want := range map[string]string{
+		"time,route\n" + at + ",1":                                  `no column "token_count" among time, route`,
 		"Title\n\ntime;id;tokn_cnt\n" + at + ";1;2":                 `line 3: no column "token_count": the nearest is "tokn_cnt"`,
 		"\n" + `{"time":1,"tokens":2}`:                              `line 2: no column "token_count": the nearest is "tokens"`,
 		"time,token_count,Time\n":                                   `line 1: two columns are called "time"`,
