@@ -20,25 +20,25 @@ import (
 
 // pointOutput says where one point's result goes, and what it must meet.
 type pointOutput struct {
-	out, records, objective string
+	out, records, slo string
 }
 
 func (o *pointOutput) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.out, "out", "", "write the result to `FILE`, or - for standard output; with --shard, a folder (default a new file in results/)")
 	flags.StringVar(&o.records, "records", "", "write one JSON line per request to `FILE`")
-	bindObjective(flags, &o.objective, "exit 1 unless the run meets this, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	bindSLO(flags, &o.slo, "exit 1 unless the run meets this, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 }
 
-// bindObjective adds --slo, whose clauses add up.
-func bindObjective(flags *pflag.FlagSet, objective *string, usage string) {
-	option.BindFunc(flags, "slo", anObjective.Name, usage+"; repeatable", func(text string) error {
-		clauses, err := anObjective.Parse(strings.TrimSpace(text))
-		*objective = strings.TrimPrefix(*objective+","+clauses, ",")
+// bindSLO adds --slo, whose clauses add up.
+func bindSLO(flags *pflag.FlagSet, slo *string, usage string) {
+	option.BindFunc(flags, "slo", anSLO.Name, usage+"; repeatable", func(text string) error {
+		clauses, err := anSLO.Parse(strings.TrimSpace(text))
+		*slo = strings.TrimPrefix(*slo+","+clauses, ",")
 		return err
 	})
 }
 
-var anObjective = option.Kind[string]{Name: "SLO", Parse: func(text string) (string, error) {
+var anSLO = option.Kind[string]{Name: "SLO", Parse: func(text string) (string, error) {
 	_, err := new(loadgen.Result).Meets(text)
 	return text, err
 }}
@@ -69,7 +69,7 @@ func (o *pointOutput) measure(cmd *cobra.Command, cfg loadgen.Config) error {
 			records.write(record)
 		}
 	}
-	cfg.SLO = o.objective
+	cfg.SLO = o.slo
 	res, runErr := console.Measure(cmd, cfg)
 	recordsErr := records.close()
 	if res == nil {

@@ -10,7 +10,7 @@ import (
 )
 
 func newMergeCommand() *cobra.Command {
-	var out, objective string
+	var out, slo string
 	cmd := &cobra.Command{
 		Use:   "merge PATH… --out FILE",
 		Short: "Add up the results of a run's shards",
@@ -27,14 +27,14 @@ shard is an error.`,
 			if merged == nil {
 				return invalid
 			}
-			if objective == "" {
+			if slo == "" {
 				return errors.Join(console.Present(cmd, merged, out), invalid)
 			}
-			merged.SLO, _ = merged.Check(objective) // the flag has checked it
+			merged.SLO, _ = merged.Check(slo) // the flag has checked it
 			return errors.Join(console.Present(cmd, merged, out), invalid, gate(merged.SLO))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the result to `FILE`, or - for standard output")
-	bindObjective(cmd.Flags(), &objective, "exit 1 unless the whole run meets this, such as 'p99_ttft<=500ms'")
+	bindSLO(cmd.Flags(), &slo, "exit 1 unless the whole run meets this, such as 'p99_ttft<=500ms'")
 	return cmd
 }

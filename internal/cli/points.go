@@ -39,6 +39,7 @@ func (f *pointFlags) addFolderFlags(flags *pflag.FlagSet) {
 func (f *pointFlags) addRunFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	addModelFlags(flags, &f.Base)
+	addSimFlag(flags)
 	addLengthFlags(flags, &f.Base)
 	addBurstinessFlag(flags, &f.Base)
 	f.workload.addFlags(flags)

@@ -9,6 +9,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/replay"
+	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
 func newReplayCommand() *cobra.Command {
@@ -40,6 +41,11 @@ Bailian's and LiteLLM's logs need no flags; name another's columns with --column
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			stop, err := simulateIfAsked(cmd, &cfg, options.Finder, tokenizer.ChatOptions{})
+			if err != nil {
+				return err
+			}
+			defer stop()
 			if _, err := console.StartFinder(cmd, options.Finder); err != nil {
 				return err
 			}
@@ -55,6 +61,7 @@ Bailian's and LiteLLM's logs need no flags; name another's columns with --column
 	}
 	flags := cmd.Flags()
 	addModelFlags(flags, &cfg)
+	addSimFlag(flags)
 	flags.Lookup("api").Usage = "completions, chat, responses, messages, embeddings or rerank (default chat for Weka traces, else completions)"
 	option.Bind(flags, &cfg.Concurrency, "concurrency", option.Count,
 		"session trees open at once (default 1; no limit for Mooncake and logs)")

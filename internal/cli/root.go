@@ -9,17 +9,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/compat/compatcmd"
 	"github.com/goloadgen/go-loadgen/internal/compat/configs"
 	"github.com/goloadgen/go-loadgen/internal/system/version"
-	"github.com/goloadgen/go-loadgen/internal/text/secret"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -100,23 +97,4 @@ not start; 130 interrupted.`,
 	)
 	showFlagsByTopic(root)
 	return root
-}
-
-func flagError(cmd *cobra.Command, err error) error {
-	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && invalid.GetFlag().Name == "extra-body" {
-		err = fmt.Errorf("--extra-body: %w", invalid.Unwrap()) // pflag would quote it, and broken JSON does not show which part is a key
-	}
-	key := secret.Set{strings.TrimSpace(os.Getenv("OPENAI_API_KEY"))}
-	return fmt.Errorf("%s (see %s --help)", key.HideWhole(err.Error()), cmd.CommandPath())
-}
-
-// onlyFlags is for a command that takes no arguments. Cobra would call one an unknown command.
-func onlyFlags(cmd *cobra.Command, args []string) error {
-	switch {
-	case len(args) == 0:
-		return nil
-	case cmd.Flags().Changed("header"): // the stray word may be a key
-		return fmt.Errorf("%s takes only flags, and a word belongs to none: quote each header whole, as in --header 'Name: value'", cmd.CommandPath())
-	}
-	return fmt.Errorf("%s takes only flags, and %q belongs to none: put its flag before it, or for a switch write --name=false", cmd.CommandPath(), args[0])
 }

@@ -11,7 +11,6 @@ func newRunCommand() *cobra.Command {
 		cfg      loadgen.Config
 		workload workloadFlags
 		output   pointOutput
-		simulate bool
 	)
 	cmd := &cobra.Command{
 		Use:   "run",
@@ -28,14 +27,11 @@ what was measured so far, marked invalid.`,
   loadgen run --concurrency 32 --slo 'p99_ttft<=500ms' --out point.json`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if simulate {
-				server, err := simulateFor(cmd, &cfg, &workload)
-				if err != nil {
-					return err
-				}
-				defer server.Close()
-				cfg.AnyModel = cfg.AnyModel || cmd.Flags().Changed("traffic") // the simulator stands in for each class's
+			stop, err := simulateIfAsked(cmd, &cfg, workload.tokenizer, workload.chatOptions)
+			if err != nil {
+				return err
 			}
+			defer stop()
 			if err := workload.apply(cmd, &cfg); err != nil {
 				return err
 			}
@@ -44,7 +40,7 @@ what was measured so far, marked invalid.`,
 	}
 	flags := cmd.Flags()
 	addModelFlags(flags, &cfg)
-	flags.BoolVar(&simulate, "sim", false, "measure the built-in simulator, in place of a server")
+	addSimFlag(flags)
 	addLoadFlags(flags, &cfg)
 	workload.addFlags(flags)
 	addMeasureFlags(flags, &cfg, &output)

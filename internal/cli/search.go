@@ -29,12 +29,12 @@ A rate must also leave no growing backlog. Without --requests or --duration, it
 runs until its verdict is clear, for up to --max-duration or 25,600 requests.`,
 		Example: `  loadgen search --slo 'p99_ttft<=500ms,p99_tpot<=50ms' --concurrency 1..4096 --out-dir results/limit
   loadgen search --slo 'p99_ttft<=2s' --rate 1..200 --gpus 8 --gpu-price 2.50 --peak 900 --out-dir results/capacity
-  loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --serve 'loadgen sim'`,
+  loadgen search --slo 'median_tpot<=2ms' --isl 128 --osl 32 --out-dir results/sim --sim`,
 		Args: onlyFlags,
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSearch(cmd, &points) },
 	}
 	flags := cmd.Flags()
-	bindObjective(flags, &points.SLO, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
+	bindSLO(flags, &points.SLO, "what a point must meet, such as 'p99_ttft<=500ms,p99_tpot<=50ms'")
 	option.BindFunc(flags, "concurrency", "RANGE", "the range to search (default 1..4096)", func(text string) error {
 		ends, err := option.Range.Parse(text)
 		points.Concurrency = ends[:]
@@ -57,6 +57,11 @@ runs until its verdict is clear, for up to --max-duration or 25,600 requests.`,
 }
 
 func runSearch(cmd *cobra.Command, points *pointFlags) error {
+	stop, err := simulateIfAsked(cmd, &points.Base, points.workload.tokenizer, points.workload.chatOptions)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	if err := points.resolve(cmd); err != nil {
 		return err
 	}
@@ -70,15 +75,15 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	}
 	points.writeReport(cmd.ErrOrStderr())
 	fmt.Fprint(cmd.OutOrStdout(), answer.Text())
-	objective := cmp.Or(answer.SLO, "the classes' objectives")
+	slo := cmp.Or(answer.SLO, "the classes' SLOs")
 	switch {
 	case err != nil:
 		return console.Failuref("the search stopped early; the same command resumes it: %w", err)
 	case len(points.Rates) > 0 && answer.BestRate == nil:
 		return console.Failuref("not even rate %g meets %s: it is limited by %s",
-			answer.Range[0], objective, display.Printable(answer.LimitedBy))
+			answer.Range[0], slo, display.Printable(answer.LimitedBy))
 	case len(points.Rates) == 0 && answer.Best == nil:
-		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], objective)
+		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], slo)
 	}
 	return nil
 }

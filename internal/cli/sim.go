@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strconv"
@@ -130,7 +131,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 		}
 		f.Tokenizer = sim.Counting(tok, tokenizer.ChatOptions{})
 	}
-	server, err := f.listen()
+	server, err := f.listen(cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -165,7 +166,7 @@ func (f *simFlags) resolve() (err error) {
 	return nil
 }
 
-func (f *simFlags) listen() (*sim.Server, error) {
+func (f *simFlags) listen(stderr io.Writer) (*sim.Server, error) {
 	start := func(port string) (*sim.Server, error) {
 		f.Addr = net.JoinHostPort(strings.Trim(f.host, "[]"), port)
 		return sim.Start(f.Options)
@@ -176,31 +177,43 @@ func (f *simFlags) listen() (*sim.Server, error) {
 	}
 	if f.port == "" {
 		if server, err = start("0"); err == nil {
+			fmt.Fprintf(stderr, "Port %s is taken, so give other commands --url %s\n", usualPort, server.URL)
 			return server, nil
 		}
 	}
 	return nil, fmt.Errorf("%w: give another --host or --port", err)
 }
 
-// simulateFor starts a simulator in this process, and points cfg at it. It counts tokens as the workload does.
-func simulateFor(cmd *cobra.Command, cfg *loadgen.Config, workload *workloadFlags) (*sim.Server, error) {
-	if cmd.Flags().Changed("url") {
-		return nil, errors.New("--sim measures the built-in simulator, and --url a server: give one of the two")
+func addSimFlag(flags *pflag.FlagSet) {
+	flags.Bool("sim", false, "measure the built-in simulator, in place of a server")
+}
+
+// simulateIfAsked starts a simulator in this process if --sim is given, and points cfg at it.
+// It counts tokens as the workload does.
+func simulateIfAsked(cmd *cobra.Command, cfg *loadgen.Config, finder *loadgen.TokenizerFinder, chat tokenizer.ChatOptions) (stop func(), err error) {
+	if asked, _ := cmd.Flags().GetBool("sim"); !asked {
+		return func() {}, nil
 	}
-	tok, err := console.StartFinder(cmd, workload.tokenizer)
+	for _, name := range []string{"url", "serve"} {
+		if cmd.Flags().Changed(name) {
+			return nil, fmt.Errorf("--sim measures the built-in simulator, and --%s a server: give one of the two", name)
+		}
+	}
+	tok, err := console.StartFinder(cmd, finder)
 	if err != nil {
 		return nil, err
 	}
 	opts := sim.Options{Model: cfg.Model}
 	if tok != nil {
-		opts.Tokenizer = sim.Counting(tok, workload.chatOptions)
-	} else if workload.tokenizer.Name == "auto" {
-		workload.tokenizer.Name = "server" // whatever the model is called, the simulator counts words
+		opts.Tokenizer = sim.Counting(tok, chat)
+	} else if finder.Name == "auto" {
+		finder.Name = "server" // whatever the model is called, the simulator counts words
 	}
 	server, err := sim.Start(opts)
 	if err != nil {
 		return nil, err
 	}
 	cfg.URL = server.URL
-	return server, nil
+	cfg.AnyModel = cfg.AnyModel || cmd.Flags().Changed("traffic") // the simulator stands in for each class's
+	return server.Close, nil
 }

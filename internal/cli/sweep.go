@@ -52,7 +52,7 @@ of warm-up, --chat-template for MTP, and --max-error-rate 0.05.`,
 			}
 			return err
 		})
-	bindObjective(flags, &points.Base.SLO, "judge each point by this in the table and the report, such as 'p99_ttft<=500ms'")
+	bindSLO(flags, &points.Base.SLO, "judge each point by this in the table and the report, such as 'p99_ttft<=500ms'")
 	config.AddSelectionFlags(flags)
 	option.Bind(flags, &points.Repeat, "repeat", option.Count, "measure each point this many times (default 1)")
 	points.addRunFlags(cmd)
@@ -61,6 +61,11 @@ of warm-up, --chat-template for MTP, and --max-error-rate 0.05.`,
 }
 
 func runSweep(cmd *cobra.Command, points *pointFlags, config *configs.SweepFlags, paths []string) error {
+	stop, err := simulateIfAsked(cmd, &points.Base, points.workload.tokenizer, points.workload.chatOptions)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	if err := points.resolve(cmd); err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ var (
 	CountOrZero = Kind[int]{"N", func(text string) (int, error) { return parseCount(text, 0) }}
 
 	Duration      = Kind[time.Duration]{"TIME", ParseDuration}
-	Share         = Number("a share from 0 to 1, such as 0.05", func(f float64) bool { return f >= 0 && f <= 1 })
+	Share         = Kind[float64]{"X", parseShare}
 	Positive      = Number("a number above 0", func(f float64) bool { return f > 0 && !math.IsInf(f, 1) })
 	PositiveOrInf = Number("a number above 0, or inf", func(f float64) bool { return f > 0 })
 )
@@ -84,6 +84,13 @@ func Number(want string, allowed func(float64) bool) Kind[float64] {
 		}
 		return number, nil
 	}}
+}
+
+func parseShare(text string) (float64, error) {
+	if digits, percent := strings.CutSuffix(text, "%"); percent {
+		text = strings.TrimSpace(digits) + "e-2" // dividing would round 0.7% to another number than 0.007
+	}
+	return Number("a share from 0 to 1, such as 0.05 or 5%", func(f float64) bool { return f >= 0 && f <= 1 }).Parse(text)
 }
 
 func parseCount(text string, least int) (int, error) {
