@@ -2,6 +2,7 @@ package power
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -161,16 +162,14 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 	return r, last
 }
 
-// rowTime reads a date, which is local unless it names a zone, or Unix seconds or milliseconds.
+// rowTime reads a date, which is local unless it names a zone, or a Unix time in any unit.
 func rowTime(rows *table.Reader) time.Time {
 	if rows.IsDate(timeColumn) {
 		return rows.Time(timeColumn, time.Local)
 	}
 	n := rows.Number(timeColumn)
-	if n > 1e12 {
-		n /= 1000
-	}
-	return time.UnixMicro(int64(n*1e6 + 0.5))
+	unit := cmp.Or(table.UnixUnit(n), time.Second)
+	return time.UnixMicro(int64(n*unit.Seconds()*1e6 + 0.5))
 }
 
 // wholeLines leaves out a last line that is half written: one with no line end that has fewer

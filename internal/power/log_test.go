@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,7 @@ func TestLogs(t *testing.T) {
 		"nvidia-smi":         {log: nvidia},
 		"amd-smi":            {log: amd},
 		"amd-smi unfiltered": {log: "'CTRL' + 'C' to stop watching output:\n" + edit(amd, seconds+"4,0", "\n"+strings.Fields(amd)[0]+"\n"+seconds+"4,0")},
+		"nanoseconds":        {log: regexp.MustCompile(seconds+`\d`).ReplaceAllString(amd, "${0}000000000")},
 		"no units":           {log: edit(nvidia, " W", "")},
 		"milliwatts":         {log: edit(nvidia, ".00 W", "000", "[W]", "[mW]")},
 		"zoned":              {log: edit(nvidia, "2026/05/20 ", "2026-05-20T", ".000,", noon.Format("Z07:00,"))},

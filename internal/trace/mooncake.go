@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/text/table"
 )
 
 // Tokens for each block id.
@@ -52,7 +53,7 @@ func (a *arrivals) add(o object) {
 	stamp, bailian := o.fields["timestamp"].Num, o.has("chat_id") && o.fields["parent_chat_id"].Exists()
 	if a.sessions == nil {
 		a.sessions, a.classes, a.unsent = map[string]int{}, map[uint32]*class{}, map[string]bool{}
-		a.timed, a.TimeUnit = o.has("timestamp"), cmp.Or(a.TimeUnit, epochUnit(stamp))
+		a.timed, a.TimeUnit = o.has("timestamp"), cmp.Or(a.TimeUnit, table.UnixUnit(stamp))
 		if bailian {
 			a.TimeUnit = cmp.Or(a.TimeUnit, time.Second)
 		}

@@ -191,12 +191,12 @@ func (l *logReader) instant(row *table.Reader, column int) time.Duration {
 		ns = -1
 	} else {
 		number := row.Number(column)
-		if cell := row.Text(column); len(cell) <= len("1.70016E+12") && strings.Contains(cell, "E+") && epochUnit(number) != 0 {
+		if cell := row.Text(column); len(cell) <= len("1.70016E+12") && strings.Contains(cell, "E+") && table.UnixUnit(number) != 0 {
 			row.Fail(column, "is a time that a spreadsheet has rounded: save the column as whole numbers")
 			return 0
 		}
 		if l.TimeUnit == 0 {
-			l.TimeUnit = cmp.Or(unitInName(row.Name(column)), epochUnit(number))
+			l.TimeUnit = cmp.Or(unitInName(row.Name(column)), table.UnixUnit(number))
 			l.assumed = l.TimeUnit == 0 && !strings.EqualFold(strings.ReplaceAll(row.Name(inputColumn), "_", " "), burstGPTInput)
 			l.TimeUnit = cmp.Or(l.TimeUnit, time.Second)
 		}

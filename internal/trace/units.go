@@ -20,16 +20,6 @@ func unitInName(name string) time.Duration {
 	return unit
 }
 
-// epochUnit returns the unit in which a number is a Unix time of this century, or zero.
-func epochUnit(number float64) time.Duration {
-	for unit := time.Second; unit > 0; unit /= 1000 {
-		if ns := number * float64(unit); ns >= 1e18 && ns <= float64(maxTime) {
-			return unit
-		}
-	}
-	return 0
-}
-
 // A blockFit finds the block sizes that give every row its number of ids, with or without one
 // for a partial last block.
 type blockFit struct {

@@ -205,3 +205,13 @@ func fitsOrder(layout, text string) bool {
 	n, _ := strconv.Atoi(month)
 	return n <= 12
 }
+
+// UnixUnit returns the unit in which a number is a Unix time from 2001 to 2065, or zero.
+func UnixUnit(number float64) time.Duration {
+	for unit := time.Second; unit > 0; unit /= 1000 {
+		if ns := number * float64(unit); ns >= 1e18 && ns <= 3e18 {
+			return unit
+		}
+	}
+	return 0
+}

@@ -31,7 +31,8 @@ var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
 // Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
 func Load(ctx context.Context, source string, format trace.Format, client hub.Client) (*Corpus, error) {
 	_, missing := os.Stat(source)
-	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || files.IsJSON(source) || strings.Contains(strings.ToLower(source), ".csv") {
+	namesFile := files.IsJSON(source) || strings.Contains(strings.ToLower(source), ".csv")
+	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || namesFile {
 		traces, err := trace.Read(ctx, format, source)
 		if err != nil {
 			return nil, err
