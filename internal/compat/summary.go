@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -25,7 +24,10 @@ func (t *table) rule(title, fill string) {
 
 // statisticLabel turns "mean" into "Mean" and "p99" into "P99".
 func statisticLabel(statistic string) string {
-	return cmp.Or(map[string]string{"std": "Std Dev"}[statistic], strings.ToUpper(statistic[:1])+statistic[1:])
+	if statistic == "std" {
+		return "Std Dev"
+	}
+	return strings.ToUpper(statistic[:1]) + statistic[1:]
 }
 
 // Summary returns what the original prints on standard output at the end of a run.

@@ -125,8 +125,7 @@ func (r TRTLLMRandom) conversations(ctx context.Context, l layout, prefix []int,
 		if !r.SendIDs {
 			return []string{jsontext.Escape(r.Tokenizer.Decode(ids))}
 		}
-		list, _ := listIDs(ids)
-		return []string{strings.TrimSuffix(list, ",")}
+		return []string{jsontext.JoinIDs(ids)}
 	}, nil
 }
 

@@ -44,8 +44,8 @@ type Scraper struct {
 	history   history
 }
 
-// Start takes a first sample in the background, and then one every so often (0 means every
-// second). The caller must call Stop.
+// Start takes a first sample in the background, and then one every so often.
+// The caller must call Stop.
 func Start(ctx context.Context, urls []string, fetch Fetch, every time.Duration) *Scraper {
 	return start(ctx, urls, fetch, every, false)
 }
@@ -56,9 +56,6 @@ func StartKeeping(ctx context.Context, urls []string, fetch Fetch, every time.Du
 }
 
 func start(ctx context.Context, urls []string, fetch Fetch, every time.Duration, keep bool) *Scraper {
-	if every <= 0 {
-		every = time.Second
-	}
 	loop, cancel := context.WithCancel(ctx)
 	s := &Scraper{fetch: fetch, marks: make(chan chan struct{}, 1), cancel: cancel, done: make(chan struct{})}
 	for i, url := range urls {
@@ -83,18 +80,17 @@ func (s *Scraper) Mark() {
 // MarkAndWait is Mark for a caller that can hold its load back until the sample is taken, which
 // makes the totals exact. It waits two seconds at most.
 func (s *Scraper) MarkAndWait() {
-	timeout := time.NewTimer(edgeTimeout)
-	defer timeout.Stop()
-	taken := make(chan struct{})
-	for marks := s.marks; ; marks = nil {
-		select {
-		case marks <- taken:
-			continue
-		case <-taken:
-		case <-s.done:
-		case <-timeout.C:
-		}
+	timeout, taken := time.After(edgeTimeout), make(chan struct{})
+	select {
+	case s.marks <- taken:
+	case <-s.done:
+	case <-timeout:
 		return
+	}
+	select {
+	case <-taken:
+	case <-s.done:
+	case <-timeout:
 	}
 }
 

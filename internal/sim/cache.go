@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 )
 
 // blockTokens is the prefix cache's unit, as in vLLM.
@@ -11,11 +13,10 @@ const blockTokens = 16
 // hashBlocks returns a hash for each whole block of a prompt, which stands for all the tokens
 // up to that block's end.
 func hashBlocks(prompt []int, salt string) []uint64 {
-	hash := hashText(salt)
+	hash := splitmix.MixText(0, salt)
 	blocks := make([]uint64, 0, len(prompt)/blockTokens)
 	for i, token := range prompt {
-		hash = (hash ^ uint64(token)) * 0x9e3779b97f4a7c15
-		hash ^= hash >> 32
+		hash = splitmix.Mix(hash, uint64(token))
 		if (i+1)%blockTokens == 0 {
 			blocks = append(blocks, hash)
 		}

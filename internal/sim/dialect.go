@@ -1,11 +1,12 @@
 package sim
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // A Dialect is one real server's way of speaking the OpenAI protocol.
@@ -156,7 +157,4 @@ func (d Dialect) errorObject(r *refusal) string {
 }
 
 // quote returns text as a JSON string.
-func quote(text string) string {
-	quoted, _ := json.Marshal(text) // a string always can be
-	return string(quoted)
-}
+func quote(text string) string { return jsontext.Compact(text) }

@@ -87,7 +87,7 @@ func (r *reply) generate(step func(tokens int), caughtUp func()) bool {
 }
 
 func (r *reply) sendStream() {
-	r.out.open(streamType)
+	r.out.open()
 	r.out.comment()
 	if r.opts.has(EarlyRole) {
 		r.format.roleEvent()

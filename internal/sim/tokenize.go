@@ -2,11 +2,12 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"net/http"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 func (s *Server) tokenize(body string) (string, *refusal) {
@@ -15,7 +16,7 @@ func (s *Server) tokenize(body string) (string, *refusal) {
 		return "", refused
 	}
 	if s.opts.Dialect == LlamaCpp { // any other server's request gets an empty list
-		return `{"tokens":` + jsonList(s.giveIDs(fields["content"].Str, fields["add_special"].Bool())) + `}`, nil
+		return `{"tokens":[` + jsontext.JoinIDs(s.giveIDs(fields["content"].Str, fields["add_special"].Bool())) + `]}`, nil
 	}
 	text, special := fields["prompt"].Str, fields["add_special_tokens"].Type != gjson.False
 	switch {
@@ -26,7 +27,7 @@ func (s *Server) tokenize(body string) (string, *refusal) {
 		refused = refuse(http.StatusBadRequest, "The request needs a prompt or messages.")
 	}
 	ids := s.giveIDs(text, special)
-	answer := fmt.Sprintf(`{"count":%d,"max_model_len":%d,"tokens":%s}`, len(ids), s.opts.ContextLength, jsonList(ids))
+	answer := fmt.Sprintf(`{"count":%d,"max_model_len":%d,"tokens":[%s]}`, len(ids), s.opts.ContextLength, jsontext.JoinIDs(ids))
 	return answer, cmp.Or(s.checkModel(fields["model"].Str), refused)
 }
 
@@ -56,9 +57,4 @@ func (s *Server) applyTemplate(body string) (string, *refusal) {
 	fields, refused := parseObject(body)
 	text, failed := s.renderMessages(fields, new(content))
 	return `{"prompt":` + quote(text) + `}`, cmp.Or(refused, failed)
-}
-
-func jsonList(ids []int) string {
-	list, _ := json.Marshal(append([]int{}, ids...)) // never null, and never an error
-	return string(list)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
@@ -59,7 +60,7 @@ func (t Tokenizer) render(messages []tokenizer.Message, tools *protocol.Tools) (
 	return strings.Join(contents, "\n"), nil
 }
 
-func wordID(word string) int { return int(hashText(word) % (1 << 31)) }
+func wordID(word string) int { return int(splitmix.MixText(0, word) % (1 << 31)) }
 
 // A glossary remembers the words behind the ids that /tokenize has given out, up to a limit.
 type glossary struct {
@@ -91,15 +92,6 @@ func (g *glossary) decode(ids []int) string {
 		words[i] = cmp.Or(g.words[id], "w"+strconv.Itoa(id))
 	}
 	return strings.Join(words, " ")
-}
-
-// hashText is FNV-1a, without the copy that hash/fnv needs of a string.
-func hashText(text string) uint64 {
-	hash := uint64(0xcbf29ce484222325)
-	for i := range len(text) {
-		hash = (hash ^ uint64(text[i])) * 0x100000001b3
-	}
-	return hash
 }
 
 // outputWords are what the model says, over and over, escaped for JSON. Each is one token in

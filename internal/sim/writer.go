@@ -55,14 +55,14 @@ func (w *writer) part(status int, contentType, body string, n int, extra ...stri
 }
 
 // open starts a stream.
-func (w *writer) open(contentType string) {
+func (w *writer) open() {
 	switch {
 	case w.opts.has(ContentLength): // end sends the head
 	case w.opts.has(CloseDelimited):
 		w.last = true
-		w.head(http.StatusOK, contentType)
+		w.head(http.StatusOK, streamType)
 	default:
-		w.head(http.StatusOK, contentType, "Transfer-Encoding: chunked")
+		w.head(http.StatusOK, streamType, "Transfer-Encoding: chunked")
 	}
 	if w.opts.has(BOM) {
 		w.body = append(w.body, "\uFEFF"...)

@@ -1,6 +1,7 @@
 package agentx
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -53,10 +54,7 @@ func (p *Point) dataset(res *loadgen.Result) map[string]any {
 	if json.Unmarshal(res.Settings.Workload, &settings) != nil || settings.Dataset == "" {
 		return nil
 	}
-	loader := p.Loader
-	if loader == "" {
-		loader = loaderOf(settings.Dataset)
-	}
+	loader := cmp.Or(p.Loader, loaderOf(settings.Dataset))
 	return map[string]any{
 		"source_type": "public_dataset", "loader": loader, "hf_dataset_name": settings.Dataset,
 		"hf_split": "train", "num_dataset_entries": trace.ParseFindings(res.Findings).Traces,

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -112,15 +111,11 @@ func printJobsTable(out io.Writer, jobs []inferencex.Job) error {
 				display.OnlyIf(i > 0, "\n")+display.Printable(job.Key+": "+job.Model+", "+job.Image))
 		}
 		fmt.Fprintf(table, "  %s\t%s\t%d\t%s\t%.16s\n", display.Printable(job.ExpName()), display.Printable(job.Topology()),
-			job.GPUs(), commaList(job.Conc), job.Fingerprint())
+			job.GPUs(), job.ConcList(","), job.Fingerprint())
 		keys[job.Key], points = true, points+len(job.Conc)
 	}
 	fmt.Fprintf(table, "\n%s, %s, %s\n", counted(len(keys), "config"), counted(len(jobs), "job"), counted(points, "point"))
 	return table.Flush()
-}
-
-func commaList(values []int) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(values), "[]"), " ", ",")
 }
 
 // counted is display.Plural with thousands set apart.

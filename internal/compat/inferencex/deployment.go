@@ -4,23 +4,17 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
 // Deployments groups the jobs that one running server could serve: those that differ only
 // in their lengths and their concurrency.
 func Deployments(jobs []Job) [][]Job {
-	var groups [][]Job
-	index := map[string]int{}
-	for _, job := range jobs {
-		anyShape := job
-		anyShape.Shape = Shape{}
-		id := anyShape.Fingerprint()
-		if _, ok := index[id]; !ok {
-			index[id], groups = len(groups), append(groups, nil)
-		}
-		groups[index[id]] = append(groups[index[id]], job)
-	}
-	return groups
+	return saved.GroupBy(jobs, func(job Job) string {
+		job.Shape = Shape{}
+		return job.Fingerprint()
+	})
 }
 
 // Pick returns the plainest flags that narrow jobs down to one of their deployments.

@@ -17,7 +17,7 @@ func (j Job) Env(machine string) []string {
 		"RUNNER_TYPE": j.Runner, "RUNNER_NAME": machine, "EXP_NAME": j.ExpName(),
 		"RECIPE_FINGERPRINT": j.Fingerprint(), "RESULT_FILENAME": j.baseName(machine),
 		"ISL": j.ISL, "OSL": j.OSL, "MAX_MODEL_LEN": j.MaxModelLen(), "RANDOM_RANGE_RATIO": RangeRatio,
-		"CONC": slices.Max(j.Conc), "CONC_LIST": joinInts(j.Conc, " "), "GPU_COUNT": j.GPUs(),
+		"CONC": slices.Max(j.Conc), "CONC_LIST": j.ConcList(" "), "GPU_COUNT": j.GPUs(),
 		"SPEC_DECODING": j.SpecDecoding, "DISAGG": j.Disagg, "IS_MULTINODE": j.Multinode(),
 		"ROUTER_METADATA": j.Router.metadata(), "KV_P2P_TRANSFER": j.KVTransfer, "RUN_EVAL": false, "EVAL_ONLY": false,
 		"SCENARIO_TYPE": j.Scenario, "SCENARIO_SUBDIR": "fixed_seq_len/", "IS_AGENTIC": 0,

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
@@ -87,7 +88,7 @@ func (f Filter) tests(keys []string) []jobTest {
 		{"tp", len(f.TP) > 0, hasTP, func(j Job) string { return strconv.Itoa(j.tensorSizes()[0]) }},
 		{"topology", len(f.Topologies) > 0, func(j Job) bool { return slices.Contains(f.Topologies, j.Topology()) }, Job.Topology},
 		{"recipe", len(f.Recipes) > 0, hasRecipe, func(j Job) string { return j.Fingerprint()[:16] }},
-		{"concurrency", len(f.Conc) > 0, func(j Job) bool { return len(f.concurrencies(j)) > 0 }, func(j Job) string { return joinInts(j.Conc, ", ") }},
+		{"concurrency", len(f.Conc) > 0, func(j Job) bool { return len(f.concurrencies(j)) > 0 }, func(j Job) string { return j.ConcList(", ") }},
 	}
 }
 
@@ -109,14 +110,7 @@ func (j Job) tensorSizes() []int {
 
 // distinct returns each value that the jobs have, once, in their order.
 func distinct(jobs []Job, value func(Job) string) []string {
-	var values []string
-	seen := map[string]bool{}
-	for _, job := range jobs {
-		if v := value(job); !seen[v] {
-			values, seen[v] = append(values, v), true
-		}
-	}
-	return values
+	return each(saved.GroupBy(jobs, value), func(same []Job) string { return value(same[0]) })
 }
 
 // The wildcards of a pattern on the command line, and of one in the changelog.

@@ -4,16 +4,16 @@
 package inferencex
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 // The two kinds of job.
@@ -212,14 +212,9 @@ func nullFields(names []string) map[string]any {
 
 // canonicalJSON writes what Python's json.dumps does with sorted keys and no spaces.
 func canonicalJSON(fields map[string]any) string {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(fields) // strings, numbers and booleans always encode
-
 	const del = utf8.RuneSelf - 1 // Python escapes it too
 	var ascii strings.Builder
-	for _, r := range strings.TrimSuffix(encoded.String(), "\n") {
+	for _, r := range jsontext.Compact(fields) {
 		if r < del {
 			ascii.WriteRune(r)
 			continue

@@ -15,7 +15,7 @@ func (j Job) ExpName() string {
 	case j.Scenario == FixedLength:
 		return j.ModelPrefix + "_" + j.lengths()
 	case j.Multinode():
-		name := fmt.Sprintf("%s_p%s_d%s_conc%s", j.ModelPrefix, j.Prefill.short(), j.Decode.short(), joinInts(j.Conc, "x"))
+		name := fmt.Sprintf("%s_p%s_d%s_conc%s", j.ModelPrefix, j.Prefill.short(), j.Decode.short(), j.ConcList("x"))
 		if j.KVBackend != nil {
 			name += "_" + j.offload()
 		}
@@ -83,7 +83,7 @@ func (j Job) baseName(machine string) string {
 		topology = fmt.Sprintf("prefill-%s-nw%d_decode-%s-nw%d", j.Prefill.spell("dp"), j.Prefill.Count, j.Decode.spell("dp"), j.Decode.Count)
 	}
 	name := fmt.Sprintf("%s_%s_%s_%s_disagg-%t_spec-%s_conc%s_%s_recipe-%.16s", j.ExpName(), j.Precision, j.Framework,
-		topology, j.Disagg, j.SpecDecoding, joinInts(j.Conc, "x"), machine, j.Fingerprint())
+		topology, j.Disagg, j.SpecDecoding, j.ConcList("x"), machine, j.Fingerprint())
 	return unsafeInName.ReplaceAllString(name, "_")
 }
 
@@ -142,10 +142,7 @@ func (p Parallelism) brief() string {
 	return name
 }
 
-func joinInts(values []int, separator string) string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = strconv.Itoa(value)
-	}
-	return strings.Join(texts, separator)
+// ConcList returns the job's concurrencies with a separator between them.
+func (j Job) ConcList(separator string) string {
+	return strings.Join(each(j.Conc, strconv.Itoa), separator)
 }

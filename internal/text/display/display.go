@@ -55,9 +55,13 @@ func Number(value float64) string {
 // Dollars shows a price in cents, or to three significant digits if it is below a dollar.
 func Dollars(value float64) string {
 	if value > 0 && value < 1 {
-		return fmt.Sprintf("$%.*f", 2-int(math.Floor(math.Log10(value))), value)
+		return "$" + threeDigits(value)
 	}
 	return fmt.Sprintf("$%.2f", value)
+}
+
+func threeDigits(fraction float64) string {
+	return fmt.Sprintf("%.*f", 2-int(math.Floor(math.Log10(fraction))), fraction)
 }
 
 // Joules shows an energy, with three significant digits however small it is.

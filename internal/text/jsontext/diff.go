@@ -60,9 +60,5 @@ func show(value any) string {
 	if value == nil {
 		return "unset"
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
-	return strings.TrimSpace(text.String())
+	return Compact(value)
 }

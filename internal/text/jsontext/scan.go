@@ -112,10 +112,16 @@ type position struct {
 	inString, escaped bool
 }
 
+// matters has the bytes that can change a position. Passing over the rest is most of the work.
+var matters = [256]bool{'\n': true, '"': true, '\\': true, '[': true, ']': true, '{': true, '}': true}
+
 // advance returns how much of text it took. It stops after each opening brace or bracket, and at
 // the object's end. A line break in a string is taken for that end, since the line was cut short.
 func (p *position) advance(text []byte) int {
 	for i, c := range text {
+		if !matters[c] && !p.escaped {
+			continue
+		}
 		switch {
 		case p.inString && c == '\n':
 			p.braces = 0

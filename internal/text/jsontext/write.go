@@ -8,13 +8,19 @@ import (
 	"strings"
 )
 
+// Compact returns a value's JSON, in which <, > and & stay as they are. The value must marshal.
+func Compact(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
 // Escape returns text as the inside of a JSON string.
 func Escape(text string) string {
-	var quoted strings.Builder
-	encoder := json.NewEncoder(&quoted)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
-	return quoted.String()[1 : quoted.Len()-len("\"\n")]
+	quoted := Compact(text)
+	return quoted[1 : len(quoted)-1]
 }
 
 // JoinIDs returns token ids as the inside of a JSON array.
