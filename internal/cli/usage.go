@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -53,11 +54,16 @@ func hint(cmd *cobra.Command, err error) string {
 	if typed == "api-key" {
 		return "; put the key in OPENAI_API_KEY"
 	}
-	var names []string
+	var names, owners []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	meant := otherNames[typed]
-	if !slices.Contains(names, meant) {
-		meant = display.Nearest(typed, names)
+	for _, other := range cmd.Root().Commands() {
+		if other.Flags().Lookup(typed) != nil {
+			owners = append(owners, other.Name())
+		}
+	}
+	meant := display.Nearest(cmp.Or(otherNames[typed], typed), names)
+	if len(owners) > 0 && meant != typed && !slices.Contains(names, otherNames[typed]) {
+		return "; it is a flag of " + strings.Join(owners, ", ")
 	}
 	return display.OnlyIf(meant != "", "; the nearest is --"+meant)
 }
