@@ -9,9 +9,8 @@ import (
 
 // A Log is a production log, sorted into sessions. Memory does not grow with its length.
 type Log struct {
-	rows    *spool         // of the sessions that have several, each together
-	classes map[uint32]int // places in Corpus.Classes; any other is the last
-	other   int
+	rows    *spool               // of the sessions that have several, each together
+	classOf func(key uint32) int // its place in Corpus.Classes
 
 	mu    sync.Mutex
 	heads cursor // an entry for each session, in time order
@@ -29,11 +28,7 @@ func (l *Log) head(i int) (entry, error) {
 // Head implements [Sessions].
 func (l *Log) Head(i int) (start time.Duration, class int) {
 	head, _ := l.head(i) // Rows reports it
-	class, known := l.classes[head.class]
-	if !known {
-		class = l.other
-	}
-	return head.at, class
+	return head.at, l.classOf(head.class)
 }
 
 // Rows implements [Sessions].
@@ -71,7 +66,7 @@ func (l *Log) Within(context int) (*Log, error) {
 			kept.add(head)
 		}
 	}
-	return &Log{rows: l.rows, classes: l.classes, other: l.other, heads: cursor{spool: kept, end: kept.len()}}, cmp.Or(all.err, kept.done())
+	return &Log{rows: l.rows, classOf: l.classOf, heads: cursor{spool: kept, end: kept.len()}}, cmp.Or(all.err, kept.done())
 }
 
 // groupSessions puts each session's rows together, and adds an entry for it to heads.

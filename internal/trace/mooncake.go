@@ -37,7 +37,7 @@ type arrivals struct {
 	fraction bool   // some timestamp has one
 	mode     string // aiperf's context_mode
 	blocks   blockFit
-	classes  map[uint32]*class
+	classes  classCounts
 	unsent   map[string]bool
 }
 
@@ -52,7 +52,7 @@ type linkedRow struct {
 func (a *arrivals) add(o object) {
 	stamp, bailian := o.fields["timestamp"].Num, o.has("chat_id") && o.fields["parent_chat_id"].Exists()
 	if a.sessions == nil {
-		a.sessions, a.classes, a.unsent = map[string]int{}, map[uint32]*class{}, map[string]bool{}
+		a.sessions, a.classes, a.unsent = map[string]int{}, classCounts{}, map[string]bool{}
 		a.timed, a.TimeUnit = o.has("timestamp"), cmp.Or(a.TimeUnit, table.UnixUnit(stamp))
 		if bailian {
 			a.TimeUnit = cmp.Or(a.TimeUnit, time.Second)
@@ -88,7 +88,7 @@ func (a *arrivals) add(o object) {
 	}
 	parent, kind := o.fields["parent_chat_id"].String(), o.fields["type"].Str
 	o.doc.noteText(parent + "/" + kind)
-	a.links = append(a.links, linkedRow{row, o.name("chat_id"), strings.Clone(parent), o.fields["turn"].Int(), countClass(a.classes, kind)})
+	a.links = append(a.links, linkedRow{row, o.name("chat_id"), strings.Clone(parent), o.fields["turn"].Int(), a.classes.add(kind)})
 }
 
 // joinLinks makes sessions of Bailian's rows. One whose parent is not in the file starts its own.
@@ -96,16 +96,15 @@ func (a *arrivals) joinLinks(c *Corpus) {
 	slices.SortFunc(a.links, func(x, y linkedRow) int {
 		return cmp.Or(cmp.Compare(x.Start, y.Start), cmp.Compare(x.turn, y.turn), cmp.Compare(x.id, y.id))
 	})
-	places, other := c.nameClasses(a.classes)
+	names, classOf := a.classes.rank()
+	c.Classes = names
 	sessions := map[string]int{}
 	for _, link := range a.links {
 		i, known := sessions[link.parent]
 		if !known {
 			i, a.list = len(a.list), append(a.list, nil)
 		}
-		if link.Row.class, known = places[link.class]; !known {
-			link.Row.class = other
-		}
+		link.Row.class = classOf(link.class)
 		sessions[link.id], a.list[i] = i, append(a.list[i], link.Row)
 		a.list[i][max(len(a.list[i])-2, 0):].markExtending()
 	}

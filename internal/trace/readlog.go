@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -20,10 +19,8 @@ import (
 )
 
 const (
-	maxRows    = 200_000_000
-	maxTurns   = 100_000
-	maxClasses = 64
-	maxNames   = 100_000 // of classes, among which the busiest are found
+	maxRows  = 200_000_000
+	maxTurns = 100_000
 )
 
 // Columns name a log's columns. An empty one is found by its usual names, and "none" is not read.
@@ -95,7 +92,7 @@ func isLog(head []byte) bool {
 type logReader struct {
 	Format
 	heads, named spool // rows without a session, and with one
-	classes      map[uint32]*class
+	classes      classCounts
 	unsent       map[string]bool
 	skipped      int
 	firstSkipped int // its line
@@ -106,15 +103,10 @@ type logReader struct {
 	assumed     bool // that numbers are seconds
 }
 
-type class struct {
-	name string
-	rows int
-}
-
 func newLogReader(format Format) *logReader {
 	return &logReader{
 		Format: format, heads: spool{order: byTime}, named: spool{order: bySession},
-		classes: map[uint32]*class{}, unsent: map[string]bool{}, first: math.MaxInt64,
+		classes: classCounts{}, unsent: map[string]bool{}, first: math.MaxInt64,
 	}
 }
 
@@ -150,7 +142,7 @@ func (l *logReader) add(row *table.Reader) {
 		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, row.Line())
 		return
 	}
-	e.at, e.class = l.instant(row, timeColumn), countClass(l.classes, row.Text(classColumn))
+	e.at, e.class = l.instant(row, timeColumn), l.classes.add(row.Text(classColumn))
 	l.first, l.last, l.fractions = min(l.first, e.at), max(l.last, e.at), l.fractions || e.at%time.Second != 0
 	for column := firstUnsentColumn; column < len(usualNames); column++ {
 		if cell := row.Text(column); cell != "" && strings.Trim(cell, "0.[]") != "" {
@@ -209,22 +201,6 @@ func (l *logReader) instant(row *table.Reader, column int) time.Duration {
 	return time.Duration(ns).Round(time.Microsecond) // a float's last digits are noise
 }
 
-// countClass returns a hash of a class's name, which unlike a number does not depend on the rows' order.
-// Letter case makes no difference.
-func countClass(classes map[uint32]*class, name string) uint32 {
-	name = strings.TrimSpace(name)
-	key := uint32(splitmix.MixText(0, strings.ToLower(name)))
-	c := classes[key]
-	if c == nil && len(classes) < maxNames {
-		classes[key] = &class{strings.Clone(name), 1}
-	} else if c != nil {
-		if c.rows++; name < c.name {
-			c.name = strings.Clone(name)
-		}
-	}
-	return key
-}
-
 // finish sorts the rows into a corpus's log.
 func (l *logReader) finish(c *Corpus) error {
 	c.Requests, c.Span, c.Timed, c.Digest = l.len(), l.last-l.first, true, fmt.Sprintf("%016x", l.digest)
@@ -247,25 +223,6 @@ func (l *logReader) finish(c *Corpus) error {
 	}
 	heads, err := inTimeOrder(&l.heads, !l.fractions)
 	c.Log = &Log{rows: rows, heads: cursor{spool: heads, end: heads.len()}}
-	c.Log.classes, c.Log.other = c.nameClasses(l.classes)
+	c.Classes, c.Log.classOf = l.classes.rank()
 	return err
-}
-
-// nameClasses sets Classes, the busiest first. It returns their places, and that of all others.
-func (c *Corpus) nameClasses(classes map[uint32]*class) (places map[uint32]int, other int) {
-	const rest = "other"
-	keys := slices.SortedFunc(maps.Keys(classes), func(a, b uint32) int {
-		return cmp.Or(classes[b].rows-classes[a].rows, cmp.Compare(classes[a].name, classes[b].name))
-	})
-	places = map[uint32]int{}
-	for _, key := range keys {
-		name := fmt.Sprintf("%.80s", display.Printable(classes[key].name))
-		if name != "" && name != rest && !slices.Contains(c.Classes, name) && len(c.Classes) < maxClasses-1 {
-			places[key], c.Classes = len(c.Classes), append(c.Classes, name)
-		}
-	}
-	if other = len(c.Classes); other < len(keys) {
-		c.Classes = append(c.Classes, rest)
-	}
-	return places, other
 }
