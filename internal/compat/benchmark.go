@@ -120,15 +120,15 @@ func (b *Benchmark) Run(ctx context.Context, run func(loadgen.Config) (*loadgen.
 	}
 
 	report := newReport(b, drawn)
-	cfg := b.config(drawn, b.sender(drawn, report))
+	if b.scheduled() {
+		report.due = b.arrivals(drawn)
+	}
+	cfg := b.config(drawn, b.sender(drawn, report), report.due)
 	cfg.Requests, cfg.Warmup = len(drawn.samples), b.Warmups
 	if cfg.Concurrency == 0 && !b.scheduled() {
 		cfg.Concurrency = max(cfg.Requests, cfg.Warmup)
 	}
-	if b.scheduled() {
-		report.due = b.arrivals(drawn)
-		cfg.Workload = withArrivals(cfg.Workload, report.due)
-	}
+
 	var stop func(*Report)
 	cfg.OnStart = func() { stop = b.watchServer(ctx, drawn) }
 	report.Result, err = run(cfg)
@@ -151,15 +151,8 @@ func (f workloadFunc) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen
 	return f(ctx, setup)
 }
 
-func withArrivals(w loadgen.Workload, due []time.Duration) workloadFunc {
-	return func(ctx context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
-		plan, err := w.Prepare(ctx, setup)
-		plan.Arrival = func(i int) time.Duration { return due[i] }
-		return plan, err
-	}
-}
-
-func (b *Benchmark) config(drawn *batch, send sender) loadgen.Config {
+// config returns the run of a batch. Without times at which they are due, requests go as slots come free.
+func (b *Benchmark) config(drawn *batch, send sender, due []time.Duration) loadgen.Config {
 	cfg := b.Config
 	cfg.URL, cfg.API = b.BaseURL+b.Endpoint, b.API()
 	cfg.Model, cfg.AnyModel, cfg.AnyLength = cmp.Or(b.ServedModel, b.Model), true, true
@@ -171,17 +164,19 @@ func (b *Benchmark) config(drawn *batch, send sender) loadgen.Config {
 	cfg.Workload = workloadFunc(func(_ context.Context, setup loadgen.Setup) (loadgen.Plan, error) {
 		plan, err := drawn.plan(setup, b.body(), send)
 		plan.Tokenizer = b.Tokenizer
+		if due != nil {
+			plan.Arrival = func(i int) time.Duration { return due[i] }
+		}
 		return plan, err
 	})
 	return cfg
 }
 
 func (b *Benchmark) body() body {
-	// A nil pointer is sent as null, where a plain nil would drop the key.
 	if b.Client == InferenceX {
-		return body{fields: map[string]any{"best_of": b.BestOf, "logprobs": b.Logprobs}}
+		return inferenceXBody(b.BestOf, b.Logprobs)
 	}
-	return body{fields: map[string]any{"repetition_penalty": 1.0, "logprobs": b.Logprobs}, contentParts: true}
+	return commonBody(b.Logprobs)
 }
 
 // sender returns what sends the main run's requests, and notes their outcomes in the report.
@@ -236,7 +231,7 @@ var ErrTestRequest = errors.New("the initial test request failed")
 
 // awaitServer sends the first prompt until it succeeds, or ReadyTimeout has passed.
 func (b *Benchmark) awaitServer(ctx context.Context, drawn *batch) error {
-	cfg := b.config(drawn, b.sendUnmeasured)
+	cfg := b.config(drawn, b.sendUnmeasured, nil)
 	cfg.Requests, cfg.Concurrency, cfg.NoMetrics = 1, 1, true
 	var last loadgen.Record
 	cfg.OnRecord = func(record loadgen.Record) { last = record }

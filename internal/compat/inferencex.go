@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -53,7 +52,7 @@ func (r InferenceXRandom) Prepare(ctx context.Context, setup loadgen.Setup) (loa
 	if err != nil {
 		return loadgen.Plan{}, err
 	}
-	return b.plan(setup, body{fields: map[string]any{"best_of": 1, "logprobs": json.RawMessage("null")}}, sendPlain)
+	return b.plan(setup, inferenceXBody(1, nil), sendPlain)
 }
 
 func (r InferenceXRandom) draw(ctx context.Context, seed uint32, count int) (*batch, error) {

@@ -39,7 +39,7 @@ func (r TRTLLMRandom) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen
 	if err != nil {
 		return loadgen.Plan{}, err
 	}
-	return b.plan(setup, (&Benchmark{Client: TRTLLM}).body(), sendPlain)
+	return b.plan(setup, commonBody(nil), sendPlain)
 }
 
 func (r TRTLLMRandom) draw(ctx context.Context, seed uint32, count int) (*batch, error) {

@@ -61,6 +61,16 @@ type body struct {
 	contentParts bool           // a chat message is a list of parts, not a string
 }
 
+// inferenceXBody sends a nil pointer as null, where a plain nil would drop the key.
+func inferenceXBody(bestOf int, logprobs *int) body {
+	return body{fields: map[string]any{"best_of": bestOf, "logprobs": logprobs}}
+}
+
+// commonBody is that of TensorRT-LLM's and vLLM's clients.
+func commonBody(logprobs *int) body {
+	return body{fields: map[string]any{"repetition_penalty": 1.0, "logprobs": logprobs}, contentParts: true}
+}
+
 // request returns sample i as a request. It shares the sample's text.
 func (b *batch) request(i int, api loadgen.API, style body) loadgen.Request {
 	s := b.samples[i]

@@ -45,20 +45,19 @@ func (m *mapping) add(node *yaml.Node) {
 }
 
 func (m *mapping) required(name string) value {
-	m.known = append(m.known, name)
 	if m.present() && m.fields[name] == nil {
 		m.fail("has no %s", name)
 	}
-	return value{m.r, name, m.fields[name]}
+	return m.defaulted(name)
 }
 
 // optional takes a null for an absent field.
 func (m *mapping) optional(name string) value {
-	m.known = append(m.known, name)
+	v := m.defaulted(name)
 	if m.isNull(name) {
-		return value{m.r, name, nil}
+		v.node = nil
 	}
-	return value{m.r, name, m.fields[name]}
+	return v
 }
 
 // defaulted is for a field that may be left out, but may not be null.
