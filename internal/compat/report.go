@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -219,19 +218,4 @@ func describe(values []float64, statistic string) float64 {
 	name := cmp.Or(map[string]string{"min": "p0", "median": "p50", "max": "p100"}[statistic], statistic)
 	percentile, _ := strconv.ParseFloat(name[1:], 64)
 	return numpy.Percentile(slices.Sorted(slices.Values(values)), percentile)
-}
-
-func (s speculation) happened() bool { return s.drafts > 0 && s.draftTokens > 0 }
-
-func (s speculation) acceptPercent() float64 { return 100 * s.accepted / s.draftTokens }
-
-func (s speculation) acceptLength() float64 { return 1 + s.accepted/s.drafts }
-
-// ratesByPosition returns the share of drafts whose first, second, … token was accepted.
-func (s speculation) ratesByPosition() []float64 {
-	rates := []float64{}
-	for _, position := range slices.Sorted(maps.Keys(s.acceptedAt)) {
-		rates = append(rates, s.acceptedAt[position]/s.drafts)
-	}
-	return rates
 }

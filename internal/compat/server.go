@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/goloadgen/go-loadgen/internal/scrape"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -123,40 +120,6 @@ func (b *Benchmark) watchEnergy(ctx context.Context) func(*Report) {
 	return func(r *Report) {
 		if before.Type == gjson.Number {
 			r.joules = max(read().Num-before.Num, 0)
-		}
-	}
-}
-
-// speculation is what vLLM's counters of speculative decoding grew by.
-type speculation struct {
-	drafts, draftTokens, accepted, verified float64
-	acceptedAt                              map[int]float64 // by position in the draft
-}
-
-func (b *Benchmark) watchSpeculation(ctx context.Context) func(*Report) {
-	fetch := func(ctx context.Context, _ string) ([]byte, error) {
-		return b.call(ctx, lookupTimeout, http.MethodGet, "/metrics", nil)
-	}
-	scraper := scrape.Start(ctx, []string{b.BaseURL + "/metrics"}, fetch, requestTimeout)
-	scraper.MarkAndWait()
-	return func(r *Report) {
-		s := &r.speculation
-		s.acceptedAt = map[int]float64{}
-		for _, series := range scraper.Stop().Series {
-			switch strings.TrimPrefix(series.Name, "vllm:spec_decode_num_") {
-			case "drafts_total":
-				s.drafts += series.Total
-			case "draft_tokens_total":
-				s.draftTokens += series.Total
-			case "accepted_tokens_total":
-				s.accepted += series.Total
-			case "verified_tokens_total":
-				s.verified += series.Total
-			case "accepted_tokens_per_pos_total":
-				if position, err := strconv.Atoi(series.Labels["position"]); err == nil {
-					s.acceptedAt[position] += series.Total
-				}
-			}
 		}
 	}
 }

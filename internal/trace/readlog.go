@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/text/table"
@@ -22,71 +20,6 @@ const (
 	maxRows  = 200_000_000
 	maxTurns = 100_000
 )
-
-// Columns name a log's columns. An empty one is found by its usual names, and "none" is not read.
-type Columns struct{ Time, Input, Output, Session, Class string }
-
-const (
-	timeColumn = iota
-	inputColumn
-	outputColumn
-	sessionColumn
-	classColumn
-	endColumn
-	elapsedColumn
-	cacheHitColumn
-	firstUnsentColumn
-)
-
-const burstGPTInput = "Request tokens"
-
-// usualNames are Azure's, BurstGPT's, LiteLLM's, OpenAI's and OpenTelemetry's.
-var usualNames = [][]string{
-	timeColumn:     {"timestamp", "startTime", "time", "@timestamp", "timestamp_ms", "time_ms", "ts", "arrival_time", "created_at", "created"},
-	inputColumn:    {"input_tokens", "ContextTokens", burstGPTInput, "prompt_tokens", "input_length", "usage.prompt_tokens", "usage.input_tokens", "gen_ai.usage.input_tokens"},
-	outputColumn:   {"output_tokens", "GeneratedTokens", "Response tokens", "completion_tokens", "output_length", "usage.completion_tokens", "usage.output_tokens", "gen_ai.usage.output_tokens"},
-	sessionColumn:  {"session_id", "conversation_id", "session", "gen_ai.conversation.id"},
-	classColumn:    {"class", "model_group", "model"},
-	endColumn:      {"endTime"},
-	elapsedColumn:  {"Elapsed time"},
-	cacheHitColumn: {"cache_hit"},
-
-	firstUnsentColumn: {"NumImages", "images"},
-	{"hash_ids", "cached_tokens", "cache_read_input_tokens", "usage.prompt_tokens_details.cached_tokens", "usage.cache_read_input_tokens"},
-}
-
-func (c Columns) wanted() []table.Column {
-	columns := make([]table.Column, len(usualNames))
-	for i, names := range usualNames {
-		columns[i] = table.Column{Names: names, Optional: i > outputColumn}
-	}
-	for i, name := range []string{c.Time, c.Input, c.Output, c.Session, c.Class} {
-		if name == "none" && columns[i].Optional {
-			columns[i].Names = nil
-		} else if name != "" {
-			columns[i] = table.Column{Names: []string{name}}
-		}
-	}
-	return columns
-}
-
-// isLog tells a log from a trace by how the file starts.
-func isLog(head []byte) bool {
-	if !table.IsJSON(head) {
-		return len(strings.Trim(string(head), " \t\r\n[]")) > 0
-	}
-	first := gjson.Parse(strings.TrimLeft(string(head), " \t\r\n["))
-	has := func(keys ...string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool { return first.Get(gjson.Escape(key)).Exists() })
-	}
-	switch {
-	case has("requests", "block_size", "hash_id_scope", "hash_ids", "text_input", "parent_chat_id"):
-		return false
-	case has("input_length", "output_length"):
-		return !has("timestamp") && has(usualNames[timeColumn]...)
-	}
-	return !has("messages") || has(usualNames[inputColumn]...) || has("usage")
-}
 
 // A logReader gathers the rows of one or more logs.
 type logReader struct {

@@ -37,7 +37,8 @@ type Column struct {
 // methods return no errors.
 type Reader struct {
 	*source
-	spellings     []spelling // by column
+	marks         []string       // each column's decimal mark, once a cell has needed it
+	dates         []dateSpelling // by column
 	sample, batch batch
 	ahead         chan batch // the next, which is read while the caller works on this one
 	next          int        // in batch
@@ -76,8 +77,8 @@ func IsJSON(head []byte) bool { return jsonStart.Match(head) }
 // of the caller, in a goroutine that ends by itself.
 func NewReader(text io.Reader, columns ...Column) (*Reader, error) {
 	r := &Reader{
-		source:    &source{columns: columns, names: make([]string, len(columns))},
-		spellings: make([]spelling, len(columns)), ahead: make(chan batch, 1),
+		source: &source{columns: columns, names: make([]string, len(columns))},
+		marks:  make([]string, len(columns)), dates: make([]dateSpelling, len(columns)), ahead: make(chan batch, 1),
 	}
 	in := bufio.NewReaderSize(text, headSize)
 	head, err := in.Peek(headSize)

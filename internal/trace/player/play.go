@@ -215,3 +215,39 @@ func (p *play) drain(err error) error {
 	}
 	return err
 }
+
+// exchange builds a turn's request, sends it and reports on it. It reads none of the play's changing state.
+func (p *play) exchange(ctx context.Context, turn *trace.Turn, warmup bool) (loadgen.Record, error) {
+	report := Turn{Stream: turn.Stream.ID, Index: turn.Index, Correlation: uuid(p.name, turn.Stream.ID), WantOutput: turn.Out}
+	if root := p.tree.Streams[0]; turn.Stream != root {
+		report.Parent = uuid(p.name, root.ID)
+	}
+	req := loadgen.Request{
+		Messages:    p.writer.messages(turn),
+		InputTokens: turn.In, OutputTokens: turn.Out, CachedTokens: min(turn.Hits*p.tree.BlockSize, turn.In),
+	}
+	if p.systemKnown && req.Messages[0].Role == trace.System {
+		req.CachedTokens = max(req.CachedTokens, turn.Messages()[1].Block*p.tree.BlockSize)
+	}
+	p.Affinity.mark(&req, report.Correlation, report.Parent, turn.Index == len(turn.Stream.Turns)-1)
+
+	var err error
+	if warmup {
+		report.Record, err = p.warm(ctx, turn, req)
+	} else {
+		report.Record, err = p.session.Do(ctx, req)
+	}
+	if report.Start.IsZero() || report.Cancelled || report.Dropped {
+		return report.Record, err
+	}
+	p.tally.add(report.Record, &req, turn.Hits, turn.Blocks.Len())
+	if p.OnTurn != nil {
+		p.tally.mu.Lock()
+		p.OnTurn(report)
+		p.tally.mu.Unlock()
+	}
+	if err == nil && p.Scenario != nil {
+		err = p.tally.checkErrors(p.Scenario.AbortErrorRate, p.setup.Concurrency)
+	}
+	return report.Record, err
+}

@@ -1,112 +1,19 @@
 package table
 
 import (
-	"cmp"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-// spelling is what has been learned of how a column writes numbers and dates.
-type spelling struct {
-	decimal   string    // the mark, once a cell has needed it; "?" if the sample does not show
+// dateSpelling is what has been learned of how a column writes dates.
+type dateSpelling struct {
 	layout    string    // of the last date
 	unsureDay time.Time // the one day seen, while the order of day and month is unknown
 
-	before, after string    // the seconds of the last date that was parsed
+	before, after string    // the text around the seconds of the last date that was parsed
 	minute        time.Time // of that date
-}
-
-var (
-	eitherMark = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
-	grouped    = regexp.MustCompile(`^-?[1-9]\d{0,2}([\p{Zs}.,'’]\d{3})+$`)
-	notDigit   = regexp.MustCompile(`[^-\d]`)
-)
-
-// Number returns a cell as a finite number.
-func (r *Reader) Number(column int) float64 { return r.number(column, false) }
-
-// Count returns a cell as a whole number from 0 to most.
-func (r *Reader) Count(column, most int) int {
-	n := r.number(column, true)
-	if n != math.Trunc(n) || n < 0 || n > float64(most) {
-		r.Fail(column, "is not a whole number from 0 to "+strconv.Itoa(most))
-		return 0
-	}
-	return int(n)
-}
-
-func (r *Reader) number(column int, whole bool) float64 {
-	c, text, decimal := &r.spellings[column], r.columns[column].digits(r.Text(column)), "."
-	if whole {
-		if n, err := strconv.Atoi(text); err == nil {
-			return float64(n)
-		}
-	}
-	if r.separator != 0 && strings.ContainsAny(text, ".,") { // JSON has one spelling
-		if c.decimal == "" {
-			c.decimal = r.decimalMark(column, whole)
-		}
-		if decimal = c.decimal; decimal == "?" {
-			decimal = shownMark(text)
-		}
-		if decimal == "" && eitherMark.MatchString(text) {
-			r.Fail(column, "may hold decimals or thousands: save the file without thousands separators")
-		}
-	}
-	n, err := strconv.ParseFloat(text, 64)
-	if r.separator != 0 && (decimal == "," || err != nil) {
-		integer, fraction, found := strings.Cut(text, cmp.Or(decimal, "."))
-		if grouped.MatchString(integer) {
-			integer = notDigit.ReplaceAllString(integer, "")
-		}
-		n, err = strconv.ParseFloat(integer+display.OnlyIf(found, "."+fraction), 64)
-	}
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		r.Fail(column, "is not a number")
-		return 0
-	}
-	return n
-}
-
-func (c *Column) digits(cell string) string {
-	return strings.TrimSpace(strings.TrimSuffix(cell, c.Unit))
-}
-
-var otherMark = map[string]string{".": ",", ",": "."}
-
-// shownMark returns the decimal mark that a number can only have been written with, if any.
-func shownMark(text string) string {
-	at := strings.LastIndexAny(text, ".,")
-	if at < 0 || eitherMark.MatchString(text) {
-		return ""
-	}
-	mark := text[at : at+1]
-	if strings.Count(text, mark) > 1 {
-		return otherMark[mark]
-	}
-	return mark
-}
-
-func (r *Reader) decimalMark(column int, whole bool) string {
-	for _, row := range r.sample.rows {
-		text := r.columns[column].digits(row.cells[column])
-		if mark := shownMark(text); mark != "" {
-			return mark
-		}
-		if whole && r.separator != ',' && eitherMark.MatchString(text) && !strings.HasSuffix(text, "000") {
-			return otherMark[text[len(text)-4:len(text)-3]]
-		}
-	}
-	if r.separator == ',' {
-		return "."
-	}
-	return "?"
 }
 
 const dayFirst, monthFirst = "2/1/", "1/2/"
@@ -134,7 +41,7 @@ func (r *Reader) IsDate(column int) bool {
 
 // Time returns a cell as a date and time, which is in zone unless it names its own.
 func (r *Reader) Time(column int, zone *time.Location) time.Time {
-	c, text := &r.spellings[column], r.Text(column)
+	c, text := &r.dates[column], r.Text(column)
 	// Parsing is slow, and most rows differ from the one before only in their seconds.
 	before, seconds, after := cutSeconds(text)
 	if seconds >= 0 && before == c.before && after == c.after {

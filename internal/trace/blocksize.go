@@ -3,22 +3,7 @@ package trace
 import (
 	"fmt"
 	"math"
-	"regexp"
-	"strings"
-	"time"
 )
-
-var unitSuffix = regexp.MustCompile(`[^a-z](s|secs?|seconds|ms|us|ns)\W*$`)
-
-// unitInName returns the unit that a name such as "time_ms" or "Time (s)" states, or zero.
-func unitInName(name string) time.Duration {
-	match := unitSuffix.FindStringSubmatch(strings.ToLower(name))
-	if match == nil {
-		return 0
-	}
-	unit, _ := time.ParseDuration("1" + match[1][:strings.Index(match[1], "s")+1])
-	return unit
-}
 
 // A blockFit finds the block sizes that give every row its number of ids, with or without one
 // for a partial last block.
