@@ -133,7 +133,7 @@ func (c *Conversation) Hear(record Record) {
 		c.cached = record.InputTokens + tokens
 	}
 	if reply == nil {
-		c.add(protocol.Message{Role: prompt.Assistant, Content: c.transcript.Invent(tokens)})
+		c.add(protocol.Message{Role: prompt.Assistant, Content: c.transcript.AnswerWithWords(tokens)})
 		c.length = record.InputTokens + tokens
 		return
 	}

@@ -21,7 +21,7 @@ const bytesPerToken = 4 // where nothing can count
 func (d Dataset) requests(ctx context.Context, api API, count counting, entries []dataset.Entry) ([]Request, error) {
 	requests := make([]Request, len(entries))
 	extraBody, templateTokens := count.extraBody(), count.templateTokens(ctx)
-	gallery := dataset.Gallery{Dir: filepath.Dir(d.Path)}
+	gallery := dataset.ImageFiles{Dir: filepath.Dir(d.Path)}
 	var overlap dataset.Overlap
 	isRendered := func(string) bool { return false }
 	if count.counter != nil && count.template != prompt.NoTemplate {
@@ -92,7 +92,7 @@ func spelled(e dataset.Entry) string {
 		text.WriteString(e.Tools.Chat)
 	}
 	for _, message := range e.Messages {
-		text.WriteString(message.Role + " " + message.Spelled() + "\n")
+		text.WriteString(message.Role + " " + message.CacheText() + "\n")
 	}
 	return text.String() + e.Text
 }

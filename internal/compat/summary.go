@@ -10,14 +10,14 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// A table is the clients' printed summary. Harnesses parse it, so every label is the original's.
-type table struct{ strings.Builder }
+// A summaryText is the clients' printed summary. Harnesses parse it, so every label is the original's.
+type summaryText struct{ strings.Builder }
 
-func (t *table) count(label string, n int64) { fmt.Fprintf(t, "%-40s %-10d\n", label, n) }
+func (t *summaryText) count(label string, n int64) { fmt.Fprintf(t, "%-40s %-10d\n", label, n) }
 
-func (t *table) value(label string, v float64) { fmt.Fprintf(t, "%-40s %-10.2f\n", label, v) }
+func (t *summaryText) value(label string, v float64) { fmt.Fprintf(t, "%-40s %-10.2f\n", label, v) }
 
-func (t *table) rule(title, fill string) {
+func (t *summaryText) rule(title, fill string) {
 	spare := max(50-len(title), 0)
 	fmt.Fprintln(t, strings.Repeat(fill, spare/2)+title+strings.Repeat(fill, spare-spare/2))
 }
@@ -32,7 +32,7 @@ func statisticLabel(statistic string) string {
 
 // Summary returns what the original prints on standard output at the end of a run.
 func (r *Report) Summary() string {
-	var t table
+	var t summaryText
 	switch r.benchmark.Client {
 	case InferenceX:
 		r.inferenceXSummary(&t)
@@ -47,7 +47,7 @@ func (r *Report) Summary() string {
 
 const summaryTitle = " Serving Benchmark Result "
 
-func (r *Report) inferenceXSummary(t *table) {
+func (r *Report) inferenceXSummary(t *summaryText) {
 	t.rule(summaryTitle, "=")
 	t.count("Successful requests:", int64(r.Result.Completed))
 	r.printTotals(t)
@@ -55,7 +55,7 @@ func (r *Report) inferenceXSummary(t *table) {
 	r.printLatencies(t)
 }
 
-func (r *Report) trtllmSummary(t *table) {
+func (r *Report) trtllmSummary(t *summaryText) {
 	fmt.Fprintln(t, "Total failed requests:", r.unsuccessful())
 	t.rule(summaryTitle, "=")
 	t.count("Total requests:", int64(len(r.samples)))
@@ -85,7 +85,7 @@ func (r *Report) trtllmSummary(t *table) {
 	}
 }
 
-func (r *Report) vllmSummary(t *table) {
+func (r *Report) vllmSummary(t *summaryText) {
 	b := r.benchmark
 	t.rule(summaryTitle, "=")
 	t.count("Successful requests:", int64(r.Result.Completed))
@@ -119,7 +119,7 @@ func (r *Report) vllmSummary(t *table) {
 	}
 }
 
-func (r *Report) printTotals(t *table) {
+func (r *Report) printTotals(t *summaryText) {
 	res := r.Result
 	t.value("Benchmark duration (s):", res.Duration.Seconds())
 	t.count("Total input tokens:", res.InputTokens)
@@ -131,7 +131,7 @@ func (r *Report) printTotals(t *table) {
 	t.value("Output token throughput (tok/s):", res.OutputThroughput())
 }
 
-func (r *Report) printLatencies(t *table) {
+func (r *Report) printLatencies(t *summaryText) {
 	for _, l := range r.reported() {
 		t.rule(l.title, "-")
 		for _, statistic := range r.statistics() {

@@ -28,30 +28,30 @@ func imageOf(part gjson.Result) string {
 		part.Get("image").Str, part.Get("url").Str, part.Get("path").Str)
 }
 
-// A Gallery reads the image files that a dataset names, and holds each once.
-type Gallery struct {
+// ImageFiles reads the image files that a dataset names, and holds each once.
+type ImageFiles struct {
 	Dir   string // the dataset's
 	urls  map[string]string
 	bytes int64
 }
 
 // url returns an image's URL, escaped for JSON. A file becomes a data URL.
-func (g *Gallery) url(name string) (string, error) {
+func (f *ImageFiles) url(name string) (string, error) {
 	if strings.HasPrefix(name, "data:") || strings.Contains(name, "://") {
 		return jsontext.Escape(name), nil
 	}
-	if url, ok := g.urls[name]; ok {
+	if url, ok := f.urls[name]; ok {
 		return url, nil
 	}
 	path := filepath.FromSlash(strings.ReplaceAll(name, `\`, "/"))
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(g.Dir, path)
+		path = filepath.Join(f.Dir, path)
 	}
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return "", fmt.Errorf("the image %.200q is neither a URL nor a file, looked for from %s", name, g.Dir)
+		return "", fmt.Errorf("the image %.200q is neither a URL nor a file, looked for from %s", name, f.Dir)
 	}
-	if g.bytes += info.Size(); info.Size() > maxImageFile || g.bytes > maxImageFiles {
+	if f.bytes += info.Size(); info.Size() > maxImageFile || f.bytes > maxImageFiles {
 		return "", fmt.Errorf("%s is past the limit of %d MiB an image, or %d GiB in a run", path, maxImageFile>>20, maxImageFiles>>30)
 	}
 	data, err := os.ReadFile(path)
@@ -62,9 +62,9 @@ func (g *Gallery) url(name string) (string, error) {
 	if !strings.HasPrefix(kind, "image/") {
 		return "", fmt.Errorf("%s is not a JPEG, PNG, GIF, WebP or BMP image", path)
 	}
-	if g.urls == nil {
-		g.urls = map[string]string{}
+	if f.urls == nil {
+		f.urls = map[string]string{}
 	}
-	g.urls[name] = "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)
-	return g.urls[name], nil
+	f.urls[name] = "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(data)
+	return f.urls[name], nil
 }

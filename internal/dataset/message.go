@@ -58,8 +58,8 @@ func (m Message) parts() (parts []any) {
 
 func textPart(text string) any { return map[string]string{"type": "text", "text": text} }
 
-// Spelled returns the content with a digest for each part that is not text, as long as a small image's tokens.
-func (m Message) Spelled() string {
+// CacheText returns the content with a digest for each part that is not text, as long as a small image's tokens.
+func (m Message) CacheText() string {
 	if m.Parts == nil {
 		return m.Content
 	}
@@ -77,12 +77,12 @@ func fits(part gjson.Result, api string) bool {
 }
 
 // For returns a fitted message as an API's writer takes it, with its image files read.
-func (m Message) For(api string, gallery *Gallery) (protocol.Message, error) {
+func (m Message) For(api string, imageFiles *ImageFiles) (protocol.Message, error) {
 	sent, chat := protocol.Message{Role: m.Role}, api == "chat"
 	for _, part := range gjson.ParseBytes(m.Parts).Array() {
 		switch name, text := imageOf(part), part.Get("text"); {
 		case name != "":
-			url, err := gallery.url(name)
+			url, err := imageFiles.url(name)
 			if err != nil {
 				return sent, err
 			}

@@ -88,8 +88,8 @@ func named(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-// IsJSON reports whether a name is that of a JSON or JSON Lines file, gzipped or not, that is not hidden.
-func IsJSON(name string) bool {
+// IsJSONName reports whether a name is that of a JSON or JSON Lines file, gzipped or not, that is not hidden.
+func IsJSONName(name string) bool {
 	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))
 	return !strings.HasPrefix(filepath.Base(name), ".") && slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension)
 }

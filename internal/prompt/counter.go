@@ -12,8 +12,8 @@ type Encoder interface {
 	Encode(ctx context.Context, text string) ([]int, error)
 }
 
-// A lexicon is an Encoder that can list lowercase words which are likely to be one token each.
-type lexicon interface{ Candidates() []string }
+// A wordLister is an Encoder that can list lowercase words which are likely to be one token each.
+type wordLister interface{ Candidates() []string }
 
 // A Counter is an Encoder that also knows the chat template.
 type Counter interface {

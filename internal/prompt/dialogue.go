@@ -171,8 +171,8 @@ func (t *Transcript) Answer(reply string) []string {
 	})
 }
 
-// Invent adds n words in place of a reply.
-func (t *Transcript) Invent(n int) []string { return t.write(t.beforeReply, t.words(n)) }
+// AnswerWithWords adds n words in place of a reply.
+func (t *Transcript) AnswerWithWords(n int) []string { return t.write(t.beforeReply, t.words(n)) }
 
 func (t *Transcript) words(n int) func(*draft) {
 	_, key := t.session(t.index, t.warmup)

@@ -60,7 +60,7 @@ type sieve struct {
 
 func newSieve(encoder Encoder) sieve {
 	var texts []string
-	if l, ok := encoder.(lexicon); ok {
+	if l, ok := encoder.(wordLister); ok {
 		texts = l.Candidates()
 	}
 	if len(texts) < minWords {

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	maxSeries = 10_000 // per page
-	maxNote   = 200    // bytes of a server's or a transport's message
-	patience  = 3      // failures after which a page that never answered is given up
+	maxSeries        = 10_000 // per page
+	maxNote          = 200    // bytes of a server's or a transport's message
+	maxFirstFailures = 3      // failures after which a page that never answered is given up
 
 	startTimeName = "process_start_time_seconds"
 )
@@ -110,7 +110,7 @@ func (e *endpoint) keepReadings(at time.Time) {
 func (e *endpoint) fail(err error) {
 	e.failures++
 	e.lastErr = err
-	e.dropped = !e.answered && (errors.Is(err, errNotPrometheus) || e.failures >= patience)
+	e.dropped = !e.answered && (errors.Is(err, errNotPrometheus) || e.failures >= maxFirstFailures)
 }
 
 // record adds one page. Gauges count only if it was read under load.

@@ -12,12 +12,12 @@ var rankLabels = []string{"tp_rank", "pp_rank", "moe_ep_rank", "ep_rank", "attn_
 // A gauge with this label is a part of the one in which the label is empty. Counters have no such total.
 const partLabel = "priority"
 
-// A tally takes the readings of many pages, and counts each engine's value once.
-type tally map[engineMetric]map[string]float64 // by part
+// An engineTable takes the readings of many pages, and counts each engine's value once.
+type engineTable map[engineMetric]map[string]float64 // by part
 
 type engineMetric struct{ name, source, labels string }
 
-func (t tally) add(page string, r reading) {
+func (t engineTable) add(page string, r reading) {
 	part := ""
 	r.labels = maps.Clone(r.labels)
 	if !r.counter {
@@ -34,7 +34,7 @@ func (t tally) add(page string, r reading) {
 }
 
 // byName returns the sum, the mean and the highest of the engines' values.
-func (t tally) byName() (sums, means, highest map[string]float64) {
+func (t engineTable) byName() (sums, means, highest map[string]float64) {
 	sums, means, highest = map[string]float64{}, map[string]float64{}, map[string]float64{}
 	engines := map[string]float64{}
 	for key, parts := range t {

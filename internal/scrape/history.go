@@ -44,7 +44,7 @@ type history struct {
 	halvings int
 }
 
-func (h *history) add(at time.Time, gauges tally) Sample {
+func (h *history) add(at time.Time, gauges engineTable) Sample {
 	sums, means, highest := gauges.byName()
 	if rate := first(means, prefixHitNames); rate != nil {
 		h.prefixHits.add(*rate)

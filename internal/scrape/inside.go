@@ -43,7 +43,7 @@ type Inside struct {
 // Inside leaves out any histogram that did not count about so many requests, since it then
 // covers only some workers, or both halves of a disaggregated server, or other clients.
 func (s *Summary) Inside(requests int) Inside {
-	growth := tally{}
+	growth := engineTable{}
 	for _, series := range s.Series {
 		growth.add(series.URL, reading{series.Name, series.Labels, true, series.Total})
 	}

@@ -160,7 +160,7 @@ func (s *Scraper) sample(ctx context.Context, underLoad bool) {
 	bounded, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	at := time.Now()
-	gauges := tally{}
+	gauges := engineTable{}
 	whole := true
 	for i, page := range s.read(bounded) {
 		e := s.endpoints[i]

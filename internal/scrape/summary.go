@@ -42,7 +42,7 @@ type Series struct {
 
 func summarize(endpoints []*endpoint, h *history) Summary {
 	var sum Summary
-	growth := tally{}
+	growth := engineTable{}
 	for _, e := range endpoints {
 		sum.Notes = append(sum.Notes, e.notes()...)
 		if e.answered {

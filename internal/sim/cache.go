@@ -34,12 +34,12 @@ func (o *Options) replyIDs() []int {
 
 // withReply returns a prompt and its reply, which real engines cache too, for the next turn.
 func (e *engine) withReply(prompt []int, output int) []int {
-	if len(e.said) != len(outputWords) {
+	if len(e.replyIDs) != len(outputWords) {
 		return prompt
 	}
 	whole := slices.Grow(slices.Clip(prompt), output)
 	for i := range output {
-		whole = append(whole, e.said[i%len(e.said)])
+		whole = append(whole, e.replyIDs[i%len(e.replyIDs)])
 	}
 	return whole
 }

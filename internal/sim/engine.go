@@ -32,7 +32,7 @@ type sequence struct {
 // however late the one before was delivered. So a busy machine delays tokens, but neither
 // shifts the later ones nor lowers the throughput.
 type engine struct {
-	said     []int // the ids that a reply repeats
+	replyIDs []int // the ids that a reply repeats
 	opts     *Options
 	outage   *outage
 	arrivals chan struct{}
@@ -56,7 +56,7 @@ type counters struct {
 
 func newEngine(opts *Options, outage *outage) *engine {
 	return &engine{
-		opts: opts, outage: outage, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens), said: opts.replyIDs(),
+		opts: opts, outage: outage, arrivals: make(chan struct{}, 1), cache: newPrefixCache(opts.CacheTokens), replyIDs: opts.replyIDs(),
 	}
 }
 

@@ -26,13 +26,13 @@ type Server struct {
 	URL     string // with Options.Prefix, and without /v1
 	CertPEM []byte // with Options.TLS, the self-signed certificate for a client to trust
 
-	opts     Options
-	workers  *workers
-	glossary glossary
-	routes   map[string]route
-	http     *fasthttp.Server
-	tls      *tls.Config
-	listener net.Listener
+	opts      Options
+	workers   *workers
+	wordIndex wordIndex
+	routes    map[string]route
+	http      *fasthttp.Server
+	tls       *tls.Config
+	listener  net.Listener
 
 	ctx     context.Context // ends when the server does
 	cancel  context.CancelFunc
@@ -139,14 +139,14 @@ func (s *Server) serve(socket *net.TCPConn) {
 			return
 		}
 		c.pending = nil
-		if !s.exchange(c, r) {
+		if !s.serveReply(c, r) {
 			return
 		}
 	}
 }
 
-// exchange sends one reply, and reports whether another request has begun to arrive.
-func (s *Server) exchange(c *conn, r *reply) bool {
+// serveReply sends one reply, and reports whether another request has begun to arrive.
+func (s *Server) serveReply(c *conn, r *reply) bool {
 	if r.fault == EarlyReply {
 		r.refuseUnread()
 		return false

@@ -34,7 +34,7 @@ func (s *Server) tokenize(body string) (string, *refusal) {
 // giveIDs encodes text for a client, which may ask for it back.
 func (s *Server) giveIDs(text string, special bool) []int {
 	if s.opts.Tokenizer.model == nil {
-		s.glossary.learn(text)
+		s.wordIndex.learn(text)
 	}
 	return s.opts.Tokenizer.encode(text, special)
 }
@@ -46,7 +46,7 @@ func (s *Server) detokenize(body string) (string, *refusal) {
 		return "", cmp.Or(refused, refuse(http.StatusBadRequest, "tokens must be a list of token ids."))
 	}
 	key := map[Dialect]string{VLLM: "prompt", SGLang: "text", LlamaCpp: "content"}[s.opts.Dialect]
-	decode := s.glossary.decode
+	decode := s.wordIndex.decode
 	if model := s.opts.Tokenizer.model; model != nil {
 		decode = model.Decode
 	}

@@ -62,14 +62,14 @@ func (t Tokenizer) render(messages []tokenizer.Message, tools *protocol.Tools) (
 
 func wordID(word string) int { return int(splitmix.MixText(0, word) % (1 << 31)) }
 
-// A glossary remembers the words behind the ids that /tokenize has given out, up to a limit.
-type glossary struct {
+// A wordIndex remembers the words behind the ids that /tokenize has given out, up to a limit.
+type wordIndex struct {
 	mu    sync.Mutex
 	words map[int]string
 	bytes int
 }
 
-func (g *glossary) learn(text string) {
+func (g *wordIndex) learn(text string) {
 	const maxBytes = 4 << 20
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -84,7 +84,7 @@ func (g *glossary) learn(text string) {
 	}
 }
 
-func (g *glossary) decode(ids []int) string {
+func (g *wordIndex) decode(ids []int) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	words := make([]string, len(ids))

@@ -92,7 +92,7 @@ func (r *Request) findPace(gaps iter.Seq[time.Duration], events int) {
 		}
 	}
 	if len(sample) >= least {
-		r.usual = middle(sample)
+		r.usual = sortedMedian(sample)
 		r.quick = sample[len(sample)/5]
 		// Where most steps were stalled, the usual ones are a tight cluster of far shorter gaps.
 		if r.quick >= time.Millisecond && r.quick*stallFactor <= r.usual && r.quick < sample[len(sample)/10]*5/4 {
@@ -133,8 +133,8 @@ func (r *Request) findStalls(gaps iter.Seq[time.Duration], events int) (stalls [
 	return stalls
 }
 
-// middle returns the median. It sorts the values, of which there must be some.
-func middle[T cmp.Ordered](values []T) T {
+// sortedMedian returns the median. It sorts the values, of which there must be some.
+func sortedMedian[T cmp.Ordered](values []T) T {
 	slices.Sort(values)
 	return values[(len(values)-1)/2]
 }

@@ -33,17 +33,17 @@ type Symptoms struct {
 	ColdTTFT, WarmTTFT time.Duration
 }
 
-// A study is a Log made ready for questions.
-type study struct {
+// An analysis is a Log made ready for questions.
+type analysis struct {
 	Symptoms
 	all      []Request // in order of first token
 	measured []Request // the same
-	decoding tally
+	decoding occupancy
 }
 
 // Symptoms is called after the last Add. It leaves out the requests for which skip is true.
 func (l *Log) Symptoms(skip func(start, end time.Duration) bool) Symptoms {
-	s := study{all: l.requests}
+	s := analysis{all: l.requests}
 	s.findFloors()
 	slices.SortFunc(s.all, func(a, b Request) int { return cmp.Compare(a.First, b.First) })
 	for _, r := range s.all {
@@ -66,10 +66,10 @@ func (l *Log) Symptoms(skip func(start, end time.Duration) bool) Symptoms {
 	return s.Symptoms
 }
 
-func (s *study) each(total time.Duration) time.Duration { return total / time.Duration(s.Requests) }
+func (s *analysis) each(total time.Duration) time.Duration { return total / time.Duration(s.Requests) }
 
 // findFloors gives each request the best TTFT of any longer prompt, or of a shorter one scaled up.
-func (s *study) findFloors() {
+func (s *analysis) findFloors() {
 	slices.SortFunc(s.all, func(a, b Request) int { return cmp.Or(a.fresh()-b.fresh(), cmp.Compare(a.ttft(), b.ttft())) })
 	perToken, best := math.Inf(1), time.Duration(math.MaxInt64)
 	for i := range s.all {
@@ -86,8 +86,8 @@ func (s *study) findFloors() {
 // explainStalls puts a stall down to prefill if prompts that were waiting when it began, and that
 // take about that long, gave their first tokens in it. A server that pauses for other reasons
 // does so now and then by chance, so most of the long prompts must have caused one.
-func (s *study) explainStalls(stalls []stall) {
-	var still, prefills tally
+func (s *analysis) explainStalls(stalls []stall) {
+	var still, prefills occupancy
 	var ends, lengths []time.Duration
 	for _, st := range stalls {
 		still.add(st.from, st.to, st.streams)
@@ -127,7 +127,7 @@ func (s *study) explainStalls(stalls []stall) {
 		}
 	}
 	if len(lengths) >= 3 && stalling > beside/2 {
-		s.Stalled, s.Stall = s.each(stalled), middle(lengths)
+		s.Stalled, s.Stall = s.each(stalled), sortedMedian(lengths)
 	}
 }
 
@@ -151,7 +151,7 @@ func (l *Log) Prefilling(from, to time.Duration) bool {
 // findQueue counts a request as queued until the last moment of its wait at which the batch was
 // at its ceiling. Delays that have nothing to do with the batch seldom see that moment, and they
 // neither keep the batch nearly full nor end in the order in which they began.
-func (s *study) findQueue() {
+func (s *analysis) findQueue() {
 	batch := s.decoding.ceiling()
 	var full []time.Duration // the ends of the stretches at the ceiling
 	for i := 1; i < len(s.decoding); i++ {
@@ -178,7 +178,7 @@ func (s *study) findQueue() {
 }
 
 // findPaces looks for two paces at once. One engine steps all of its streams together.
-func (s *study) findPaces() {
+func (s *analysis) findPaces() {
 	streams := slices.DeleteFunc(slices.Clone(s.measured), func(r Request) bool { return r.pace == 0 })
 	slices.SortFunc(streams, func(a, b Request) int { return cmp.Compare(a.pace, b.pace) })
 	if len(streams) > 0 {
@@ -208,7 +208,7 @@ func (s *study) findPaces() {
 // overlap returns the share of some streams that were halfway while one of the others was open,
 // leaving out a share of its time at each end.
 func overlap(some, others []Request, margin float64) (share float64) {
-	var open tally
+	var open occupancy
 	for _, r := range others {
 		edge := time.Duration(margin * float64(r.End-r.Start))
 		open.add(r.Start+edge, r.End-edge, 1)
@@ -221,7 +221,7 @@ func overlap(some, others []Request, margin float64) (share float64) {
 }
 
 // findMisses compares long prompts that should be mostly cached with short ones that cannot be.
-func (s *study) findMisses() {
+func (s *analysis) findMisses() {
 	cold := slices.DeleteFunc(slices.Clone(s.measured), func(r Request) bool { return r.Cached > r.Input/4 })
 	if len(cold) < minRequests/2 {
 		return
@@ -246,5 +246,5 @@ func median[T cmp.Ordered](requests []Request, value func(Request) T) T {
 	for i, r := range requests {
 		values[i] = value(r)
 	}
-	return middle(values)
+	return sortedMedian(values)
 }

@@ -42,7 +42,7 @@ func (t *timeline) addBarriers() {
 // those that the newest of them has waited for.
 func (t *timeline) endedBy(at time.Duration, except *Stream) (ended []*Turn) {
 	newest := time.Duration(-1)
-	i := sort.Search(len(t.byEnd), func(i int) bool { return t.byEnd[i].End > at+slack }) - 1
+	i := sort.Search(len(t.byEnd), func(i int) bool { return t.byEnd[i].End > at+timeTolerance }) - 1
 	for ; i >= 0 && t.byEnd[i].End >= newest; i = t.runStart[i] - 1 {
 		if stream := t.byEnd[i].Stream; stream != except {
 			if latest := stream.latestBefore(at); latest != nil {
@@ -56,16 +56,16 @@ func (t *timeline) endedBy(at time.Duration, except *Stream) (ended []*Turn) {
 }
 
 // precedes reports whether r began before an instant, and had ended by then.
-func (r *Request) precedes(at time.Duration) bool { return r.Start < at && r.End <= at+slack }
+func (r *Request) precedes(at time.Duration) bool { return r.Start < at && r.End <= at+timeTolerance }
 
-// from returns the turns, which are in order, that start at an instant or later.
-func from(turns []*Turn, at time.Duration) []*Turn {
+// startingFrom returns the turns, which are in order, that start at an instant or later.
+func startingFrom(turns []*Turn, at time.Duration) []*Turn {
 	return turns[sort.Search(len(turns), func(i int) bool { return turns[i].Start >= at }):]
 }
 
 // latestBefore returns the last turn that precedes an instant, or nil.
 func (s *Stream) latestBefore(at time.Duration) *Turn {
-	for _, t := range slices.Backward(s.Turns[:len(s.Turns)-len(from(s.Turns, at))]) {
+	for _, t := range slices.Backward(s.Turns[:len(s.Turns)-len(startingFrom(s.Turns, at))]) {
 		if t.precedes(at) {
 			return t
 		}
@@ -78,9 +78,9 @@ func (s *Stream) latestBefore(at time.Duration) *Turn {
 // in another stream. Whatever waits for the stream began after all that it waits for.
 func (t *timeline) keepInPlace(stream *Stream, agent Agent, spawn *Turn) {
 	first, last := stream.Turns[0], stream.Turns[len(stream.Turns)-1]
-	first.Waits = append(first.Waits, t.endedBy(min(agent.Start, agent.End-slack), nil)...)
+	first.Waits = append(first.Waits, t.endedBy(min(agent.Start, agent.End-timeTolerance), nil)...)
 	var soonest *Turn // to end, of those that wait: what follows it waits through its barrier
-	for _, turn := range from(t.byStart, agent.End-slack) {
+	for _, turn := range startingFrom(t.byStart, agent.End-timeTolerance) {
 		if soonest != nil && soonest.precedes(turn.Start) {
 			return
 		}

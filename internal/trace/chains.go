@@ -108,7 +108,7 @@ func (s *splitter) place(r *Request) {
 }
 
 func canFollow(previous, next *Request) bool {
-	return previous.Model == next.Model && previous.End <= next.Start+slack
+	return previous.Model == next.Model && previous.End <= next.Start+timeTolerance
 }
 
 // spliceAfter handles a chain that ended at last: a fork of it was then no second agent,

@@ -179,13 +179,13 @@ func readRow(o object, unit time.Duration) *Row {
 	case o.has("text_input"):
 		row.Text = o.text("text_input")
 		o.want("text_input", row.Text != "", "some text")
-		o.alone("text_input", "messages", "input_length", "hash_ids")
+		o.refuseBeside("text_input", "messages", "input_length", "hash_ids")
 	case o.has("messages"):
 		row.Messages = o.rawArray("messages")
 		if o.has("tools") {
 			row.Tools = o.rawArray("tools")
 		}
-		o.alone("messages", "input_length", "hash_ids")
+		o.refuseBeside("messages", "input_length", "hash_ids")
 	default:
 		row.In, row.Blocks = max(o.count("input_length", 0), 1), o.blocks()
 		if row.Blocks.Len() > row.In {
@@ -198,8 +198,8 @@ func readRow(o object, unit time.Duration) *Row {
 	return row
 }
 
-// alone fails if any of the others is given beside key.
-func (o object) alone(key string, others ...string) {
+// refuseBeside fails if any of the others is given beside key.
+func (o object) refuseBeside(key string, others ...string) {
 	for _, other := range others {
 		if o.has(other) {
 			o.fail(other, "cannot be given with %s", key)

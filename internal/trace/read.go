@@ -88,7 +88,7 @@ func filesAt(path string) ([]string, error) {
 	}
 	var paths []string
 	for _, entry := range entries {
-		if !entry.IsDir() && files.IsJSON(entry.Name()) {
+		if !entry.IsDir() && files.IsJSONName(entry.Name()) {
 			paths = append(paths, filepath.Join(path, entry.Name()))
 		}
 	}

@@ -169,7 +169,7 @@ func lastTurn(root *Stream, after func(index int) bool) *Turn {
 
 // joinTurn returns the root's first turn after spawn that was recorded once a child had ended.
 func joinTurn(root *Stream, spawn *Turn, end time.Duration, after func(*Turn) bool) *Turn {
-	for _, turn := range from(root.Turns, end-slack) {
+	for _, turn := range startingFrom(root.Turns, end-timeTolerance) {
 		if (spawn == nil || turn.Index > spawn.Index) && after(turn) {
 			return turn
 		}

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// slack is how far apart two recorded times may be and still count as equal.
-const slack = time.Microsecond
+// timeTolerance is how far apart two recorded times may be and still count as equal.
+const timeTolerance = time.Microsecond
 
 func readWeka(o object, blockSize int) *Trace {
 	t := &Trace{ID: o.name("id"), BlockSize: blockSize}
@@ -73,7 +73,7 @@ func readSubagent(o object, position, blockSize int) Agent {
 	})
 	// Some corpora count a sub-agent's times from its own start. That is decided for all
 	// its requests at once, because a long sub-agent's later times can pass its start.
-	relative := slices.ContainsFunc(a.Requests, func(r *Request) bool { return r.Start+slack < a.Start })
+	relative := slices.ContainsFunc(a.Requests, func(r *Request) bool { return r.Start+timeTolerance < a.Start })
 	for _, r := range a.Requests {
 		if relative {
 			r.Start, r.End = r.Start+a.Start, r.End+a.Start

@@ -63,7 +63,7 @@ func oneFile(path string) []string { return []string{path} }
 func traceFiles(path string) []string {
 	paths := oneFile(path)
 	for _, file := range Glob(path, "*") {
-		if files.IsJSON(file) {
+		if files.IsJSONName(file) {
 			paths = append(paths, file)
 		}
 	}

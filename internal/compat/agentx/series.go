@@ -14,8 +14,8 @@ import (
 // and is written as null.
 var unknown = math.NaN()
 
-// or returns the first value that is known.
-func or(values ...float64) float64 {
+// firstKnown returns the first value that is known.
+func firstKnown(values ...float64) float64 {
 	if i := slices.IndexFunc(values, func(v float64) bool { return !math.IsNaN(v) }); i >= 0 {
 		return values[i]
 	}

@@ -53,7 +53,7 @@ func summarize(m metrics, framework string, res *loadgen.Result) *server {
 		s.readVLLM()
 	}
 	if res.Completed > 0 {
-		s.prompt, s.generated = or(s.prompt, float64(res.InputTokens)), or(s.generated, float64(res.OutputTokens))
+		s.prompt, s.generated = firstKnown(s.prompt, float64(res.InputTokens)), firstKnown(s.generated, float64(res.OutputTokens))
 	}
 	return s
 }
@@ -92,7 +92,7 @@ func (s *server) readVLLM() {
 	s.setHitRates(gpu, external, gpu)
 	if sources := m.by("vllm:prompt_tokens_by_source", "source"); len(sources) > 0 {
 		local, moved, total := sources.get("local_cache_hit"), sources.get("external_kv_transfer"), sources.total()
-		s.setHitRates(or(ratio(local, total), gpu), or(ratio(moved, total), external), ratio(or(local, 0)+or(moved, 0), total))
+		s.setHitRates(firstKnown(ratio(local, total), gpu), firstKnown(ratio(moved, total), external), ratio(firstKnown(local, 0)+firstKnown(moved, 0), total))
 		s.bySource = object{"gpu_cache_hit": local, "cpu_or_external_cache_hit": moved, "computed": sources.get("local_compute"), "raw": sources}
 	}
 	s.kv["gpu_usage_pct"], s.kv["cpu_usage_pct"] = vllmUsage(m), fraction(m.peak("vllm:cpu_kv_cache_usage_perc"))
@@ -140,8 +140,8 @@ func (s *server) readDynamo() {
 	m := s.metrics
 	cached, input := m.sum("dynamo_frontend_cached_tokens"), m.sum("dynamo_frontend_input_sequence_tokens")
 	shared := fraction(m.mean("dynamo_component_router_shared_cache_hit_rate"))
-	s.adapter, s.prompt, s.generated = "dynamo-vllm", or(input, s.prompt), or(m.sum("dynamo_frontend_output_tokens"), s.generated)
-	s.kv["gpu_usage_pct"] = or(vllmUsage(m), fraction(m.peak("dynamo_component_gpu_cache_usage_percent")))
+	s.adapter, s.prompt, s.generated = "dynamo-vllm", firstKnown(input, s.prompt), firstKnown(m.sum("dynamo_frontend_output_tokens"), s.generated)
+	s.kv["gpu_usage_pct"] = firstKnown(vllmUsage(m), fraction(m.peak("dynamo_component_gpu_cache_usage_percent")))
 	maps.Copy(s.cache, object{
 		"frontend_cached_tokens": cached, "frontend_input_tokens": input, "frontend_cache_hit_rate": ratio(cached, input),
 		"router_kv_hit_rate": fraction(m.mean("dynamo_component_router_kv_hit_rate")), "router_shared_cache_hit_rate": shared,
@@ -153,7 +153,7 @@ func (s *server) readSGLang() {
 	s.adapter, s.prompt, s.generated = "sglang", m.sum("sglang:prompt_tokens"), m.sum("sglang:generation_tokens")
 	cached := m.by("sglang:cached_tokens", "cache_source")
 	device, host := cached.get("device"), cached.get("host")
-	s.setHitRates(ratio(device, s.prompt), ratio(host, s.prompt), or(ratio(cached.total(), s.prompt), fraction(m.mean("sglang:cache_hit_rate"))))
+	s.setHitRates(ratio(device, s.prompt), ratio(host, s.prompt), firstKnown(ratio(cached.total(), s.prompt), fraction(m.mean("sglang:cache_hit_rate"))))
 	s.cache["cached_tokens_by_source"] = cached
 	used, total := m.peak("sglang:hicache_host_used_tokens"), m.peak("sglang:hicache_host_total_tokens")
 	s.kv = object{

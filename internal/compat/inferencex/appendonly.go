@@ -118,15 +118,15 @@ func checkKept(base, head []Job) error {
 		for _, conc := range job.Conc {
 			if !kept[point{recipe, conc}] {
 				return fmt.Errorf("an append-only change must keep every point, but %s %s at concurrency %d %s; undo that, or drop append-only to run the whole config",
-					job.Key, job.Topology(), conc, fate(job, conc, head))
+					job.Key, job.Topology(), conc, describeLoss(job, conc, head))
 			}
 		}
 	}
 	return nil
 }
 
-// fate says what became of a point, judging by the most similar job that has its concurrency.
-func fate(was Job, conc int, head []Job) string {
+// describeLoss says what became of a point, judging by the most similar job that has its concurrency.
+func describeLoss(was Job, conc int, head []Job) string {
 	var nearest []string
 	for _, job := range head {
 		if job.Key != was.Key || job.Scenario != was.Scenario || job.Topology() != was.Topology() || !slices.Contains(job.Conc, conc) {

@@ -31,7 +31,7 @@ var datasetName = regexp.MustCompile(`^\w[\w.-]*/\w[\w.-]*(@[\w./-]+)?$`)
 // Load reads a file or a folder or, if there is none of that name, a dataset on the hub.
 func Load(ctx context.Context, source string, format trace.Format, client hub.Client) (*Corpus, error) {
 	_, missing := os.Stat(source)
-	namesFile := files.IsJSON(source) || strings.Contains(strings.ToLower(source), ".csv")
+	namesFile := files.IsJSONName(source) || strings.Contains(strings.ToLower(source), ".csv")
 	if !errors.Is(missing, fs.ErrNotExist) || !datasetName.MatchString(source) || namesFile {
 		traces, err := trace.Read(ctx, format, source)
 		if err != nil {
@@ -62,7 +62,7 @@ func download(ctx context.Context, dataset string, client hub.Client) ([]string,
 		return nil, err
 	}
 	paths = slices.DeleteFunc(paths, func(file string) bool {
-		return !files.IsJSON(file) || strings.HasPrefix(path.Base(file), "dataset_info")
+		return !files.IsJSONName(file) || strings.HasPrefix(path.Base(file), "dataset_info")
 	})
 	// Beside JSON Lines, a plain JSON file is statistics or other metadata.
 	isLines := func(file string) bool { return strings.Contains(path.Base(file), ".jsonl") }

@@ -21,7 +21,7 @@ type lanes struct {
 	*replay
 	trees []*trace.Tree
 	// Where the lanes agree on a time: before the primers, after them, and before measuring.
-	beforePrimers, primed, warm *meeting
+	beforePrimers, primed, warm *rendezvous
 
 	mu     sync.Mutex
 	next   int // in the endless sequence of trees, of which shards take turns
@@ -34,7 +34,7 @@ func newLanes(r *replay, trees []*trace.Tree) *lanes {
 	count := (total - shard.Index + stride - 1) / stride
 	return &lanes{
 		replay: r, trees: trees, next: total + shard.Index, played: map[*trace.Tree]int{},
-		beforePrimers: newMeeting(count), primed: newMeeting(count), warm: newMeeting(count),
+		beforePrimers: newRendezvous(count), primed: newRendezvous(count), warm: newRendezvous(count),
 	}
 }
 
@@ -208,8 +208,8 @@ func (p *play) warm(ctx context.Context, turn *trace.Turn, req loadgen.Request) 
 	return record, err
 }
 
-// A meeting is a point that every lane reaches before any goes on.
-type meeting struct {
+// A rendezvous is a point that every lane reaches before any goes on.
+type rendezvous struct {
 	all chan struct{}
 
 	mu      sync.Mutex
@@ -217,12 +217,12 @@ type meeting struct {
 	lowest  time.Duration
 }
 
-func newMeeting(lanes int) *meeting {
-	return &meeting{all: make(chan struct{}), missing: lanes, lowest: 1<<63 - 1}
+func newRendezvous(lanes int) *rendezvous {
+	return &rendezvous{all: make(chan struct{}), missing: lanes, lowest: 1<<63 - 1}
 }
 
 // least waits for the other lanes, or for the run's end, and returns the least of their offers.
-func (m *meeting) least(ctx context.Context, offer time.Duration) time.Duration {
+func (m *rendezvous) least(ctx context.Context, offer time.Duration) time.Duration {
 	m.mu.Lock()
 	m.lowest = min(m.lowest, offer)
 	m.missing--

@@ -81,7 +81,7 @@ func (p *play) run(ctx context.Context) error {
 			}
 		case <-wake:
 			if p.idleAllowance() <= 0 {
-				p.hasten(due - p.clock.now())
+				p.bringForward(due - p.clock.now())
 			}
 		case <-skip:
 		case <-p.session.Stopping():
@@ -128,8 +128,8 @@ func (p *play) idleAllowance() time.Duration {
 	return p.scale(p.IdleCap) - time.Since(p.idleSince)
 }
 
-// hasten brings every stream's next turn forward by the same time.
-func (p *play) hasten(by time.Duration) {
+// bringForward brings every stream's next turn forward by the same time.
+func (p *play) bringForward(by time.Duration) {
 	for _, c := range p.cursors {
 		c.due -= max(by, 0)
 	}
@@ -148,7 +148,7 @@ func (p *play) start(ctx context.Context, turn *trace.Turn, warmup bool) {
 	p.clock.addOpen(1)
 	go func() {
 		defer p.clock.addOpen(-1)
-		record, err := p.exchange(ctx, turn, warmup)
+		record, err := p.sendTurn(ctx, turn, warmup)
 		p.replies <- reply{turn, record, err}
 	}()
 }
@@ -216,8 +216,8 @@ func (p *play) drain(err error) error {
 	return err
 }
 
-// exchange builds a turn's request, sends it and reports on it. It reads none of the play's changing state.
-func (p *play) exchange(ctx context.Context, turn *trace.Turn, warmup bool) (loadgen.Record, error) {
+// sendTurn builds a turn's request, sends it and reports on it. It reads none of the play's changing state.
+func (p *play) sendTurn(ctx context.Context, turn *trace.Turn, warmup bool) (loadgen.Record, error) {
 	report := Turn{Stream: turn.Stream.ID, Index: turn.Index, Correlation: uuid(p.name, turn.Stream.ID), WantOutput: turn.Out}
 	if root := p.tree.Streams[0]; turn.Stream != root {
 		report.Parent = uuid(p.name, root.ID)

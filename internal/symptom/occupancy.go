@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// A tally is the number of spans that are open, over time.
-type tally []level
+// An occupancy is the number of spans that are open, over time.
+type occupancy []level
 
 // A level lasts until the next.
 type level struct {
@@ -17,12 +17,12 @@ type level struct {
 	area  float64 // count × seconds, up to at
 }
 
-func (t *tally) add(from, to time.Duration, count int) {
+func (t *occupancy) add(from, to time.Duration, count int) {
 	*t = append(*t, level{at: from, count: count}, level{at: to, count: -count})
 }
 
 // finish is called between the last add and the first question.
-func (t tally) finish() {
+func (t occupancy) finish() {
 	slices.SortFunc(t, func(a, b level) int { return cmp.Or(cmp.Compare(a.at, b.at), a.count-b.count) })
 	for i := 1; i < len(t); i++ {
 		t[i].count += t[i-1].count
@@ -34,7 +34,7 @@ func (l level) areaTo(at time.Duration) float64 {
 	return l.area + float64(l.count)*(at-l.at).Seconds()
 }
 
-func (t tally) at(when time.Duration) level {
+func (t occupancy) at(when time.Duration) level {
 	i := sort.Search(len(t), func(i int) bool { return t[i].at > when })
 	if i == 0 {
 		return level{}
@@ -42,12 +42,12 @@ func (t tally) at(when time.Duration) level {
 	return t[i-1]
 }
 
-func (t tally) mean(from, to time.Duration) float64 {
+func (t occupancy) mean(from, to time.Duration) float64 {
 	return (t.at(to).areaTo(to) - t.at(from).areaTo(from)) / max(to-from, 1).Seconds()
 }
 
 // ceiling returns the highest count that was reached for a fiftieth of the busy time.
-func (t tally) ceiling() int {
+func (t occupancy) ceiling() int {
 	spent := make([]time.Duration, len(t)+1)
 	var busy time.Duration
 	for i := 1; i < len(t); i++ {
