@@ -46,7 +46,8 @@ func (e *Entry) Fit(to Target) (ok bool, err error) {
 	}
 	rich, chat := protocol.Templated(to.API), to.API == "chat" // the first takes tools and images, and the second anything
 	if list, ok := e.Fields["tools"].(json.RawMessage); ok && rich {
-		if e.Tools, _ = protocol.ParseTools(gjson.ParseBytes(list)); e.Tools != nil {
+		e.Tools, _ = protocol.ParseTools(gjson.ParseBytes(list))
+		if e.Tools != nil {
 			delete(e.Fields, "tools")
 		}
 	}

@@ -51,7 +51,8 @@ func (f *ImageFiles) url(name string) (string, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return "", fmt.Errorf("the image %.200q is neither a URL nor a file, looked for from %s", name, f.Dir)
 	}
-	if f.bytes += info.Size(); info.Size() > maxImageFile || f.bytes > maxImageFiles {
+	f.bytes += info.Size()
+	if info.Size() > maxImageFile || f.bytes > maxImageFiles {
 		return "", fmt.Errorf("%s is past the limit of %d MiB an image, or %d GiB in a run", path, maxImageFile>>20, maxImageFiles>>30)
 	}
 	data, err := os.ReadFile(path)

@@ -30,7 +30,8 @@ func (m Message) IsPlain() bool { return m.Parts == nil && m.Fields == nil }
 
 // Prefixed returns the message with text before its content.
 func (m Message) Prefixed(text string) Message {
-	if m.Content = text + m.Content; m.Parts != nil {
+	m.Content = text + m.Content
+	if m.Parts != nil {
 		m.Parts, _ = json.Marshal(append([]any{textPart(text)}, m.parts()...))
 	}
 	return m

@@ -146,7 +146,8 @@ func (e *Entry) readPrompt(r row) (err error) {
 				e.Text = strings.TrimPrefix(e.Text+"\n\n"+context, "\n\n")
 			}
 		}
-		if e.Reply = r.text(shape.reply...); e.Reply != "" && strings.HasSuffix(r["text"].Str, e.Reply) {
+		e.Reply = r.text(shape.reply...)
+		if e.Reply != "" && strings.HasSuffix(r["text"].Str, e.Reply) {
 			delete(r, "text") // Alpaca's copy of the whole row
 		}
 		if e.Text == "" && e.InputTokens == 0 {

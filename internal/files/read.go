@@ -70,7 +70,8 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	n, err := r.text.Read(p)
-	if r.read += int64(n); r.read > r.limit {
+	r.read += int64(n)
+	if r.read > r.limit {
 		return 0, fmt.Errorf("%s: larger than the limit of %g MiB", r.file.Name(), float64(r.limit)/(1<<20))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -68,12 +68,14 @@ func (l *Log) Read(ctx context.Context, w Window) (r Reading) {
 	size := int64(-1)
 	Await(ctx, logDelay, func() bool {
 		before := size
-		if size = l.size(); size == before {
+		size = l.size()
+		if size == before {
 			return false
 		}
 		now := time.Now()
 		var last time.Time
-		if r, last = readLog(l.path, w, shift); last.IsZero() {
+		r, last = readLog(l.path, w, shift)
+		if last.IsZero() {
 			return len(r.Reasons) > 0
 		}
 		ahead := last.Sub(now)
@@ -131,7 +133,8 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 	}
 	r.Samples = Samples{}
 	for rows.Next() {
-		if last = rowTime(rows); rows.Err() != nil {
+		last = rowTime(rows)
+		if rows.Err() != nil {
 			return fail("invalid_timestamp_sample", rows.Err()), time.Time{}
 		}
 		at := Unix(last.Add(-shift))

@@ -124,7 +124,8 @@ func (d *Dialogue) findMarks(ctx context.Context, samples []tokenizer.Message) e
 	}
 	for i, sample := range samples {
 		var found bool
-		if *marks[i], rest, found = strings.Cut(rest, sample.Content); !found {
+		*marks[i], rest, found = strings.Cut(rest, sample.Content)
+		if !found {
 			return errors.New("the chat template drops or moves messages, so only a server can render a conversation: use Config.API chat")
 		}
 	}

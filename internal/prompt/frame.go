@@ -42,7 +42,8 @@ func newFrame(ctx context.Context, counter Counter, s sieve, template Template) 
 		count = len(ids)
 	}
 	const landmarkTokens = 3
-	if f.tokens = count - landmarkTokens; f.tokens < 0 {
+	f.tokens = count - landmarkTokens
+	if f.tokens < 0 {
 		return nil, errFewWords
 	}
 

@@ -128,10 +128,12 @@ func (g *Generator) useIDs(words vocabulary) error {
 	if g.Input.Max == g.frame.tokens {
 		return nil
 	}
-	if g.open = jsontext.JoinIDs(before); g.open != "" {
+	g.open = jsontext.JoinIDs(before)
+	if g.open != "" {
 		g.open += ","
 	}
-	if g.close = jsontext.JoinIDs(after); g.close != "" {
+	g.close = jsontext.JoinIDs(after)
+	if g.close != "" {
 		g.close = "," + g.close
 	}
 	return nil

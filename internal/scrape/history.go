@@ -20,7 +20,8 @@ type Gauge struct {
 }
 
 func (g *Gauge) add(value float64) {
-	if g.Samples++; g.Samples == 1 {
+	g.Samples++
+	if g.Samples == 1 {
 		g.Max = value
 	}
 	g.Mean += (value - g.Mean) / float64(g.Samples)

@@ -63,14 +63,16 @@ func (s *Summary) Inside(requests int) Inside {
 		Gaps:        s.byWorker(workerGapName), GapsSampled: true,
 	}
 	for _, name := range runningNames {
-		if in.Running = s.byWorker(name); len(in.Running) > 0 {
+		in.Running = s.byWorker(name)
+		if len(in.Running) > 0 {
 			break
 		}
 	}
 	for _, name := range gapNames {
 		gaps, counts := s.byWorker(name+"_sum"), s.byWorker(name+"_count")
 		for worker, count := range counts {
-			if gaps[worker] /= max(count, 1); count == 0 {
+			gaps[worker] /= max(count, 1)
+			if count == 0 {
 				delete(gaps, worker)
 			}
 			// One that gave first tokens and no others does only prefill, and rightly holds few requests.

@@ -196,7 +196,8 @@ func (e *engine) prefill(seq *sequence, budget int) int {
 		e.counted.cachedTokens += seq.cached
 	}
 	n := min(budget, seq.pending)
-	if seq.pending -= n; seq.pending == 0 {
+	seq.pending -= n
+	if seq.pending == 0 {
 		e.cache.store(seq.blocks)
 		seq.blocks = nil
 	}

@@ -115,7 +115,8 @@ func (r *reply) appendText(b []byte, from, to int) []byte {
 // endChoice ends the choice and the list of choices.
 func (r *reply) endChoice(b []byte, finishReason string) []byte {
 	b = append(b, `,"logprobs":null,"finish_reason":`...)
-	if r.finished = finishReason != ""; r.finished {
+	r.finished = finishReason != ""
+	if r.finished {
 		b = strconv.AppendQuote(b, finishReason)
 	} else {
 		b = append(b, "null"...)

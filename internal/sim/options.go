@@ -95,7 +95,8 @@ func (o Options) withDefaults() (Options, error) {
 	o.ContextLength = cmp.Or(o.ContextLength, DefaultContextLength)
 	o.CacheTokens = cmp.Or(o.CacheTokens, DefaultCacheTokens)
 	o.KVTokens = cmp.Or(o.KVTokens, math.MaxInt)
-	if o.PrefillChunk = cmp.Or(o.PrefillChunk, DefaultPrefillChunk); o.PrefillChunk < 0 {
+	o.PrefillChunk = cmp.Or(o.PrefillChunk, DefaultPrefillChunk)
+	if o.PrefillChunk < 0 {
 		o.PrefillChunk = math.MaxInt
 	}
 	o.Workers, o.SlowWorker, o.BusyWorker = cmp.Or(o.Workers, 1), cmp.Or(o.SlowWorker, 1), cmp.Or(o.BusyWorker, 1)

@@ -125,7 +125,8 @@ func (s *Server) generate(ctx *fasthttp.RequestCtx, route string) {
 	if s.opts.Dialect == SGLang && !bytes.HasPrefix(ctx.Request.Header.ContentType(), []byte(jsonType)) {
 		refused = refuse(http.StatusBadRequest, "Unsupported Media Type: only 'application/json' is allowed")
 	}
-	if r.refused = cmp.Or(s.authorize(ctx), refused); r.refused == nil {
+	r.refused = cmp.Or(s.authorize(ctx), refused)
+	if r.refused == nil {
 		r.job, r.refused = s.parseJob(body, route)
 	}
 }

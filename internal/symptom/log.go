@@ -87,7 +87,8 @@ func (r *Request) findPace(gaps iter.Seq[time.Duration], events int) {
 	const size, least = 32, 3
 	sample, skip := make([]time.Duration, 0, size), 0
 	for gap := range gaps {
-		if skip--; skip < 0 && gap >= sameStep {
+		skip--
+		if skip < 0 && gap >= sameStep {
 			sample, skip = append(sample, gap), events/size
 		}
 	}
@@ -113,7 +114,8 @@ func (r *Request) findStalls(gaps iter.Seq[time.Duration], events int) (stalls [
 	finish := func() {
 		if length := at - from; length >= minStall {
 			s := stall{from: from, to: at, usual: r.usual, steps: steps, withheld: r.Output-events > int(length/r.usual)/2}
-			if lost += length - r.usual; !r.Warmup {
+			lost += length - r.usual
+			if !r.Warmup {
 				s.lost = length - r.usual
 			}
 			stalls = append(stalls, s)

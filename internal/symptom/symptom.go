@@ -53,7 +53,8 @@ func (l *Log) Symptoms(skip func(start, end time.Duration) bool) Symptoms {
 			s.TTFT, s.E2EL = s.TTFT+r.ttft(), s.E2EL+r.End-r.Start
 		}
 	}
-	if s.Requests = len(s.measured); s.Requests < minRequests {
+	s.Requests = len(s.measured)
+	if s.Requests < minRequests {
 		return Symptoms{}
 	}
 	s.decoding.finish()

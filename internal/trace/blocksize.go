@@ -20,7 +20,8 @@ func (f *blockFit) add(r *Request) {
 	if f.counts == nil {
 		f.most, f.counts = math.MaxInt, map[int]bool{}
 	}
-	if f.least = max(f.least, r.In/(ids+1)+1); ids > 1 {
+	f.least = max(f.least, r.In/(ids+1)+1)
+	if ids > 1 {
 		f.most = min(f.most, (r.In-1)/(ids-1))
 	}
 	if len(f.counts) < 3 {

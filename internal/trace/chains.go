@@ -72,7 +72,8 @@ func isPreamble(first *Request, rest []*Request) bool {
 		seen.Add(r.Blocks, struct{}{})
 		position := 0
 		for id := range r.Blocks.All() {
-			if position++; position > known && ids[id] {
+			position++
+			if position > known && ids[id] {
 				return false
 			}
 		}

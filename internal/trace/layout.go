@@ -42,7 +42,8 @@ func (t *Turn) Messages() []Message {
 
 // then starts a message at a block, dropping any that start there or later.
 func (s *segment) then(role string, block int) *segment {
-	switch s = s.before(block); {
+	s = s.before(block)
+	switch {
 	case s == nil:
 		return &segment{Message{role, 0}, nil, 1}
 	case s.Role == role:

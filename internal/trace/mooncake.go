@@ -117,7 +117,8 @@ func (a *arrivals) markHistory(c *Corpus) {
 	for _, session := range a.list {
 		session.markExtending()
 		for i, row := range session[1:] {
-			if later++; row.Extends {
+			later++
+			if row.Extends {
 				growing++
 			} else if row.Blocks.common(session[i].Blocks) > 0 {
 				sharing++
@@ -147,7 +148,8 @@ func (a *arrivals) finish(c *Corpus) error {
 	slices.SortStableFunc(a.list, func(x, y Arrival) int { return cmp.Compare(x[0].Start, y[0].Start) })
 	c.Arrivals, c.Timed, c.BlockSize = a.list, a.timed, cmp.Or(a.BlockSize, a.blocks.size(usual))
 	for _, session := range a.list {
-		if c.Requests += len(session); session.PeakContext() > 2*maxTokens {
+		c.Requests += len(session)
+		if session.PeakContext() > 2*maxTokens {
 			return fmt.Errorf("a session's rows add up to more than the limit of %d tokens", 2*maxTokens)
 		}
 		c.Span = max(c.Span, session[len(session)-1].Start-a.list[0][0].Start)

@@ -58,7 +58,8 @@ type spool struct {
 func (s *spool) len() int { return s.written + len(s.tail) }
 
 func (s *spool) add(e entry) {
-	if s.tail = append(s.tail, e); len(s.tail) == runSize {
+	s.tail = append(s.tail, e)
+	if len(s.tail) == runSize {
 		s.wait()
 		run, writing := s.tail, make(chan error, 1)
 		s.tail, s.spare, s.writing, s.written = s.spare[:0], run, writing, s.written+runSize
@@ -125,11 +126,13 @@ func (s *spool) merge(visit func(entry)) error {
 			return r.err
 		}
 		visit(r.head)
-		if r.next++; r.next == r.end {
+		r.next++
+		if r.next == r.end {
 			runs = runs[1:]
 			continue
 		}
-		if r.head = r.at(r.next); len(runs) > 1 && order(r, runs[1]) > 0 {
+		r.head = r.at(r.next)
+		if len(runs) > 1 && order(r, runs[1]) > 0 {
 			place, _ := slices.BinarySearchFunc(runs[1:], r, order)
 			copy(runs, runs[1:place+1])
 			runs[place] = r

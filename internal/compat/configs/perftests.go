@@ -131,7 +131,8 @@ func (c conventions) testPoints(paths []string, cfg sweep.Config) (points []swee
 			names := map[string]int{}
 			for i, run := range t.Runs {
 				p := c.testPoint(t, run)
-				if names[p.Name]++; names[p.Name] > 1 {
+				names[p.Name]++
+				if names[p.Name] > 1 {
 					p.Name += fmt.Sprint("_run", names[p.Name])
 				}
 				t.Runs[i] = sweep.Shape{ISL: cmp.Or(c.prompts.ISL, run.ISL), OSL: cmp.Or(c.prompts.OSL, run.OSL)}

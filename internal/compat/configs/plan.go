@@ -71,7 +71,8 @@ recipe-fingerprint, and a change that breaks the changelog's rules exits 1.`,
 func printJobsJSON(out io.Writer, jobs []inferencex.Job, fingerprints bool) error {
 	objects := make([]map[string]any, len(jobs))
 	for i, job := range jobs {
-		if objects[i] = job.Fields(); fingerprints {
+		objects[i] = job.Fields()
+		if fingerprints {
 			objects[i]["recipe-fingerprint"] = job.Fingerprint()
 		}
 	}

@@ -36,7 +36,8 @@ func (c *Changelog) Fix(ctx context.Context) (changes, left Problems, err error)
 		}
 		first[e.meaning()], kept = len(kept), append(kept, e)
 	}
-	if c.entries = kept; !slices.IsSortedFunc(kept, byPull) {
+	c.entries = kept
+	if !slices.IsSortedFunc(kept, byPull) {
 		changes = append(changes, c.problem(0, "sorted by pull request; InferenceX's gate rejects a reordering"))
 	}
 	for _, e := range kept {
@@ -121,7 +122,8 @@ func (c *Changelog) linkFromHistory(ctx context.Context, e entry) (string, error
 			}
 		}
 	}
-	if links = slices.Compact(slices.Sorted(slices.Values(links))); len(links) != 1 {
+	links = slices.Compact(slices.Sorted(slices.Values(links)))
+	if len(links) != 1 {
 		return "", fmt.Errorf("the history names %d pull requests that may have added the entry", len(links))
 	}
 	return links[0], nil

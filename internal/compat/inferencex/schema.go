@@ -39,7 +39,8 @@ func readConfig(key string, v value) []row {
 	job.recipeDir = readRelative(m.optional("srt-recipe-dir"))
 	multinode := m.required("multinode").flag()
 	disagg := m.defaulted("disagg")
-	if job.Disagg = disagg.flag(); job.Disagg && !multinode {
+	job.Disagg = disagg.flag()
+	if job.Disagg && !multinode {
 		disagg.fail("needs multinode: true")
 	}
 	if multinode {

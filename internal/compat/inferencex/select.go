@@ -60,7 +60,8 @@ func refused(cause error) error { return fmt.Errorf("%w:\n%w", ErrRefused, cause
 func mastersBeside(changelog string) ([]string, error) {
 	folder := filepath.Join(filepath.Dir(changelog), "configs")
 	paths := []string{filepath.Join(folder, "amd-master.yaml"), filepath.Join(folder, "nvidia-master.yaml")}
-	if paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) }); len(paths) == 0 {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
+	if len(paths) == 0 {
 		return nil, fmt.Errorf("%s has no amd-master.yaml or nvidia-master.yaml; give the config files as arguments", folder)
 	}
 	return paths, nil

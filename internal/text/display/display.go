@@ -49,7 +49,8 @@ func Indented(text string) string {
 	var out strings.Builder
 	start, room := "\n  ", 0
 	for word := range strings.FieldsSeq(Printable(text)) {
-		if room -= len(word) + 1; room < 0 {
+		room -= len(word) + 1
+		if room < 0 {
 			out.WriteString(start + word)
 			start, room = "\n    ", 75-len(word)
 		} else {

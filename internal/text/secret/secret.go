@@ -78,7 +78,8 @@ func (s Set) WithURL(address *url.URL) Set {
 	}
 	for pair := range strings.SplitSeq(address.RawQuery, "&") {
 		name, written, _ := strings.Cut(pair, "=")
-		if name, _ = url.QueryUnescape(name); IsName(name) {
+		name, _ = url.QueryUnescape(name)
+		if IsName(name) {
 			value, _ := url.QueryUnescape(written)
 			s = append(s, written, value, url.QueryEscape(value))
 		}

@@ -27,7 +27,8 @@ func (s *source) findHeader(head string) (best header) {
 	var at header
 	most := 0
 	for line := range strings.Lines(head) {
-		if at.line, at.end = at.line+1, at.end+len(line); at.line > maxTitleLines {
+		at.line, at.end = at.line+1, at.end+len(line)
+		if at.line > maxTitleLines {
 			break
 		}
 		for _, at.separator = range ",;\t|" {
@@ -97,7 +98,8 @@ func (s *source) startCSV(in *bufio.Reader, head string) (batch, error) {
 			return fmt.Errorf("line %d: %d cells under %d names: quote a cell that holds %q", to.line, len(cells), len(h.names), h.separator)
 		}
 		for i, at := range places {
-			if to.cells[i] = ""; at >= 0 && at < len(cells) {
+			to.cells[i] = ""
+			if at >= 0 && at < len(cells) {
 				to.cells[i] = strings.TrimSpace(cells[at])
 			}
 		}

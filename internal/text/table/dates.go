@@ -54,7 +54,8 @@ func (r *Reader) Time(column int, zone *time.Location) time.Time {
 			r.Fail(column, "is not a date and a time with seconds, such as 2024-12-31 23:59:59.5")
 			return time.Time{}
 		}
-		if c.layout = layout; !sure && c.unsureDay.IsZero() {
+		c.layout = layout
+		if !sure && c.unsureDay.IsZero() {
 			c.unsureDay = t
 		}
 	}

@@ -86,7 +86,8 @@ func (r *replay) extent(sessions trace.Sessions, count int, duration time.Durati
 			if turn > 0 {
 				at += r.scale(row.Delay)
 			}
-			if at = max(at, r.scale(row.Start-origin)); duration == 0 || at < duration {
+			at = max(at, r.scale(row.Start-origin))
+			if duration == 0 || at < duration {
 				requests, last = requests+1, max(last, at)
 			} else if turn == 0 {
 				return requests, last
@@ -103,7 +104,8 @@ func idealHits(arrivals []trace.Arrival) map[*trace.Row]int {
 	for _, session := range arrivals {
 		var at time.Duration
 		for _, row := range session {
-			if at = max(at+row.Delay, row.Start); !row.Adds {
+			at = max(at+row.Delay, row.Start)
+			if !row.Adds {
 				rows, sent[row] = append(rows, row), at
 			}
 		}
