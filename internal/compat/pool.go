@@ -13,7 +13,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
-// These are in tokens.
+// These lengths are in tokens.
 const (
 	minBlock  = 24
 	cutWindow = 6  // a cut is tested with this much on either side

@@ -29,7 +29,7 @@ type Output struct {
 // A latency is one section of the summary.
 type latency struct{ name, label, title string }
 
-// The last two are only in vLLM's client.
+// The last two latencies are only in vLLM's client.
 var latencies = []latency{
 	{"ttft", "TTFT", "Time to First Token"},
 	{"tpot", "TPOT", "Time per Output Token (excl. 1st token)"},

@@ -44,39 +44,11 @@ func (e *Entry) Fit(to Target) (ok bool, err error) {
 			return false, err
 		}
 	}
-	rich, chat := protocol.Templated(to.API), to.API == "chat" // the first takes tools and images, and the second anything
-	if list, ok := e.Fields["tools"].(json.RawMessage); ok && rich {
-		e.Tools, _ = protocol.ParseTools(gjson.ParseBytes(list))
-		if e.Tools != nil {
-			delete(e.Fields, "tools")
-		}
-	}
-	maps.DeleteFunc(e.Fields, func(name string, _ any) bool {
-		return e.drop(name, !to.Sampling || !chat && slices.Contains(chatFields, name))
-	})
-	if !e.drop("system", e.System != "" && !to.Templated) && e.System != "" && e.Messages[0].Content != e.System {
-		e.Messages = slices.Insert(e.Messages, 0, Message{Role: "system", Content: e.System})
-	}
-	if last := len(e.Messages) - 1; !e.drop("images", e.Images != nil && !rich) && e.Images != nil {
-		e.Messages[last] = e.Messages[last].withImages(e.Images)
-	}
-	for i := range e.Messages {
-		if chat {
-			break
-		}
-		turn := &e.Messages[i]
-		maps.DeleteFunc(turn.Fields, func(name string, _ json.RawMessage) bool {
-			return e.drop(name, !rich || name != "tool_calls" && name != "tool_call_id")
-		})
-		if len(turn.Fields) == 0 {
-			turn.Fields = nil
-		}
-		e.drop("content that is not text", turn.Parts != nil && !rich)
-		if !rich {
-			turn.Parts = nil
-		}
-		for _, part := range gjson.ParseBytes(turn.Parts).Array() {
-			e.drop("content that is not text or an image", !fits(part, to.API))
+	e.fitFields(to)
+	e.addColumns(to)
+	if to.API != "chat" { // which takes any message as it is
+		for i := range e.Messages {
+			e.fitMessage(&e.Messages[i], to.API)
 		}
 	}
 	if to.Templated || e.Kind == IDs {
@@ -85,7 +57,55 @@ func (e *Entry) Fit(to Target) (ok bool, err error) {
 	return true, e.flatten()
 }
 
-// drop notes that something is not sent, if so.
+// fitFields takes the tools out of the request's fields, and drops those that the target lacks.
+func (e *Entry) fitFields(to Target) {
+	if list, ok := e.Fields["tools"].(json.RawMessage); ok && protocol.Templated(to.API) {
+		e.Tools, _ = protocol.ParseTools(gjson.ParseBytes(list)) // any others stay a field
+		if e.Tools != nil {
+			delete(e.Fields, "tools")
+		}
+	}
+	maps.DeleteFunc(e.Fields, func(name string, _ any) bool {
+		return e.drop(name, !to.Sampling || to.API != "chat" && slices.Contains(chatFields, name))
+	})
+}
+
+// addColumns moves a system prompt and images from columns of their own into the messages.
+func (e *Entry) addColumns(to Target) {
+	switch {
+	case e.System == "":
+	case !to.Templated:
+		e.Unsent = append(e.Unsent, "system")
+	case e.Messages[0].Content != e.System:
+		e.Messages = slices.Insert(e.Messages, 0, Message{Role: "system", Content: e.System})
+	}
+	switch last := len(e.Messages) - 1; {
+	case e.Images == nil:
+	case !protocol.Templated(to.API):
+		e.Unsent = append(e.Unsent, "images")
+	default:
+		e.Messages[last] = e.Messages[last].withImages(e.Images)
+	}
+}
+
+// fitMessage drops what an API other than chat has no place for.
+func (e *Entry) fitMessage(m *Message, api string) {
+	textOnly := !protocol.Templated(api)
+	maps.DeleteFunc(m.Fields, func(name string, _ json.RawMessage) bool {
+		return e.drop(name, textOnly || name != "tool_calls" && name != "tool_call_id")
+	})
+	if len(m.Fields) == 0 {
+		m.Fields = nil
+	}
+	if e.drop("content that is not text", textOnly && m.Parts != nil) {
+		m.Parts = nil
+	}
+	for _, part := range gjson.ParseBytes(m.Parts).Array() {
+		e.drop("content that is not text or an image", !fits(part, api))
+	}
+}
+
+// drop adds something to Unsent if it is dropped, and reports whether it is.
 func (e *Entry) drop(what string, dropped bool) bool {
 	if dropped {
 		e.Unsent = append(e.Unsent, what)
@@ -117,7 +137,11 @@ func (e *Entry) keepOpening() error {
 			return fmt.Errorf("message %d is from %.40q, which is not human, gpt or system", i+1, turn.Role)
 		case turn.Role == "user" && (strings.TrimSpace(turn.Content) != "" || turn.Parts != nil):
 			e.Messages = slices.Concat(opening, all[i:i+1])
-			if later := all[i+1:]; !e.drop(laterTurns, e.Kind == Turns && len(later) > 0) && len(later) > 0 && later[0].Role == "assistant" {
+			switch later := all[i+1:]; {
+			case len(later) == 0:
+			case e.Kind == Turns:
+				e.Unsent = append(e.Unsent, laterTurns)
+			case later[0].Role == "assistant":
 				e.Reply = later[0].Content
 			}
 			return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/scrape"
 )
 
-// This is twice as often as an exporter should refresh, so that no refresh is missed.
+// pollEvery is twice as often as an exporter should refresh, so that no refresh is missed.
 const pollEvery = 500 * time.Millisecond
 
 // These are the ends of metrics' names, since AMD's prefix can be set. AMD shows 0 for the gauges

@@ -99,7 +99,8 @@ func (d *Dialogue) encode(ctx context.Context, messages []tokenizer.Message) ([]
 	return d.frame.counter.Encode(ctx, text)
 }
 
-// rewritten is zero for a server that counts but cannot render.
+// rewritten returns how many of the opening's last tokens are different once the dialogue goes on.
+// It is zero for a server that counts but cannot render.
 func (d *Dialogue) rewritten(ctx context.Context, opening, whole []tokenizer.Message) int {
 	before, beforeErr := d.encode(ctx, opening)
 	after, afterErr := d.encode(ctx, whole)

@@ -130,7 +130,7 @@ type draft struct {
 	started bool // the content has begun
 }
 
-// add takes ASCII.
+// add appends a piece, which must be ASCII, since its bytes are counted as characters.
 func (d *draft) add(piece string) {
 	if piece != "" {
 		d.pieces, d.chars = append(d.pieces, piece), d.chars+len(piece)

@@ -136,7 +136,9 @@ func (s *splitter) spliceAfter(last *Request) {
 	}
 	c.waiting = c.waiting[len(c.waiting)-len(waiting)-len(next):]
 	copy(c.waiting, next)
-	c.requests, c.tail, c.waiting, heir.into = append(c.requests, heir.requests...), heir.tail, append(c.waiting, forks...), c
+	c.waiting = append(c.waiting, forks...)
+	c.requests = append(c.requests, heir.requests...)
+	c.tail, heir.into = heir.tail, c
 }
 
 // heirOf returns the fork that keeps most of last's prompt, and the earliest of equals.

@@ -27,7 +27,8 @@ type document struct {
 	digest uint64
 	err    error
 
-	// The requests that have ids have so many in all, and need so many with and without partial blocks.
+	// These are sums over the requests that have ids: their ids, and the blocks that their
+	// lengths need with and without a partial last one.
 	ids, blocks, wholeBlocks int
 }
 

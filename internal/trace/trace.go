@@ -24,7 +24,7 @@ type Corpus struct {
 	Arrivals Arrivals
 	Log      *Log
 
-	// These describe Arrivals or the Log.
+	// These fields describe the Arrivals or the Log.
 	Requests  int
 	Timed     bool          // whether they have timestamps
 	Span      time.Duration // from the first timestamp to the last

@@ -59,8 +59,10 @@ func readRequest(o object, position, blockSize int, types string) *Request {
 		r.Model = o.text("model")
 	}
 	ids, blocks := o.blocks(), ceilDiv(r.In, blockSize)
-	if d := o.doc; ids.Len() > 0 {
-		d.ids, d.blocks, d.wholeBlocks = d.ids+ids.Len(), d.blocks+blocks, d.wholeBlocks+r.In/blockSize
+	if ids.Len() > 0 {
+		o.doc.ids += ids.Len()
+		o.doc.blocks += blocks
+		o.doc.wholeBlocks += r.In / blockSize
 	}
 	r.Blocks = ids.prefix(blocks)
 	return r

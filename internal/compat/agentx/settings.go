@@ -22,7 +22,8 @@ func MetricsPages(server string, others []string) (pages []string) {
 		return strings.TrimRight(address, "/")
 	}
 	if own, err := url.Parse(withScheme(server)); err == nil {
-		for _, own.Path = range scrape.Paths() {
+		for _, path := range scrape.Paths() {
+			own.Path = path
 			pages = append(pages, own.String())
 		}
 	}

@@ -171,7 +171,7 @@ func (f *clientFlags) resolveBody() error {
 	return nil
 }
 
-// needDataset refuses the default of the two clients whose default dataset is not supported.
+// needDataset is for the two clients whose default dataset is not supported, so that one must be named.
 func (f *clientFlags) needDataset(datasets ...string) error {
 	if !slices.Contains(datasets, f.dataset) {
 		return errors.New("give --dataset-name " + strings.Join(datasets, " or "))

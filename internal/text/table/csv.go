@@ -31,7 +31,8 @@ func (s *source) findHeader(head string) (best header) {
 		if at.line > maxTitleLines {
 			break
 		}
-		for _, at.separator = range ",;\t|" {
+		for _, separator := range ",;\t|" {
+			at.separator = separator
 			at.names, _ = newCSVReader(strings.NewReader(line), at.separator).Read() // a title need not be CSV
 			_, found, err := s.locate(at.names)
 			if err == nil {
@@ -53,7 +54,8 @@ func (s *source) findHeader(head string) (best header) {
 
 func newCSVReader(text io.Reader, separator rune) *csv.Reader {
 	records := csv.NewReader(text)
-	records.Comma, records.FieldsPerRecord, records.ReuseRecord, records.TrimLeadingSpace = separator, -1, true, separator != '\t'
+	records.Comma, records.TrimLeadingSpace = separator, separator != '\t'
+	records.FieldsPerRecord, records.ReuseRecord = -1, true
 	return records
 }
 

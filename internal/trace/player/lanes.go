@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -218,7 +219,7 @@ type rendezvous struct {
 }
 
 func newRendezvous(lanes int) *rendezvous {
-	return &rendezvous{all: make(chan struct{}), missing: lanes, lowest: 1<<63 - 1}
+	return &rendezvous{all: make(chan struct{}), missing: lanes, lowest: math.MaxInt64}
 }
 
 // least waits for the other lanes, or for the run's end, and returns the least of their offers.

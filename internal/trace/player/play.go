@@ -3,6 +3,7 @@ package player
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -123,7 +124,7 @@ func (c *cursor) turn() *trace.Turn { return c.Turns[c.next] }
 // idleAllowance returns how much longer the tree may go without an open request.
 func (p *play) idleAllowance() time.Duration {
 	if p.IdleCap == 0 || p.open > 0 {
-		return 1<<63 - 1
+		return math.MaxInt64
 	}
 	return p.scale(p.IdleCap) - time.Since(p.idleSince)
 }

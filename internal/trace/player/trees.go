@@ -15,7 +15,7 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// The progress line does without a total for more plays than this.
+// maxCounted is the most plays whose requests are counted for the progress line.
 const maxCounted = 1 << 24
 
 // planTrees makes each session one play of a Weka trace, or one lane of a scenario.
