@@ -1,9 +1,12 @@
 package console
 
 import (
+	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -40,7 +43,27 @@ func CheckOutputs(cmd *cobra.Command, outputs ...files.File) error {
 		}
 		inputs = append(inputs, files.Named("the argument "+path, paths...)...)
 	}
+	// The images that a dataset names are known only once it is read, so any image is taken for one.
+	for _, out := range outputs {
+		if (cmd.Flags().Changed("dataset") || cmd.Flags().Changed("traffic")) && isImage(out.Path) {
+			return fmt.Errorf("%s would overwrite the image %s, which a dataset may name: write somewhere else", out.Option, out.Path)
+		}
+	}
 	return files.CheckApart(inputs, outputs)
+}
+
+func isImage(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 512)
+	n, _ := file.Read(head)
+	return strings.HasPrefix(http.DetectContentType(head[:n]), "image/")
 }
 
 // CheckCommonOutputs runs before every command, for the outputs that no one command names.
