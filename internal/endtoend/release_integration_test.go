@@ -70,6 +70,7 @@ func TestIntegrationInstallFromAnArchive(t *testing.T) {
 	program := filepath.Join(dir, name, "loadgen")
 	wantCommit(t, clone, program)
 	wantTrafficRuns(t, program)
+	run(t, filepath.Join(dir, name), program, "run", "--sim", "--traffic", "examples/traffic/chat.yaml", "--duration", "1s")
 	run(t, dir, program, "run", "--url", fixture.Llama(t), "--isl", "100", "--osl", "8", "--requests", "4", "--out", "point.json")
 	if res := readResult(t, dir, "point.json"); res.InputTokens != 400 || res.OutputTokens != 32 {
 		t.Errorf("%d tokens in and %d out, want 400 and 32", res.InputTokens, res.OutputTokens)
