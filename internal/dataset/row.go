@@ -90,8 +90,8 @@ func (r row) unwrap(envelopes []string, inBody bool) {
 
 func parse(value gjson.Result) (entry Entry, err error) {
 	r := row{}.add(value, false)
-	if turns := r["turns"].Array(); len(turns) > 0 && turns[0].IsObject() && !turns[0].Get("content").Exists() && !turns[0].Get("value").Exists() {
-		r.add(turns[0], false) // each of aiperf's turns is a row
+	if turns := r["turns"].Array(); len(turns) > 0 && isRow(turns[0]) {
+		r.add(turns[0], false)
 		entry.drop(laterTurns, len(turns) > 1)
 		delete(r, "turns")
 	}
@@ -111,6 +111,11 @@ func parse(value gjson.Result) (entry Entry, err error) {
 	entry.readImages(r)
 	entry.readRest(r)
 	return entry, nil
+}
+
+// isRow reports whether a turn is a row of its own, as aiperf's are, and not a message.
+func isRow(turn gjson.Result) bool {
+	return turn.IsObject() && !turn.Get("content").Exists() && !turn.Get("value").Exists()
 }
 
 func (e *Entry) readPrompt(r row) (err error) {

@@ -67,7 +67,8 @@ func (a *arrivals) add(o object) {
 	a.fraction = a.fraction || stamp != math.Trunc(stamp)
 	a.mode = cmp.Or(a.mode, o.fields["context_mode"].Str)
 	for key := range o.fields {
-		if o.has(key) && !slices.Contains(rowFields, key) && !strings.HasSuffix(key, "_id") && (key != "tools" || row.Tools == nil) && len(a.unsent) < 100 {
+		known := slices.Contains(rowFields, key) || strings.HasSuffix(key, "_id") || key == "tools" && row.Tools != nil
+		if o.has(key) && !known && len(a.unsent) < 100 {
 			a.unsent[strings.Clone(key)] = true
 		}
 	}

@@ -32,7 +32,8 @@ func byTime(a, b entry) int {
 	if a.at != b.at {
 		return cmp.Compare(a.at, b.at)
 	}
-	return cmp.Or(cmp.Compare(a.in, b.in), cmp.Compare(a.out, b.out), cmp.Compare(a.class, b.class), cmp.Compare(a.key, b.key), cmp.Compare(a.took, b.took))
+	return cmp.Or(cmp.Compare(a.in, b.in), cmp.Compare(a.out, b.out), cmp.Compare(a.class, b.class),
+		cmp.Compare(a.key, b.key), cmp.Compare(a.took, b.took))
 }
 
 func bySession(a, b entry) int {
@@ -161,5 +162,8 @@ func (c *cursor) at(i int) entry {
 		c.err = cmp.Or(c.err, err)
 	}
 	b, le := c.page[(i-c.first)*entrySize:], binary.LittleEndian
-	return entry{time.Duration(le.Uint64(b)), le.Uint64(b[8:]), le.Uint32(b[16:]), le.Uint32(b[20:]), le.Uint32(b[24:]), le.Uint32(b[28:]), le.Uint32(b[32:])}
+	return entry{
+		at: time.Duration(le.Uint64(b)), key: le.Uint64(b[8:]), in: le.Uint32(b[16:]), out: le.Uint32(b[20:]),
+		class: le.Uint32(b[24:]), took: le.Uint32(b[28:]), turns: le.Uint32(b[32:]),
+	}
 }

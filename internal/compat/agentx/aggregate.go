@@ -66,7 +66,9 @@ func (p *Point) requestMetrics(res *loadgen.Result, gpus int) object {
 		return sorted(p.each(func(t *player.Turn) float64 { return float64(of(t)) }))
 	}
 	itl, full := seconds(func(t *player.Turn) time.Duration { return t.TPOT }), seconds(fullITL)
-	input, output := tokens(func(t *player.Turn) int { return t.InputTokens }), tokens(func(t *player.Turn) int { return t.OutputTokens })
+	input := tokens(func(t *player.Turn) int { return t.InputTokens })
+	output := tokens(func(t *player.Turn) int { return t.OutputTokens })
+	perToken := positive(p.each(func(t *player.Turn) float64 { return t.E2EL.Seconds() / float64(max(t.OutputTokens, 1)) }))
 	starts := sorted(p.each(func(t *player.Turn) float64 { return t.Start.Sub(res.Start).Seconds() }))
 	ends := sorted(p.each(func(t *player.Turn) float64 { return t.End.Sub(res.Start).Seconds() }))
 	found := trace.ParseFindings(res.Findings)
@@ -78,7 +80,7 @@ func (p *Point) requestMetrics(res *loadgen.Result, gpus int) object {
 			"e2el": seconds(func(t *player.Turn) time.Duration { return t.E2EL }).stats(),
 			"itl":  itl.stats(), "tpot": itl.stats(), "intvty": itl.rates(),
 			"full_response_itl": full.stats(), "full_response_intvty": full.rates(),
-			"e2e_norm_intvty": positive(p.each(func(t *player.Turn) float64 { return t.E2EL.Seconds() / float64(max(t.OutputTokens, 1)) })).rates(),
+			"e2e_norm_intvty": perToken.rates(),
 		},
 		"tokens": object{
 			"input": input.stats(), "output_actual": output.stats(),

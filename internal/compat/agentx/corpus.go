@@ -49,8 +49,10 @@ func loaderOf(dataset string) string {
 // Models with a context of a million tokens get the whole one.
 func Corpus(modelPrefix string) string {
 	const whole = "semianalysisai/cc-traces-weka-062126"
-	if slices.ContainsFunc([]string{"dsv4", "glm5.2", "minimaxm3", "kimik3"}, func(family string) bool { return strings.HasPrefix(modelPrefix, family) }) {
-		return whole
+	for _, family := range []string{"dsv4", "glm5.2", "minimaxm3", "kimik3"} {
+		if strings.HasPrefix(modelPrefix, family) {
+			return whole
+		}
 	}
 	return whole + "-256k"
 }

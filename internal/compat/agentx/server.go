@@ -92,7 +92,8 @@ func (s *server) readVLLM() {
 	s.setHitRates(gpu, external, gpu)
 	if sources := m.by("vllm:prompt_tokens_by_source", "source"); len(sources) > 0 {
 		local, moved, total := sources.get("local_cache_hit"), sources.get("external_kv_transfer"), sources.total()
-		s.setHitRates(firstKnown(ratio(local, total), gpu), firstKnown(ratio(moved, total), external), ratio(firstKnown(local, 0)+firstKnown(moved, 0), total))
+		overall := ratio(firstKnown(local, 0)+firstKnown(moved, 0), total)
+		s.setHitRates(firstKnown(ratio(local, total), gpu), firstKnown(ratio(moved, total), external), overall)
 		s.bySource = object{"gpu_cache_hit": local, "cpu_or_external_cache_hit": moved, "computed": sources.get("local_compute"), "raw": sources}
 	}
 	s.kv["gpu_usage_pct"], s.kv["cpu_usage_pct"] = vllmUsage(m), fraction(m.peak("vllm:cpu_kv_cache_usage_perc"))
@@ -153,7 +154,8 @@ func (s *server) readSGLang() {
 	s.adapter, s.prompt, s.generated = "sglang", m.sum("sglang:prompt_tokens"), m.sum("sglang:generation_tokens")
 	cached := m.by("sglang:cached_tokens", "cache_source")
 	device, host := cached.get("device"), cached.get("host")
-	s.setHitRates(ratio(device, s.prompt), ratio(host, s.prompt), firstKnown(ratio(cached.total(), s.prompt), fraction(m.mean("sglang:cache_hit_rate"))))
+	overall := firstKnown(ratio(cached.total(), s.prompt), fraction(m.mean("sglang:cache_hit_rate")))
+	s.setHitRates(ratio(device, s.prompt), ratio(host, s.prompt), overall)
 	s.cache["cached_tokens_by_source"] = cached
 	used, total := m.peak("sglang:hicache_host_used_tokens"), m.peak("sglang:hicache_host_total_tokens")
 	s.kv = object{

@@ -121,8 +121,8 @@ func (h header) nextRecord(records *csv.Reader, text *rowLimit) ([]string, error
 		} else if err != nil {
 			return nil, err
 		}
-		first := cells[0]
-		if slices.ContainsFunc(cells, hasDigit) && !strings.HasPrefix(first, "# ") && !strings.EqualFold(first, "total") && !slices.Equal(cells, h.names) {
+		isNote := strings.HasPrefix(cells[0], "# ") || strings.EqualFold(cells[0], "total")
+		if slices.ContainsFunc(cells, hasDigit) && !isNote && !slices.Equal(cells, h.names) {
 			return cells, nil
 		}
 	}
