@@ -3,6 +3,7 @@ package wire
 import (
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -47,6 +48,7 @@ type loop struct {
 	log      readLog
 	spare    []command
 	ready    [maxReady]unix.EpollEvent
+	readings [maxReady]reading
 	buf      []byte // for what is read, and for a window of a request
 	tlsBuf   []byte // for the same, decrypted or encrypted
 }
@@ -90,15 +92,13 @@ func (l *loop) watch(c *polledConn) error {
 
 func (l *loop) run() {
 	for !l.stopped {
-		for _, event := range l.poll() {
-			if int(event.Fd) < len(l.conns) && l.conns[event.Fd] != nil {
-				l.conns[event.Fd].handle(event.Events)
-			}
+		for ready := l.poll(); len(ready) > 0; {
+			ready = l.readSome(ready)
 		}
 		for range l.unread.len() {
 			c := l.unread.pop()
 			c.queuedToRead = false
-			c.read()
+			c.read(unix.EPOLLIN)
 		}
 		l.obey()
 		l.write()
@@ -108,6 +108,39 @@ func (l *loop) run() {
 		l.wakeCallers()
 	}
 	l.shutDown()
+}
+
+// readSome reads from ready connections until the buffer is half full, has them take what came, and
+// returns the others. Decoding is quicker when no system call comes in between to empty the caches.
+func (l *loop) readSome(ready []unix.EpollEvent) []unix.EpollEvent {
+	taken := 0
+	for room := l.buf; len(ready) > 0 && len(room) > loopBuffer/2; ready = ready[1:] {
+		if fd := int(ready[0].Fd); fd < len(l.conns) && l.conns[fd] != nil {
+			l.readings[taken] = l.readFrom(fd, ready[0].Events, room)
+			room = room[len(l.readings[taken].bytes):]
+			taken++
+		}
+	}
+	for i := range taken {
+		l.readings[i].conn.take(&l.readings[i])
+	}
+	return ready
+}
+
+// A reading is what one read brought. A connection gets one at a time, so that a fast stream
+// cannot starve the others.
+type reading struct {
+	conn   *polledConn
+	events uint32 // that led to it
+	full   bool   // more may be waiting
+	bytes  []byte
+	when   arrival
+	errno  syscall.Errno
+}
+
+func (l *loop) readFrom(fd int, events uint32, room []byte) reading {
+	n, when, errno := l.receive(fd, room)
+	return reading{conn: l.conns[fd], events: events, full: n == len(room), bytes: room[:n], when: when, errno: errno}
 }
 
 // poll waits for connections to be ready, unless there is other work.
@@ -155,7 +188,7 @@ func (l *loop) execute(cmd command) {
 		if c.pipe != nil {
 			c.decrypt(c.pipe.in, unstamped()) // what came along with the handshake
 		}
-		c.handle(hangUpEvents) // an edge may have passed already
+		c.read(hangUpEvents) // an edge may have passed already
 	case startRequest:
 		c.begin()
 	case closeConn:
@@ -199,7 +232,7 @@ func (l *loop) sweep() {
 	l.earliest = never
 	for c := range l.all {
 		if c.open && c.deadline() <= l.polled {
-			c.read() // the silence may have been this process's own
+			c.read(unix.EPOLLIN) // the silence may have been this process's own
 		}
 		switch {
 		case !c.open:
@@ -239,24 +272,4 @@ func (l *loop) shutDown() {
 	l.wakeCallers()
 	l.parker.close()
 	_ = unix.Close(l.epoll)
-}
-
-// A queue holds connections, first in, first out.
-type queue struct {
-	conns []*polledConn
-	head  int
-}
-
-func (q *queue) len() int { return len(q.conns) - q.head }
-
-func (q *queue) push(c *polledConn) { q.conns = append(q.conns, c) }
-
-func (q *queue) pop() *polledConn {
-	c := q.conns[q.head]
-	if q.head++; q.head > q.len() { // most of the slice is spent
-		n := copy(q.conns, q.conns[q.head:])
-		clear(q.conns[n:])
-		q.conns, q.head = q.conns[:n], 0
-	}
-	return c
 }

@@ -45,45 +45,37 @@ func (c *polledConn) begin() {
 	c.wantWrite()
 }
 
-func (c *polledConn) handle(events uint32) {
-	c.hungUp = c.hungUp || events&hangUpEvents != 0
-	if events&(unix.EPOLLIN|hangUpEvents) != 0 {
-		c.read()
-	}
-	if events&unix.EPOLLOUT != 0 {
-		c.wantWrite()
+// read reads now, as if epoll had reported the events.
+func (c *polledConn) read(events uint32) {
+	if !c.closed.Load() {
+		c.take(new(c.loop.readFrom(c.fd, events, c.loop.buf)))
 	}
 }
 
-// read reads once, so that a fast stream cannot starve the others.
-func (c *polledConn) read() {
-	if c.closed.Load() {
-		return
-	}
-	l := c.loop
-	n, when, errno := l.receive(c.fd, l.buf)
-	if errno == unix.EAGAIN {
-		c.hungUp = false
-		return
-	}
-	if c.wrote && n > 0 {
+func (c *polledConn) take(read *reading) {
+	c.hungUp = read.errno != unix.EAGAIN && (c.hungUp || read.events&hangUpEvents != 0)
+	if c.wrote && len(read.bytes) > 0 {
 		c.wrote = false
 		quickAck(uintptr(c.fd))
 	}
 	switch {
-	case errno != 0:
-		c.end(errno)
+	case read.errno == unix.EAGAIN:
+	case read.errno != 0:
+		c.end(read.errno)
 	case c.pipe != nil:
-		c.pipe.ended = n == 0
-		c.decrypt(l.buf[:n], when)
-	case n == 0:
+		c.pipe.ended = len(read.bytes) == 0
+		c.decrypt(read.bytes, read.when)
+	case len(read.bytes) == 0:
 		c.end(nil)
 	default:
-		c.deliver(l.buf[:n], when)
+		c.deliver(read.bytes, read.when)
 	}
-	if (n == len(l.buf) || c.hungUp) && !c.queuedToRead {
+	if (read.full || c.hungUp) && !c.queuedToRead {
 		c.queuedToRead = true
-		l.unread.push(c)
+		c.loop.unread.push(c)
+	}
+	if read.events&unix.EPOLLOUT != 0 {
+		c.wantWrite()
 	}
 }
 
@@ -176,7 +168,7 @@ func (c *polledConn) write() {
 	default:
 		// The server may have answered before it hung up, so reading decides the outcome.
 		c.writeErr = errno
-		c.handle(hangUpEvents)
+		c.read(hangUpEvents)
 	}
 }
 

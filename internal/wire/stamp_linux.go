@@ -35,7 +35,7 @@ func (r *receiver) receive(fd int, p []byte) (int, arrival, syscall.Errno) {
 	r.vector.SetLen(len(p))
 	r.message = unix.Msghdr{Iov: &r.vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&r.control))}
 	r.message.SetControllen(int(unsafe.Sizeof(r.control)))
-	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&r.message)), 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&r.message)), 0, 0, 0, 0)
 	if errno != 0 {
 		return 0, arrival{}, errno
 	}
