@@ -136,7 +136,7 @@ type Config struct {
 	NoMetrics bool
 	// KeepMetrics keeps every reading of every [ServerSeries], so memory grows with the run.
 	KeepMetrics bool
-	// SLO is an objective, as for [Result.Check], whose verdict is saved in Result.SLO. Missing
+	// SLO is a service level objective, as for [Result.Check], whose verdict is saved in Result.SLO. Missing
 	// it does not make the run invalid.
 	SLO string
 	// Goodput is the latency within which a request counts as good, from when it was due.
@@ -240,7 +240,7 @@ func (c Config) validate() error {
 		return errors.New("shards must share a salt: give them all the same Config.StartAt or the same Config.Salt")
 	}
 	if c.SLO != "" {
-		if _, err := parseObjective(c.SLO); err != nil {
+		if _, err := parseSLO(c.SLO); err != nil {
 			return err
 		}
 	}

@@ -122,7 +122,7 @@ func (d Dataset) PrepareRequests(ctx context.Context, setup Setup) (Plan, error)
 	}
 	script.warmup, script.measured = requests[:len(warmup)], requests[len(warmup):]
 	for _, req := range script.measured {
-		plan.ContextNeeded = max(plan.ContextNeeded, req.InputTokens+req.OutputTokens)
+		plan.ContextNeeded = max(plan.ContextNeeded, req.InputTokens+cmp.Or(setup.MaxTokens, req.OutputTokens))
 	}
 	plan.Warnings = d.warnings(count, entries[:measured])
 	plan.Settings, err = json.Marshal(datasetSettings{"dataset/1", len(entries), digest, d.OSL, count.settings(), album.settings(d.Tools)})

@@ -153,16 +153,16 @@ func (e *engine) result(reasons ...string) *Result {
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
-	res.Warnings = append(res.Warnings, sampleWarning(e.checkObjectives(res))...)
+	res.Warnings = append(res.Warnings, sampleWarning(e.checkSLOs(res))...)
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	res.finishGroups()
-	res.SLO = e.checkObjectives(res)
+	res.SLO = e.checkSLOs(res)
 	res.Diagnosis = e.diagnosis(res, pages)
 	return res
 }
 
-// checkObjectives judges the run by its own objective, and each class by its own.
-func (j *job) checkObjectives(res *Result) (clauses []Clause) {
+// checkSLOs judges the run by its own SLO, and each class by its own.
+func (j *job) checkSLOs(res *Result) (clauses []Clause) {
 	for _, class := range append([]Class{{SLO: j.SLO}}, j.plan.Classes...) {
 		clauses = append(clauses, res.checkClass(class.Name, class.SLO)...)
 	}

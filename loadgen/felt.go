@@ -68,9 +68,13 @@ func (r *Record) longestGap() (longest time.Duration) {
 	return max(longest, left)
 }
 
-func (l Limits) admit(felt feltLatencies) bool {
+// admit takes a reply that came whole, as one class's may, to have had its first token at its end.
+func (l Limits) admit(record *Record, felt feltLatencies) bool {
+	if record.OK() && record.TTFT == 0 && record.OutputTokens > 1 {
+		felt.tpot = record.E2EL / time.Duration(record.OutputTokens) // the most that it can have been
+	}
 	within := func(took, limit time.Duration) bool { return limit == 0 || took <= limit }
-	return within(felt.ttft, l.TTFT) && within(felt.tpot, l.TPOT) && within(felt.e2el, l.E2EL)
+	return within(cmp.Or(felt.ttft, felt.e2el), l.TTFT) && within(felt.tpot, l.TPOT) && within(felt.e2el, l.E2EL)
 }
 
 func (h *Histograms) addFromDue(felt feltLatencies) {

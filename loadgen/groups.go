@@ -9,9 +9,6 @@ import (
 	"time"
 )
 
-// groupKinds are the keys of Result.Groups, in the order in which people are shown them.
-var groupKinds = []string{"class", "stage", "url", "turn"}
-
 // Turns after this one share a group.
 const lastOwnTurn = 8
 
@@ -180,9 +177,9 @@ func (r *Result) shareWithGroups() {
 }
 
 // checkClass judges a class, or the whole run if the class has no name or is the only one.
-// A malformed objective has no clauses.
-func (r *Result) checkClass(class, objective string) []Clause {
-	clauses, _ := cmp.Or(r.Groups["class"][class], r).Check(objective)
+// A malformed SLO has no clauses.
+func (r *Result) checkClass(class, slo string) []Clause {
+	clauses, _ := cmp.Or(r.Groups["class"][class], r).Check(slo)
 	for i := range clauses {
 		clauses[i].Class = class
 	}

@@ -160,7 +160,7 @@ func TestBadClassesAndURLsAreRefused(t *testing.T) {
 	for want, cfg := range map[string]loadgen.Config{
 		"a name of its own":         {Workload: planned{Script: sendIndex, Classes: []loadgen.Class{{}}}},
 		"no ClassOf":                {Workload: planned{Script: sendIndex, Classes: []loadgen.Class{{Name: "a"}, {Name: "b"}}}},
-		`class "rag": objective`:    {Workload: mixed(loadgen.Class{}, loadgen.Class{SLO: "fast"})},
+		`class "rag": SLO`:          {Workload: mixed(loadgen.Class{}, loadgen.Class{SLO: "fast"})},
 		`class "chat": unknown API`: {Workload: mixed(loadgen.Class{API: "talk"}, loadgen.Class{})},
 		"URLs is empty":             {Workload: indexed, OtherURLs: []string{""}},
 		"the limit is 64":           {Workload: indexed, OtherURLs: slices.Repeat([]string{good}, 64)},

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -10,7 +11,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-// groupColumns show latencies as felt, which is how objectives judge them.
+// groupColumns show latencies as felt, which is how SLOs judge them.
 var groupColumns = []struct{ heading, figure string }{
 	{"req/s", "request_throughput"}, {"inputs/s", "inputs_per_second"}, {"out tok/s", "output_throughput"},
 	{"TTFT p50", "median_felt_ttft"}, {"TTFT p99", "p99_felt_ttft"}, {"TPOT p99", "p99_felt_tpot"},
@@ -19,7 +20,7 @@ var groupColumns = []struct{ heading, figure string }{
 
 // printGroups prints a table for each kind of group.
 func printGroups(out io.Writer, res *Result) {
-	for _, kind := range groupKinds {
+	for _, kind := range slices.Sorted(maps.Keys(res.Groups)) {
 		names := res.GroupNames(kind)
 		if kind == "stage" { // a run may end before its last stages
 			names = slices.DeleteFunc(names, func(name string) bool { return res.Groups[kind][name].due() == 0 })
@@ -27,7 +28,7 @@ func printGroups(out io.Writer, res *Result) {
 		if len(names) < 2 {
 			continue
 		}
-		rows := [][]string{{"By " + kind, "done", "not done"}}
+		rows := [][]string{{"By " + display.Printable(kind), "done", "not done"}}
 		for _, name := range names {
 			group := res.Groups[kind][name]
 			rows = append(rows, []string{display.Printable(name), display.Count(group.Completed), display.Count(group.due() - group.Completed)})

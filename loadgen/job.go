@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
 
 // A job is a Config with every default filled in and its workload prepared.
@@ -81,7 +83,7 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	setup := Setup{
 		Server: j.server, Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
 		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup, ContextLength: j.serverStats.ContextLength,
-		templateArgs: &j.templateArgs,
+		MaxTokens: protocol.OutputLimit(j.server.dialect(j.API), j.MaxTokensField, j.ExtraBody), templateArgs: &j.templateArgs,
 	}
 	setup.reasoningEffort, _ = j.ExtraBody[reasoningEffortKey].(string)
 	unbounded := j.Requests == 0 && j.Duration == 0

@@ -45,7 +45,7 @@ func (l *ledger) add(record *Record) {
 	if record.queued && !record.Dropped {
 		l.samples.SlotWait.Record(record.SlotWait)
 	}
-	inLimits := l.goodput != Limits{} && l.goodput.admit(felt)
+	inLimits := l.goodput != Limits{} && l.goodput.admit(record, felt)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -2,7 +2,6 @@ package loadgen
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,9 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
-	"github.com/goloadgen/go-loadgen/internal/trace"
 )
 
 // Shards must all have been running together for this share of the shortest one's time.
@@ -33,9 +30,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 		Errors: map[ErrorKind]ErrorCount{},
 	}
 	merged.Settings.Shard = Shard{}
-	var findings []json.RawMessage
 	for _, shard := range ordered {
-		findings = append(findings, shard.Findings)
 		merged.addResult(shard)
 		merged.Client.add(&shard.Client)
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return shard.Labels[key] != value })
@@ -65,10 +60,7 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	merged.finishGroups()
 	merged.mergeDiagnoses(ordered)
 	merged.SLO = merged.recheck(first.SLO)
-	merged.Findings = trace.MergeFindings(findings, merged.Valid())
-	if merged.Findings == nil {
-		merged.Findings = prompt.MergeTallies(findings)
-	}
+	merged.mergeFindings(ordered)
 	return merged, merged.invalid()
 }
 

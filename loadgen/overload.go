@@ -33,7 +33,10 @@ func queueProbes(res *Result) []queueProbe {
 			return b.TTFTCount, b.FeltTTFTSum.Seconds() / float64(max(b.TTFTCount, 1))
 		},
 		func(b Bucket) (int, float64) {
-			return b.Completed, b.FeltE2ELSum.Seconds() / float64(max(b.CompletedTokens, 1)) * res.OutputLength.Mean()
+			if b.CompletedTokens == 0 { // embeddings and rerank have no output
+				return b.Completed, b.FeltE2ELSum.Seconds() / float64(max(b.Completed, 1))
+			}
+			return b.Completed, b.FeltE2ELSum.Seconds() / float64(b.CompletedTokens) * res.OutputLength.Mean()
 		},
 	}
 }

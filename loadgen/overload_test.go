@@ -127,6 +127,35 @@ func TestOverloadIsFoundAndAHealthyRunIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestRequestsWithNoOutputCanOverload(t *testing.T) {
+	const service = 50 * time.Millisecond
+	for gap, want := range map[time.Duration]bool{service / 2: true, 2 * service: false} {
+		epoch := time.Now()
+		book, free := newLedger(Limits{}, epoch), epoch
+		for i := range 100 {
+			due := epoch.Add(time.Duration(i) * gap)
+			free = latest(free, due).Add(service)
+			book.add(&Record{Due: due, Start: due, End: free, E2EL: free.Sub(due), Inputs: 1})
+		}
+		if _, found := findOverload(book.result(), 1/gap.Seconds()); found != want {
+			t.Errorf("a batch every %v, each served in %v: overloaded is %t", gap, service, found)
+		}
+	}
+}
+
+func TestAWholeReplyIsGoodOnlyIfItsEndIsWithinTheLimits(t *testing.T) {
+	for limits, want := range map[Limits]int{
+		{TTFT: time.Second / 2}: 0, {TPOT: 50 * time.Millisecond}: 0, {TTFT: time.Second, TPOT: 100 * time.Millisecond}: 1,
+	} {
+		now := time.Now()
+		book := newLedger(limits, now)
+		book.add(&Record{Due: now, Start: now, End: now.Add(time.Second), E2EL: time.Second, OutputTokens: 10})
+		if good := book.result().Good; good != want {
+			t.Errorf("10 tokens after a second, within %+v: %d are good", limits, good)
+		}
+	}
+}
+
 func TestAPauseOfTheClientHidesNoOverload(t *testing.T) {
 	const gap, service, pause = 20 * time.Millisecond, 50 * time.Millisecond, 200 * time.Millisecond
 	epoch := time.Now()

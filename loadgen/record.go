@@ -40,7 +40,7 @@ type Record struct {
 	URL   string // where the run has several
 	Turn  int    // from 1
 
-	Due         time.Time     // when it should have been sent; objectives and goodput count from here
+	Due         time.Time     // when it should have been sent; SLOs and goodput count from here
 	Start       time.Time     // just before the first byte was written, or End if none was
 	End         time.Time     // when the reply's last byte arrived, or the request was given up
 	SlotWait    time.Duration // how long Concurrency held the session back after it was due

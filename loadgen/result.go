@@ -137,7 +137,7 @@ func (r *Result) perSecond(n int64) float64 {
 	return float64(n) / r.Duration.Seconds()
 }
 
-// A namedLatency ties a histogram to its name in objectives and in the result file.
+// A namedLatency ties a histogram to its name in SLOs and in the result file.
 type namedLatency struct {
 	name      string
 	histogram **metrics.Histogram[time.Duration]

@@ -22,7 +22,7 @@ type Class struct {
 	// These, if set, replace those in the Config too.
 	NoStream, AllowEOS *bool
 	MaxTokensField     string
-	// SLO is an objective, as for [Result.Check], on this class alone. Its verdict joins Result.SLO.
+	// SLO, as for [Result.Check], is for this class alone. Its verdict joins Result.SLO.
 	SLO string
 }
 
@@ -85,7 +85,7 @@ func (j *job) addRoute(class Class) error {
 	if err := cfg.API.validate(); err != nil {
 		return err
 	}
-	if _, err := parseObjective(class.SLO); err != nil && class.SLO != "" {
+	if _, err := parseSLO(class.SLO); err != nil && class.SLO != "" {
 		return err
 	}
 	body, err := newBodyWriter(cfg, j.server.dialect(cfg.API))

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -14,8 +15,10 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/fixture"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/loadgentest"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 // stubWith starts a stub that has more routes.
@@ -192,5 +195,38 @@ func TestTheServerRendersChatWithoutTheFieldThatSGLangRefuses(t *testing.T) {
 	workload := loadgen.Synthetic{ISL: 64, OSL: 1, Finder: &loadgen.TokenizerFinder{Name: "server"}}
 	if _, err := loadgen.Describe(t.Context(), loadgen.Config{URL: strict.URL, API: loadgen.Chat, Workload: workload}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestTheContextCheckCountsALimitInAnExtraBody(t *testing.T) {
+	t.Parallel()
+	url := loadgentest.NewServer(t, loadgentest.Options{ContextLength: 100, Speed: math.Inf(1)}).URL
+	rows := fixture.Save(t, t.TempDir(), "rows.jsonl", `{"prompt":"a b c"}`)
+	varied, _ := traffic.Parse[int]("uniform(20, 30)")
+	for name, with := range map[string]func(osl int, limit any) loadgen.Config{
+		"generated": func(osl int, limit any) loadgen.Config {
+			return loadgen.Config{Workload: loadgen.Synthetic{ISL: 20, OSL: osl}, ExtraBody: map[string]any{"max_tokens": limit}}
+		},
+		"a dataset, by chat's other name": func(osl int, limit any) loadgen.Config {
+			extra := map[string]any{"max_completion_tokens": limit}
+			return loadgen.Config{API: loadgen.Chat, Workload: loadgen.Dataset{Path: rows, OSL: osl}, ExtraBody: extra}
+		},
+		"a mix": func(osl int, limit any) loadgen.Config {
+			extra := map[string]any{"max_output_tokens": limit}
+			return loadgen.Config{API: loadgen.Responses, Workload: traffic.Mix{{ISL: varied, OSL: traffic.Fixed(osl)}}, ExtraBody: extra}
+		},
+		"a class with turns": func(osl int, limit any) loadgen.Config {
+			extra := map[string]any{"max_tokens": limit}
+			return loadgen.Config{Workload: traffic.Mix{{ISL: varied, OSL: traffic.Fixed(osl), Turns: traffic.Fixed(2), ExtraBody: extra}}}
+		},
+	} {
+		long, short := with(4, 1e6), with(500, 4)
+		long.URL, long.Requests, short.URL, short.Requests = url, 1, url, 1
+		if res, err := loadgen.Run(t.Context(), long); res != nil || !strings.Contains(fmt.Sprint(err), "context holds 100") {
+			t.Errorf("%s: a limit beyond the context gave the error %v", name, err)
+		}
+		if res, err := loadgen.Run(t.Context(), short); err != nil || res.Warned("context_outgrown") {
+			t.Errorf("%s: a limit that fits was refused, or ended a conversation: %v", name, err)
+		}
 	}
 }

@@ -45,7 +45,7 @@ func (e *engine) soFar() *Result {
 	}
 	res.Settings = e.settings()
 	res.finishGroups()
-	res.SLO = e.checkObjectives(res)
+	res.SLO = e.checkSLOs(res)
 	return res
 }
 

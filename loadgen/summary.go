@@ -85,7 +85,7 @@ func headline(res *Result) string {
 	return line + display.OnlyIf(res.Warned("simulated"), "  [SIMULATED]") + display.OnlyIf(!res.Valid(), "  [INVALID]")
 }
 
-// verdictLines say first of all whether the server kept up, and how each clause of the objective fared.
+// verdictLines say first of all whether the server kept up, and how each clause of the SLO fared.
 func verdictLines(res *Result) (lines []string) {
 	for _, warning := range res.Warnings {
 		if warning.Code == "overloaded" || warning.Code == "stalled" {

@@ -140,7 +140,7 @@ func (s Synthetic) prepare(ctx context.Context, setup Setup, spec prompt.Spec, t
 		return nil, Plan{}, count.explain(err)
 	}
 	script.generator, script.spec = generator, spec
-	plan := Plan{Tokenizer: count.name, ContextNeeded: spec.ISL + spec.OSL}
+	plan := Plan{Tokenizer: count.name, ContextNeeded: spec.ISL + cmp.Or(setup.MaxTokens, spec.OSL)}
 	if count.counter == nil {
 		plan.InputTolerance = math.Inf(1)
 		plan.Warnings = []Warning{{"no_tokenizer",

@@ -29,6 +29,8 @@ type Setup struct {
 	// ContextLength is the most tokens in a prompt and its reply, as the server states it. It is zero
 	// if the server did not say or was not asked, so Plan.Settings must not depend on it.
 	ContextLength int
+	// MaxTokens is the limit that Config.ExtraBody sets in place of each Request.OutputTokens, or zero.
+	MaxTokens int
 
 	Concurrency int // as in Config, so zero if none was asked for
 	Requests    int // as in Config, or its default; zero if only time ends the run

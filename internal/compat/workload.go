@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -121,7 +122,7 @@ func (b *batch) plan(setup loadgen.Setup, style body, send sender) (loadgen.Plan
 	}
 	plan := loadgen.Plan{Script: script, Sessions: len(b.samples), Settings: settings, InputTolerance: b.inputTolerance(setup.API)}
 	for _, s := range b.samples {
-		plan.ContextNeeded = max(plan.ContextNeeded, s.input+s.output)
+		plan.ContextNeeded = max(plan.ContextNeeded, s.input+cmp.Or(setup.MaxTokens, s.output))
 	}
 	return plan, err
 }

@@ -1,6 +1,9 @@
 package saved
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -13,8 +16,8 @@ type Group struct {
 }
 
 func (r *Run) readGroups(result *loadgen.Result, saved gjson.Result) {
-	for _, kind := range []string{"class", "stage", "url", "turn"} {
-		objects := saved.Get(kind).Map()
+	for _, kind := range slices.Sorted(maps.Keys(result.Groups)) {
+		objects := saved.Map()[kind].Map()
 		for _, name := range result.GroupNames(kind) {
 			group := &Run{
 				Path: r.Path, Source: Native, Pace: r.Pace, CountsDropped: true,
@@ -23,7 +26,7 @@ func (r *Run) readGroups(result *loadgen.Result, saved gjson.Result) {
 			group.readCounts(result.Groups[kind][name])
 			group.readFigures(objects[name])
 			group.readDistributions(result.Groups[kind][name])
-			r.Groups = append(r.Groups, Group{kind, printable(name), group})
+			r.Groups = append(r.Groups, Group{printable(kind), printable(name), group})
 		}
 	}
 }

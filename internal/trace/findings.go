@@ -2,11 +2,9 @@ package trace
 
 import (
 	"encoding/json"
-	"slices"
 )
 
-// Findings are what a replay adds to its result. They are here, and not with the player,
-// so that loadgen.Merge can add them up.
+// Findings are what a replay adds to its result. loadgen.Merge has a rule for each key.
 type Findings struct {
 	Traces  int `json:"traces"`
 	Dropped int `json:"traces_dropped"`
@@ -32,39 +30,4 @@ const RunCancelled = "run_cancelled"
 func ParseFindings(data json.RawMessage) (f Findings) {
 	_ = json.Unmarshal(data, &f) // another workload's may have any shape
 	return f
-}
-
-// MergeFindings returns the sum of the shards' findings, or nil if they are not a replay's.
-// The whole may be submitted only if it is valid, and each shard may be.
-func MergeFindings(shards []json.RawMessage, valid bool) json.RawMessage {
-	var sum Findings
-	for _, shard := range shards {
-		sum.add(ParseFindings(shard))
-	}
-	if sum.Traces == 0 {
-		return nil
-	}
-	if s := sum.Submission; s != nil {
-		if s.Valid && !valid {
-			s.Valid, s.Reasons = false, []string{RunCancelled}
-		}
-		slices.Sort(s.Reasons)
-		s.Reasons = slices.Compact(s.Reasons)
-	}
-	data, _ := json.Marshal(sum) // numbers and strings always encode
-	return data
-}
-
-func (f *Findings) add(shard Findings) {
-	f.Traces, f.Dropped = shard.Traces, shard.Dropped // every shard reads the whole corpus
-	f.Plays += shard.Plays
-	f.Overflows += shard.Overflows
-	f.Blocks += shard.Blocks
-	f.HitBlocks += shard.HitBlocks
-	switch {
-	case f.Submission == nil:
-		f.Submission = shard.Submission
-	case shard.Submission != nil:
-		f.Valid, f.Reasons = f.Valid && shard.Valid, append(f.Reasons, shard.Reasons...)
-	}
 }

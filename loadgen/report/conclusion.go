@@ -21,7 +21,7 @@ type conclusion struct {
 
 	workload string
 	causes   []loadgen.Cause // those that it has named
-	best     *saved.Run      // nil if no point is valid and within the objective
+	best     *saved.Run      // nil if no point is valid and within the SLO
 }
 
 type line struct{ Title, Text string }
@@ -110,7 +110,7 @@ func headline(r *saved.Run, verdict string, alone bool) string {
 	return "No result is valid"
 }
 
-// bestOf returns the best valid run, and the first that missed the objective. With an objective,
+// bestOf returns the best valid run, and the first that missed the SLO. With an SLO,
 // the best is at the highest load below that. Of repeats it is the middle one, not the luckiest.
 func bestOf(runs []*saved.Run, judged map[*saved.Run]judgement) (best, missing *saved.Run) {
 	for _, counts := range []func(*saved.Run) bool{
@@ -155,7 +155,7 @@ func joinClauses(clauses []loadgen.Clause) string {
 	return strings.Join(texts, "; ")
 }
 
-// limit says what gave way at the first point that missed the objective.
+// limit says what gave way at the first point that missed the SLO.
 func limit(r *saved.Run, search gjson.Result) string {
 	if r == nil {
 		return "no point missed the SLO, so the limit may be higher"
@@ -199,7 +199,7 @@ func (c *conclusion) sayDoubts(shown, missing *saved.Run, judged judgement) {
 	if missing != nil && missing.Warned("client_bound") && !shown.Warned("client_bound") {
 		c.say("Doubt", fmt.Sprintf("the client was a limit at %v, so the server's may be higher", missing.Pace))
 	}
-	for _, clause := range shown.SLO { // the warning may be of an earlier objective
+	for _, clause := range shown.SLO { // the warning may be of an earlier SLO
 		c.say("Doubt", display.OnlyIf(clause.Doubt != "", saved.Words(clause.Class, clause.Figure, clause.Doubt)))
 	}
 	for _, w := range shown.Warnings {

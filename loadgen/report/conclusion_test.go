@@ -14,7 +14,7 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// rateSweep saves rates from 10 to 80. Throughput stops growing at 20, and the objective is missed from 40.
+// rateSweep saves rates from 10 to 80. Throughput stops growing at 20, and the SLO is missed from 40.
 func rateSweep(t testing.TB, edit func(*loadgen.Result)) string {
 	dir := t.TempDir()
 	for i, slowness := range []float64{0.25, 0.125, 2, 4} {
@@ -107,7 +107,7 @@ func TestCSVOfRates(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for column, want := range map[string]string{"rate": "40", "objective": "misses", "errors": "'=cmd=2", "causes": "'@cause", "tokens_per_user": ""} {
+	for column, want := range map[string]string{"rate": "40", "slo": "misses", "errors": "'=cmd=2", "causes": "'@cause", "tokens_per_user": ""} {
 		if got := rows[3][slices.Index(rows[0], column)]; got != want {
 			t.Errorf("%s is %q, want %q", column, got, want)
 		}

@@ -69,7 +69,7 @@ func renderCSV(runs []*saved.Run) ([]byte, error) {
 		header = append(header, d.name)
 	}
 	names := figureColumns()
-	rows := [][]string{append(slices.Concat(header, names), "objective", "causes", "errors")}
+	rows := [][]string{append(slices.Concat(header, names), "slo", "causes", "errors")}
 	judged := judge(runs)
 	for _, c := range curvesOf(runs) {
 		for _, r := range c.runs {

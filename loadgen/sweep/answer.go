@@ -20,14 +20,14 @@ type Answer struct {
 	// Complete is false if the search stopped early, so that the best is only a lower bound.
 	Complete bool `json:"complete"`
 
-	// Best is nil if no point met the objective, and LowestFailing if every point did.
+	// Best is nil if no point met the SLO, and LowestFailing if every point did.
 	// A search by rate leaves both nil, and sets the next two in the same way.
 	Best              *int     `json:"best_concurrency"`
 	LowestFailing     *int     `json:"lowest_failing_concurrency"`
 	BestRate          *float64 `json:"best_rate"`
 	LowestFailingRate *float64 `json:"lowest_failing_rate"`
 	// RateInterval is where the true limit most likely lies. An end is nil if no rate met the
-	// objective, or none clearly missed it.
+	// SLO, or none clearly missed it.
 	RateInterval [2]*float64 `json:"rate_interval,omitzero"`
 	// LimitedBy is what gave way at the lowest point that failed: a clause, "a growing backlog",
 	// "an unsteady backlog", "failed requests", "an invalid run" or "too short a run".
@@ -118,7 +118,7 @@ func (a *Answer) rateInterval() (ends [2]*float64) {
 	return ends
 }
 
-// nearest returns the lowest point that missed the objective, or the highest below it that met it.
+// nearest returns the lowest point that missed the SLO, or the highest below it that met it.
 func (a *Answer) nearest(met bool) (Trial, bool) {
 	sorted := slices.SortedFunc(slices.Values(a.Trials), func(a, b Trial) int { return cmp.Compare(a.load(), b.load()) })
 	at := slices.IndexFunc(sorted, func(t Trial) bool { return !t.Met })
@@ -182,14 +182,8 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}
-	var doubts []string
-	for _, c := range clausesOf(best.Result, a.SLO) {
-		if c.Doubt != "" {
-			doubts = append(doubts, c.Figure+forClass(c)+" "+c.Doubt)
-		}
-	}
-	if doubts != nil {
-		say("That is weak evidence: %s.", strings.Join(doubts, "; "))
+	if doubts := doubtsOf(clausesOf(best.Result, a.SLO)); doubts != "" {
+		say("That is weak evidence: %s.", doubts)
 	}
 	if bounded && a.LimitedBy != "" {
 		say("What limits it first, at %s, is %s.", failing.loadName(), a.LimitedBy)
@@ -227,9 +221,9 @@ func (a *Answer) certainty(bounded bool) string {
 	return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", display.Decimal(*low), display.Decimal(*high))
 }
 
-// clausesOf returns the verdict on each clause of the objective, and then on the classes' own.
-func clausesOf(res *loadgen.Result, objective string) []loadgen.Clause {
-	clauses, _ := res.Check(objective) // Search has checked it
+// clausesOf returns the verdict on each clause of the SLO, and then on the classes' own.
+func clausesOf(res *loadgen.Result, slo string) []loadgen.Clause {
+	clauses, _ := res.Check(slo) // Search has checked it
 	for _, c := range res.SLO {
 		if c.Class != "" {
 			clauses = append(clauses, c)
@@ -239,3 +233,14 @@ func clausesOf(res *loadgen.Result, objective string) []loadgen.Clause {
 }
 
 func forClass(c loadgen.Clause) string { return display.OnlyIf(c.Class != "", " for class "+c.Class) }
+
+// doubtsOf words the clauses that have too few samples, if any do.
+func doubtsOf(clauses []loadgen.Clause) string {
+	var doubts []string
+	for _, c := range clauses {
+		if c.Doubt != "" {
+			doubts = append(doubts, c.Figure+forClass(c)+" "+c.Doubt)
+		}
+	}
+	return strings.Join(doubts, "; ")
+}

@@ -1,5 +1,5 @@
 // Package sweep measures many points into one folder. [Run] measures a given set, and [Search]
-// looks for the highest load that meets an objective.
+// looks for the highest load that meets an SLO.
 //
 // Both save each point as it ends, so the same call resumes after any interruption, and both
 // can start the server. A saved point is reused if it is valid and has the same settings. Any

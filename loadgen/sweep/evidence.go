@@ -49,13 +49,13 @@ type verdict struct {
 func (v verdict) clearMiss() bool { return v.clear && !v.met }
 
 // rateVerdicts judges a run at a steady rate. A figure must be margin standard errors inside its limit.
-func rateVerdicts(res *loadgen.Result, objective string, margin float64) []verdict {
-	mayFail := strings.Contains(objective, "error_rate")
-	return append(objectiveVerdicts(res, objective, margin), backlogVerdict(res, margin), runVerdict(res, mayFail))
+func rateVerdicts(res *loadgen.Result, slo string, margin float64) []verdict {
+	mayFail := strings.Contains(slo, "error_rate")
+	return append(sloVerdicts(res, slo, margin), backlogVerdict(res, margin), runVerdict(res, mayFail))
 }
 
-func objectiveVerdicts(res *loadgen.Result, objective string, margin float64) (all []verdict) {
-	for _, c := range clausesOf(res, objective) {
+func sloVerdicts(res *loadgen.Result, slo string, margin float64) (all []verdict) {
+	for _, c := range clausesOf(res, slo) {
 		all = append(all, clauseVerdict(res, c, margin))
 	}
 	return all
@@ -80,8 +80,8 @@ func combine(all []verdict) verdict {
 }
 
 // hasFailed reports whether a run that is still going has clearly missed.
-func hasFailed(soFar *loadgen.Result, objective string) bool {
-	return slices.ContainsFunc(rateVerdicts(soFar, objective, 0), func(v verdict) bool {
+func hasFailed(soFar *loadgen.Result, slo string) bool {
+	return slices.ContainsFunc(rateVerdicts(soFar, slo, 0), func(v verdict) bool {
 		// A floor on throughput may yet be reached, and a figure that is missing may yet appear: neither has a strain.
 		enough := soFar.Completed >= leastJudged || soFar.Completed >= batchCount && v.strain > grossStrain
 		return v.clearMiss() && v.strain >= 1 && (enough || v.limit == limitFailures)

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"os"
@@ -95,6 +96,29 @@ func TestEachFieldOfAClassIdentifiesAMix(t *testing.T) {
 		reflect.ValueOf(&class).Elem().FieldByIndex(field.Index).Set(changed.FieldByIndex(field.Index))
 		if reflect.DeepEqual(identity(class), identity(traffic.Class{})) {
 			t.Errorf("a sweep would resume with another %s", field.Name)
+		}
+	}
+}
+
+func TestPointsThatSentARecordedAnswerResumeWithAWarning(t *testing.T) {
+	const question, answer = `{"role":"user","content":"Why?"}`, `,{"role":"assistant","content":"Because."}`
+	for rest, want := range map[string]int{"": 0, answer: 1} {
+		b := newBench(t)
+		b.cfg.API = loadgen.Chat
+		b.cfg.Workload = loadgen.Dataset{Path: fixture.Save(t, t.TempDir(), "rows.jsonl", `{"messages":[`+question+rest+`]}`), OSL: 2}
+		b.tamper = func(res *loadgen.Result) error { // the first release's digest was of all the messages
+			sent := strings.NewReplacer(`"role"`, `"Role"`, `"content"`, `"Content"`).Replace(question + rest)
+			digest := sha256.Sum256([]byte(`["",null,[` + sent + "],0,0,false]\n"))
+			res.Settings.Workload = fmt.Appendf(nil, `{"generator":"dataset/1","sha256":"%x","chat_template":true}`, digest)
+			return nil
+		}
+		b.mustRun(b.grid(1, 2), 1, 2)
+
+		var log string
+		b.tamper, b.opts.Log = nil, func(line string) { log += line }
+		b.mustRun(b.grid(1, 2, 3), 3)
+		if strings.Count(log, "such as dataset_conc1, are not the work") != want {
+			t.Errorf("want %d warnings in %q", want, log)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -44,8 +45,9 @@ type Point struct {
 }
 
 const (
-	defaultLength = 1024
-	contextMargin = 256 // what MAX_MODEL_LEN allows beyond a prompt and its reply
+	defaultLength     = 1024
+	contextMargin     = 256 // what MAX_MODEL_LEN allows beyond a prompt and its reply
+	bytesPerToolToken = 3   // few, since there is no tokenizer to ask
 )
 
 // synthetic returns the workload as a Synthetic, if it is one.
@@ -102,7 +104,7 @@ func (c Config) point(shape Shape, load float64) Point {
 	if w, ok := synthetic(c.Base.Workload); ok {
 		w.ISL, w.OSL = shape.ISL, shape.OSL
 		p.Curve, p.Config.Workload = display.Lengths(shape.ISL, shape.OSL), w
-		if api := cmp.Or(protocol.Find(string(c.Base.API)), protocol.AtPath(c.Base.URL)); w.Batch > 0 || api != nil && api.Batched {
+		if api := c.api(); w.Batch > 0 || api != nil && api.Batched {
 			p.Curve = fmt.Sprintf("%d_batch%d", shape.ISL, max(w.Batch, 1))
 		}
 	}
@@ -120,13 +122,45 @@ func (c Config) serverEnv(shape Shape, load float64) []string {
 		env = append(env, fmt.Sprint("CONC=", c.Base.Concurrency))
 	}
 	if shape.ISL > 0 {
-		length := shape.ISL + shape.OSL + contextMargin
-		env = append(env, fmt.Sprint("ISL=", shape.ISL), fmt.Sprint("OSL=", shape.OSL), fmt.Sprint("MAX_MODEL_LEN=", length))
+		env = append(env, fmt.Sprint("ISL=", shape.ISL), fmt.Sprint("OSL=", shape.OSL))
+	}
+	if length := c.longestSession(shape); length > 0 {
+		env = append(env, fmt.Sprint("MAX_MODEL_LEN=", length+contextMargin))
 	}
 	if c.Base.Model != "" {
 		env = append(env, "MODEL="+c.Base.Model)
 	}
 	return env
+}
+
+// api returns nil unless Base names one.
+func (c Config) api() *protocol.API {
+	return cmp.Or(protocol.Find(string(c.Base.API)), protocol.AtPath(c.Base.URL))
+}
+
+// longestSession returns the tokens that a server's context must hold, or 0 if they are not known.
+// Every turn of a conversation at its longest would ask for more than most models have, so the
+// others count at their 99th percentiles.
+func (c Config) longestSession(shape Shape) (longest int) {
+	limit := protocol.OutputLimit(c.api(), c.Base.MaxTokensField, c.Base.ExtraBody)
+	if shape.ISL > 0 {
+		return shape.ISL + cmp.Or(limit, shape.OSL)
+	}
+	mix, _ := c.Base.Workload.(traffic.Mix)
+	for _, class := range mix {
+		if class.Dataset != "" {
+			return 0
+		}
+		api, field := cmp.Or(protocol.Find(string(class.API)), c.api()), cmp.Or(class.MaxTokensField, c.Base.MaxTokensField)
+		own := protocol.OutputLimit(api, field, class.ExtraBody)
+		turn := func(p float64) int {
+			return cmp.Or(class.ISL.Quantile(p), class.Prompts.ISL, defaultLength) +
+				cmp.Or(limit, own, class.OSL.Quantile(p), class.Prompts.OSL, defaultLength)
+		}
+		tools, _ := json.Marshal(cmp.Or(class.Prompts.Tools, new(loadgen.Tools))) // they may come on top of ISL
+		longest = max(longest, class.SystemLen+len(tools)/bytesPerToolToken+turn(1)+max(class.Turns.Quantile(1)-1, 0)*turn(0.99))
+	}
+	return longest
 }
 
 // grid returns every shape at every load.

@@ -26,7 +26,7 @@ const (
 	// By chance, n requests can make a server seem faster or slower by about this share over √n.
 	rateNoise = 4.0
 	// cappedMargin is how many standard errors a figure must be inside its limit when a point has
-	// reached its cap unclear. It makes an error more likely to cost a GPU than the objective.
+	// reached its cap unclear. It makes an error more likely to cost a GPU than the SLO.
 	cappedMargin = 1.4
 )
 
@@ -133,7 +133,7 @@ func (s searcher) withLength(p Point, requests int) Point {
 	return p
 }
 
-// cutShort reports whether a saved run was ended early for another objective than the point's.
+// cutShort reports whether a saved run was ended early for another SLO than the point's.
 func cutShort(p Point, res *loadgen.Result) bool {
 	return res.Warned("ended_early") && (p.Config.StopIf == nil || !slices.EqualFunc(clausesOf(res, p.Config.SLO), res.SLO, sameText))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -103,6 +104,7 @@ func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome
 		if gjson.GetBytes(res.Findings, "sweep.serve").String() != want.Serve {
 			otherCommand++
 		}
+		r.checkDataset(ctx, outcome)
 		if err := errors.Join(r.reprice(outcome, want), r.folder.saveAggregate(p, res)); err != nil {
 			return nil, err
 		}
@@ -116,6 +118,28 @@ func (r *runner) resume(ctx context.Context, points []Point) (map[string]Outcome
 			"if the server differs, use another Config.Dir", otherCommand))
 	}
 	return saved, nil
+}
+
+// checkDataset warns, once, if a saved point's requests are not those that its dataset gives now.
+// The file is the same, but the first release sent a row's recorded answer, and not its other fields.
+func (r *runner) checkDataset(ctx context.Context, o Outcome) {
+	dataset, ok := o.Config.Workload.(loadgen.Dataset)
+	was := o.Result.Settings
+	saved := gjson.GetBytes(was.Workload, "sha256").Str
+	if !ok || saved == "" || r.explained[saved] {
+		return
+	}
+	r.explained[saved] = true
+	cfg := loadgen.Config{Model: was.Model, API: was.API, Requests: 1, Workload: loadgen.Dataset{Path: dataset.Path}}
+	if cfg.API == loadgen.Completions && gjson.GetBytes(was.Workload, "chat_template").Bool() {
+		cfg.API = loadgen.Chat // which reads the rows alike, and needs no tokenizer
+	}
+	now, err := loadgen.Describe(ctx, cfg) // measuring a point will report an error
+	if err == nil && gjson.GetBytes(now.Workload, "sha256").Str != saved {
+		r.Log(fmt.Sprintf("warning: saved points, such as %s, are not the work that %s gives now: an earlier loadgen read its rows "+
+			"in another way, and sent any recorded answer as part of the prompt. They are kept, but are not comparable with "+
+			"points measured now: to measure them all alike, use another Config.Dir", o.Name, display.Printable(dataset.Path)))
+	}
 }
 
 // reprice gives a saved point the GPUs and the price that are asked for now, which no measurement depends on.

@@ -22,7 +22,7 @@ import (
 // clearly failed. Search assumes that whatever fails at one load also fails above it. Points are
 // saved and reused as by [Run], and search.json is rewritten after each.
 //
-// It is no error if nothing meets the objective: Best and BestRate are then nil. The answer is never nil, and
+// It is no error if nothing meets the SLO: Best and BestRate are then nil. The answer is never nil, and
 // with an error it holds what was found until then.
 func Search(ctx context.Context, cfg Config) (*Answer, error) {
 	answer := &Answer{Format: 1, SLO: cfg.SLO, Tolerance: cfg.Tolerance, Trials: []Trial{}}

@@ -76,7 +76,7 @@ type runner struct {
 	backlog bool // the last run gave up requests, which the server may still be working on
 
 	digests   digests
-	explained map[string]bool // the codes of the warnings that have been logged
+	explained map[string]bool // the codes of the warnings that have been logged, and the datasets' digests that were checked
 }
 
 func newRunner(cfg Config) (*runner, error) {
@@ -138,14 +138,19 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 	return outcomes, err
 }
 
-// judgeAgain gives a saved point the verdicts of this sweep's objective, if it had another.
+// judgeAgain gives a saved point the verdicts of this sweep's SLO and their doubts, if it had another.
 func (r *runner) judgeAgain(o Outcome) error {
-	clauses := clausesOf(o.Result, o.Config.SLO)
-	if o.Config.SLO == "" || slices.EqualFunc(clauses, o.Result.SLO, sameText) {
+	res, clauses := o.Result, clausesOf(o.Result, o.Config.SLO)
+	if o.Config.SLO == "" || slices.EqualFunc(clauses, res.SLO, sameText) {
 		return nil
 	}
-	o.Result.SLO = clauses
-	return o.Result.Save(r.folder.resultPath(o.Point))
+	res.SLO = clauses
+	res.Warnings = slices.DeleteFunc(slices.Clone(res.Warnings), func(w loadgen.Warning) bool { return w.Code == "few_samples" })
+	if doubts := doubtsOf(clauses); doubts != "" {
+		message := doubts + ": the verdict is weak evidence, so measure more requests"
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "few_samples", Message: message})
+	}
+	return res.Save(r.folder.resultPath(o.Point))
 }
 
 func sameText(a, b loadgen.Clause) bool { return a.Text == b.Text }

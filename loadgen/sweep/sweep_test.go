@@ -13,8 +13,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -283,5 +285,51 @@ func TestASweepSaysThatItWaitsForTheLastServer(t *testing.T) {
 	}
 	if outcomes, err := b.run(b.grid(1)); err == nil || !strings.Contains(err.Error(), "exit status 3") {
 		t.Errorf("the server was not started: %v, %v", err, outcomes)
+	}
+}
+
+func TestASavedPointHasTheDoubtsOfItsLatestSLO(t *testing.T) {
+	resumed := newBench(t)
+	for _, slo := range []string{"p99_ttft<=1h", "mean_ttft<=1h", "p90_e2el<=1h"} {
+		fresh := newBench(t)
+		fresh.cfg.SLO, resumed.cfg.SLO = slo, slo
+		doubts := func(b *bench) []loadgen.Warning {
+			if _, err := b.run(b.grid(1)); err != nil {
+				t.Fatal(err)
+			}
+			res, err := saved.ReadResult(filepath.Join(b.opts.Dir, "workload_conc1.json"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return slices.DeleteFunc(res.Warnings, func(w loadgen.Warning) bool { return w.Code != "few_samples" })
+		}
+		if got, want := doubts(resumed), doubts(fresh); !slices.Equal(got, want) || (len(want) == 0) != (slo[0] == 'm') {
+			t.Errorf("%s: got %v, want %v", slo, got, want)
+		}
+	}
+}
+
+func TestAServerIsToldTheContextThatItNeeds(t *testing.T) {
+	lengths, _ := traffic.Parse[int]("uniform(101, 200)")
+	chat := traffic.Class{Name: "chat", SystemLen: 1000, ISL: lengths, OSL: traffic.Fixed(50), Turns: traffic.Fixed(3)}
+	limit := map[string]any{"max_tokens": 5000}
+	for name, tc := range map[string]struct {
+		base loadgen.Config
+		want int
+	}{
+		"one shape":         {loadgen.Config{Workload: loadgen.Synthetic{ISL: 100, OSL: 10}}, 110},
+		"an extra body":     {loadgen.Config{Workload: loadgen.Synthetic{ISL: 100, OSL: 10}, ExtraBody: limit}, 5100},
+		"conversations":     {loadgen.Config{Workload: traffic.Mix{chat}}, 1000 + 250 + 2*(lengths.Quantile(0.99)+50)},
+		"the longest class": {loadgen.Config{Workload: traffic.Mix{chat, {Name: "long", ExtraBody: limit}}}, 1024 + 5000},
+		"a dataset":         {loadgen.Config{Workload: traffic.Mix{chat, {Name: "rows", Dataset: "rows.jsonl"}}}, 0},
+	} {
+		env := Config{Base: tc.base, Concurrency: []int{1}}.grid()[0].Env
+		var got int
+		for _, variable := range env {
+			_, _ = fmt.Sscanf(variable, "MAX_MODEL_LEN=%d", &got)
+		}
+		if max(got-contextMargin, 0) != tc.want {
+			t.Errorf("%s: want room for %d tokens in %q", name, tc.want, env)
+		}
 	}
 }

@@ -80,6 +80,9 @@ func (s searcher) savedTrial(ctx context.Context, p Point) (Outcome, bool, error
 	}
 	saved, err := s.resume(ctx, []Point{p})
 	outcome, found := saved[p.Name]
+	if found {
+		err = s.judgeAgain(outcome)
+	}
 	return outcome, found && !cold && !mayHaveBeenDown(outcome.Result), err
 }
 
@@ -91,7 +94,7 @@ func (s searcher) tryConcurrency(ctx context.Context, p Point, number int) (Outc
 	if err != nil {
 		return outcome, verdict{}, err
 	}
-	all := objectiveVerdicts(outcome.Result, s.SLO, 0)
+	all := sloVerdicts(outcome.Result, s.SLO, 0)
 	return outcome, combine(append(all, runVerdict(outcome.Result, false))), nil
 }
 

@@ -1,11 +1,11 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
 
-	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -21,7 +21,7 @@ func (p *player) converse(ctx context.Context, s *loadgen.Session, n int, t *tal
 		if turn == 0 {
 			t.begun.Add(1)
 		} else {
-			if p.context > 0 && req.InputTokens+req.OutputTokens > p.context {
+			if p.context > 0 && req.InputTokens+cmp.Or(p.maxTokens, req.OutputTokens) > p.context {
 				t.outgrown.Add(1)
 				return nil
 			}
@@ -53,7 +53,9 @@ type tally struct {
 
 func (t *tally) report(res *loadgen.Result) {
 	begun, outgrown := t.begun.Load(), t.outgrown.Load()
-	res.Findings = prompt.Tally{Conversations: begun, Outgrown: outgrown}.JSON()
+	if begun > 0 { // loadgen.Merge has a rule for each key
+		res.Findings = fmt.Appendf(nil, `{"conversations":%d,"context_outgrown":%d}`, begun, outgrown)
+	}
 	if outgrown > 0 {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "context_outgrown", Message: fmt.Sprintf(
 			"%d of %d conversations ended early, because their next turn did not fit the server's context", outgrown, begun)})

@@ -99,7 +99,7 @@ func (c *Class) keys(path func(string) (string, error)) []key {
 		field("max-tokens-field", &c.MaxTokensField, readText),
 		header(&c.Header),
 		object("extra-body", &c.ExtraBody),
-		{"slo", list(c.addObjective), unlessZero(c.SLO)},
+		{"slo", list(c.addSLO), unlessZero(c.SLO)},
 	}
 }
 
@@ -229,7 +229,7 @@ func (c *Class) useTokenizer(name string) {
 	c.Prompts.Tokenizer, c.Prompts.Server, c.Prompts.Finder = nil, nil, finder
 }
 
-func (c *Class) addObjective(text string) error {
+func (c *Class) addSLO(text string) error {
 	c.SLO = strings.TrimPrefix(c.SLO+","+text, ",")
 	_, err := new(loadgen.Result).Meets(text)
 	return err

@@ -94,6 +94,9 @@ func (l *loader) read(text []byte) error {
 }
 
 func (l *loader) readClasses(node *yaml.Node) error {
+	if node.Kind == yaml.SequenceNode {
+		return errors.New(`give each class under its name, as in "chat: {isl: 200}", and not in a list`)
+	}
 	classes, err := entries(node)
 	if err != nil {
 		return err

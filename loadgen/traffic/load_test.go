@@ -85,7 +85,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"clases:\n  a:\n":                           `line 1: unknown key "clases"; the nearest is classes`,
 		"just words":                                "line 1: a traffic file has classes and stages",
 		"classes:\n\ta:\n":                          "line 2",
-		"classes: [a, b]":                           `line 1: classes: give lines of "name: value"`,
+		"classes: [a, b]":                           "line 1: classes: give each class under its name",
 		"classes:\n" + many.String():                "there are 65, and the limit is 64",
 		"classes:\n  a:\n  a:\n":                    `line 3: "a" is given twice`,
 		"classes:\n  a: {isl: uniform(1, 2)}":       "line 2: isl: between { and } a comma ends a value",

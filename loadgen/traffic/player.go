@@ -26,11 +26,12 @@ const (
 // A player makes the sessions of one class, which it numbers from 0.
 type player struct {
 	Class
-	plan     loadgen.Plan
-	composer *loadgen.Composer // nil if plan.Request makes the requests
-	isl, osl Distribution[int]
-	key      uint64
-	context  int // the most tokens in a prompt and its reply; zero if that is unknown
+	plan      loadgen.Plan
+	composer  *loadgen.Composer // nil if plan.Request makes the requests
+	isl, osl  Distribution[int]
+	key       uint64
+	context   int // the most tokens in a prompt and its reply; zero if that is unknown
+	maxTokens int // if set, an extra body asks for so many in place of osl
 }
 
 func newPlayer(ctx context.Context, c Class, setup loadgen.Setup) (p *player, err error) {
@@ -46,7 +47,9 @@ func newPlayer(ctx context.Context, c Class, setup loadgen.Setup) (p *player, er
 		if _, err := protocol.NewBodyWriter(api, protocol.Options{ExtraBody: c.ExtraBody}); err != nil {
 			return nil, err
 		}
+		setup.MaxTokens = cmp.Or(setup.MaxTokens, protocol.OutputLimit(api, c.MaxTokensField, c.ExtraBody))
 	}
+	p.maxTokens = setup.MaxTokens
 
 	switch base := c.base().(type) {
 	case loadgen.Dataset:
@@ -94,7 +97,8 @@ func (p *player) compose(ctx context.Context, base loadgen.Synthetic, setup load
 	}
 	p.plan = p.composer.Plan
 	// A tail may have no end, so only what a run is sure to meet counts.
-	p.plan.ContextNeeded = p.SystemLen + max(p.isl.Quantile(0.99)+p.osl.Quantile(0.5), p.isl.Quantile(0.5)+p.osl.Quantile(0.99))
+	turn := func(in, out float64) int { return p.isl.Quantile(in) + cmp.Or(p.maxTokens, p.osl.Quantile(out)) }
+	p.plan.ContextNeeded = p.SystemLen + max(turn(0.99, 0.5), turn(0.5, 0.99))
 
 	var settings map[string]any
 	if err := json.Unmarshal(p.plan.Settings, &settings); err != nil {

@@ -1,5 +1,5 @@
 // Package traffic describes load as production has it: lengths that vary, conversations, a mix
-// of classes that each have their own objective, and stages over time.
+// of classes that each have their own SLO, and stages over time.
 //
 // [Load] reads a traffic file, and a [Mix] of classes is a [loadgen.Workload].
 package traffic
@@ -36,7 +36,7 @@ type Class struct {
 	Model              string
 	NoStream, AllowEOS *bool
 	MaxTokensField     string
-	// SLO is an objective that the class's own figures must meet, as for [loadgen.Result.Check].
+	// SLO is what the class's own figures must meet, as for [loadgen.Result.Check].
 	SLO string
 	// Header and ExtraBody go with each request, as in [loadgen.Request].
 	Header    http.Header

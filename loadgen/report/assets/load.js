@@ -10,7 +10,7 @@ const clauseName = (clause) => (clause.class ? `${clause.clause} for class ${cla
 const latencyOf = (figure) => /^(mean|median|min|max|std|p[\d.]+)_(?:felt_)?(\w+?)(?:_ms)?$/.exec(figure.replace(/^p50_/, "median_"))?.slice(1);
 
 /**
- * Draws each clause of the objective against the load, then the other latencies, throughput and goodput.
+ * Draws each clause of the SLO against the load, then the other latencies, throughput and goodput.
  * @param {View} view
  * @param {string} statistic
  */

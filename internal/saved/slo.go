@@ -6,14 +6,14 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// Check replaces the clauses on the whole run with those of another objective. It reads the file
-// again, and changes nothing if it cannot, or if the objective is malformed.
-func (r *Run) Check(objective string) {
+// Check replaces the clauses on the whole run with those of another SLO. It reads the file
+// again, and changes nothing if it cannot, or if the SLO is malformed.
+func (r *Run) Check(slo string) {
 	result, err := ReadResult(r.Path)
 	if err != nil {
 		return
 	}
-	if clauses, err := result.Check(objective); err == nil {
+	if clauses, err := result.Check(slo); err == nil {
 		r.setClauses(append(clauses, slices.DeleteFunc(result.SLO, func(c loadgen.Clause) bool { return c.Class == "" })...))
 	}
 }

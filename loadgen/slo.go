@@ -13,7 +13,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
-// A Clause is one comparison of an objective, with its verdict.
+// A Clause is one comparison of an SLO, with its verdict.
 // Its limit and value are in the unit of [Result.Figure].
 type Clause struct {
 	Text   string   `json:"clause"` // such as "p99_ttft<=500ms"
@@ -21,7 +21,7 @@ type Clause struct {
 	Limit  float64  `json:"limit"`
 	Value  *float64 `json:"value"` // nil if the run lacks the figure
 	Held   bool     `json:"held"`
-	// Class names the class whose own objective this is part of. Empty means the whole run.
+	// Class names the class whose own SLO this is part of. Empty means the whole run.
 	Class string `json:"class,omitzero"`
 	// Reason says why the clause did not hold, where the value does not.
 	Reason string `json:"reason,omitzero"`
@@ -55,14 +55,14 @@ func showFigure(name string, value float64) string {
 	return display.Number(value)
 }
 
-// Meets reports whether every clause of an objective holds. See [Result.Check].
-func (r *Result) Meets(objective string) (bool, error) {
-	clauses, err := r.Check(objective)
+// Meets reports whether every clause of an SLO holds. See [Result.Check].
+func (r *Result) Meets(slo string) (bool, error) {
+	clauses, err := r.Check(slo)
 	return err == nil && !slices.ContainsFunc(clauses, func(c Clause) bool { return !c.Held }), err
 }
 
-// Check judges an objective: comparisons of a [Result.Figure] with a limit, joined by commas,
-// such as "p99_ttft<=500ms,output_throughput>=1000". An error means that the objective is
+// Check judges an SLO: comparisons of a [Result.Figure] with a limit, joined by commas,
+// such as "p99_ttft<=500ms,output_throughput>=1000". An error means that the SLO is
 // malformed, whatever the result.
 //
 // Latencies are judged as the server's user would feel them. They count from when a request was
@@ -72,8 +72,8 @@ func (r *Result) Meets(objective string) (bool, error) {
 // No clause holds in an invalid run, or if the run lacks its figure. No clause on latency or
 // goodput holds in a run with the warning "overloaded", since a longer run would be slower still.
 // None on the time between tokens holds with "buffered_stream", nor on ITL with "several_choices".
-func (r *Result) Check(objective string) ([]Clause, error) {
-	comparisons, err := parseObjective(objective)
+func (r *Result) Check(slo string) ([]Clause, error) {
+	comparisons, err := parseSLO(slo)
 	if err != nil {
 		return nil, err
 	}
@@ -84,7 +84,7 @@ func (r *Result) Check(objective string) ([]Clause, error) {
 	return clauses, nil
 }
 
-// recheck judges r by the objective that another result was judged by.
+// recheck judges r by the SLO that another result was judged by.
 func (r *Result) recheck(others []Clause) (clauses []Clause) {
 	for _, other := range others {
 		clauses = append(clauses, r.checkClass(other.Class, other.Text)...) // one that only a later release knows is left out
@@ -103,7 +103,7 @@ func (c comparison) judge(r *Result) Clause {
 	clause := c.Clause
 	value, known := c.figure.read(r)
 	if !known {
-		clause.Reason = "the run has no such figure"
+		clause.Reason = "the run has no such metric"
 		return clause
 	}
 	clause.Value, clause.Doubt = &value, c.figure.doubt(r)
@@ -137,11 +137,11 @@ func (c comparison) admits(value float64) bool {
 	return value >= c.Limit
 }
 
-func parseObjective(objective string) (comparisons []comparison, err error) {
-	for text := range strings.SplitSeq(objective, ",") {
+func parseSLO(slo string) (comparisons []comparison, err error) {
+	for text := range strings.SplitSeq(slo, ",") {
 		c, err := parseComparison(strings.TrimSpace(text))
 		if err != nil {
-			return nil, fmt.Errorf("objective %q: %w", text, err)
+			return nil, fmt.Errorf("SLO %q: %w", text, err)
 		}
 		comparisons = append(comparisons, c)
 	}
@@ -153,13 +153,13 @@ var comparisonPattern = regexp.MustCompile(`^([\w.]+)\s*(<=|>=|<|>)\s*(\S+)$`)
 func parseComparison(text string) (comparison, error) {
 	parts := comparisonPattern.FindStringSubmatch(text)
 	if parts == nil {
-		return comparison{}, errors.New("write a figure, one of <= < >= >, and a limit, such as p99_ttft<=500ms")
+		return comparison{}, errors.New("write a metric, one of <= < >= >, and a limit, such as p99_ttft<=500ms")
 	}
 	name, operator := parts[1], parts[2]
 	f, known := findFigure(name, true)
 	if !known {
 		return comparison{}, fmt.Errorf(
-			"there is no figure %q: use one such as p99_ttft, mean_tpot, median_e2el, output_throughput or error_rate", name)
+			"there is no metric %q: use one such as p99_ttft, mean_tpot, median_e2el, output_throughput or error_rate", name)
 	}
 	limit, err := f.parseLimit(name, parts[3])
 	return comparison{Clause{Text: text, Figure: name, Limit: limit}, f, operator}, err

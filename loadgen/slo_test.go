@@ -36,11 +36,11 @@ func TestMeets(t *testing.T) {
 		}
 	}
 	for objective, want := range map[string]string{
-		"":                       "write a figure",
-		"p99_ttft=5ms":           "write a figure",
+		"":                       "write a metric",
+		"p99_ttft=5ms":           "write a metric",
 		"p99_ttft<=500":          "with its unit",
-		"p101_ttft<=5ms":         "no figure",
-		"max_ttft<1ns,speed>1":   "no figure",
+		"p101_ttft<=5ms":         "no metric",
+		"max_ttft<1ns,speed>1":   "no metric",
 		"output_throughput>5ms":  "not a number",
 		"output_throughput>=50%": "not a number",
 	} {
@@ -63,7 +63,7 @@ func TestAnObjectiveExplainsItself(t *testing.T) {
 		"p99_ttft<=1s":         "p99_ttft<=1s missed: 300.0 ms, but the server was overloaded",
 		"good_rate>=90%":       "good_rate>=90% missed: 100.0%, but the server was overloaded",
 		"output_throughput>=1": "output_throughput>=1 held: 55.00",
-		"accept_length>=2":     "accept_length>=2 missed: the run has no such figure",
+		"accept_length>=2":     "accept_length>=2 missed: the run has no such metric",
 	} {
 		if got, err := res.Check(objective); err != nil || got[0].String() != want {
 			t.Errorf("got %v, %v; want %s", got, err, want)

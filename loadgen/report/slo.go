@@ -11,7 +11,7 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
-// What an objective says of a run. One that had none, or says nothing of it, has no verdict.
+// What an SLO says of a run. One that had none, or says nothing of it, has no verdict.
 const (
 	meets  = "meets"
 	misses = "misses"
