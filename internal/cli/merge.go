@@ -2,10 +2,12 @@ package cli
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
 
@@ -17,7 +19,8 @@ func newMergeCommand() *cobra.Command {
 		Long: `Add up the results of a run's shards into one ordinary result.
 
 Each path is a shard's file, or a folder of them. A missing, repeated or foreign
-shard is an error.`,
+shard is an error. Exits 1 if the whole run is invalid, or misses an SLO that the
+shards had.`,
 		Example: "  loadgen merge shards/ --out point.json",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 || out == "" {
@@ -27,14 +30,16 @@ shard is an error.`,
 			if merged == nil {
 				return invalid
 			}
-			if slo == "" {
-				return errors.Join(console.Present(cmd, merged, out), invalid)
+			added, _ := merged.Check(slo) // the flag has checked it, and none gives no clause
+			for _, clause := range added {
+				if !slices.ContainsFunc(merged.SLO, func(c loadgen.Clause) bool { return c.Class == "" && c.Text == clause.Text }) {
+					merged.SLO = append(merged.SLO, clause)
+				}
 			}
-			merged.SLO, _ = merged.Check(slo) // the flag has checked it
 			return errors.Join(console.Present(cmd, merged, out), invalid, gate(merged.SLO))
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "write the result to `FILE`, or - for standard output")
-	bindSLO(cmd.Flags(), &slo, "exit 1 unless the whole run meets this, such as 'p99_ttft<=500ms'")
+	bindSLO(cmd.Flags(), &slo, "exit 1 unless the whole run meets this too, such as 'p99_ttft<=500ms'")
 	return cmd
 }
