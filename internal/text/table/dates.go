@@ -9,8 +9,9 @@ import (
 
 // dateSpelling is what has been learned of how a column writes dates.
 type dateSpelling struct {
-	layout    string    // of the last date
-	unsureDay time.Time // the one day seen, while the order of day and month is unknown
+	layout      string    // of the last date
+	unsureDay   time.Time // the one day seen, while the order of day and month is unknown
+	unknownZone string    // that the first date names, such as PST
 
 	before, after string    // the text around the seconds of the last date that was parsed
 	minute        time.Time // of that date
@@ -47,6 +48,7 @@ func (r *Reader) Time(column int, zone *time.Location) time.Time {
 	if seconds >= 0 && before == c.before && after == c.after {
 		return c.minute.Add(seconds)
 	}
+	isFirst := c.layout == ""
 	t, err := time.ParseInLocation(c.layout, text, zone)
 	if err != nil || text == "" {
 		layout, sure := r.findLayout(column)
@@ -63,10 +65,26 @@ func (r *Reader) Time(column int, zone *time.Location) time.Time {
 	if !c.unsureDay.IsZero() && t.YearDay() != c.unsureDay.YearDay() {
 		r.Fail(column, "may have the day or the month first: write dates as 2024-12-31")
 	}
+	// Nor does a zone of unknown offset, if all rows have it.
+	if name := unknownZone(t, c.layout, zone); isFirst {
+		c.unknownZone = name
+	} else if name != c.unknownZone {
+		r.Fail(column, "is in another time zone than the rows above: write each zone as an offset, such as -08:00")
+	}
 	if seconds >= 0 {
 		c.before, c.minute, c.after = before, t.Add(-seconds), after
 	}
 	return t
+}
+
+// unknownZone returns the name of a date's zone, if package time has read it as UTC for want of its offset.
+func unknownZone(t time.Time, layout string, own *time.Location) string {
+	name, _ := t.Zone()
+	byName := strings.HasSuffix(layout, " MST") && !strings.Contains(layout, "-0700")
+	if !byName || t.Location() == own || name == "UTC" || name == "GMT" {
+		return ""
+	}
+	return name
 }
 
 // cutSeconds returns the seconds that follow a text's second colon, or -1, and what is around them.

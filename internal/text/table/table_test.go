@@ -77,25 +77,44 @@ func TestTimesWithinAMinute(t *testing.T) {
 func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 	const header, at = "time,token_count\n", "2024-02-01 18:15:46"
 	for text, want := range map[string]string{
-		"time,route\n" + at + ",1":                                  `no column "token_count" among time, route`,
-		"Title\n\ntime;id;tokn_cnt\n" + at + ";1;2":                 `line 3: no column "token_count": the nearest is "tokn_cnt"`,
-		"\n" + `{"time":1,"tokens":2}`:                              `line 2: no column "token_count": the nearest is "tokens"`,
-		"time,token_count,Time\n":                                   `line 1: two columns are called "time"`,
-		header + "\n" + at + ",NaN":                                 `line 3: token_count: "NaN" is not a number`,
-		header + at + ",1.147":                                      `is not a whole number`,
-		header + at + ",1,5":                                        `line 2: 3 cells under 2 names`,
-		header + at + ",\"1\n" + at + ",2":                          `line 2: extraneous or missing "`,
-		header + "2/1/2024 18:15,1":                                 `is not a date and a time with seconds`,
-		header + "01/02/2024 18:15:00,1\n02/02/2024 18:15:00,1":     `line 3: time: "02/02/2024 18:15:00" may have the day or the month first`,
-		header + "13/02/2024 18:15:00,1\n02/14/2024 18:15:00,1":     `line 2: time:`,
-		"time;token_count\n" + at + ";2.000":                        `may hold decimals or thousands`,
-		`{"time":"` + at + `","token_count":1}` + "\n" + `{"time":`: `line 2: want a whole JSON object`,
-		header + `"` + strings.Repeat("1", maxRow+2*headSize):       `longer than the limit`,
+		"time,route\n" + at + ",1":                                      `no column "token_count" among time, route`,
+		"Title\n\ntime;id;tokn_cnt\n" + at + ";1;2":                     `line 3: no column "token_count": the nearest is "tokn_cnt"`,
+		"\n" + `{"time":1,"tokens":2}`:                                  `line 2: no column "token_count": the nearest is "tokens"`,
+		"time,token_count,Time\n":                                       `line 1: two columns are called "time"`,
+		header + "\n" + at + ",NaN":                                     `line 3: token_count: "NaN" is not a number`,
+		header + at + ",1.147":                                          `is not a whole number`,
+		header + at + ",1,5":                                            `line 2: 3 cells under 2 names`,
+		header + at + ",\"1\n" + at + ",2":                              `line 2: extraneous or missing "`,
+		header + "2/1/2024 18:15,1":                                     `is not a date and a time with seconds`,
+		header + "01/02/2024 18:15:00,1\n02/02/2024 18:15:00,1":         `line 3: time: "02/02/2024 18:15:00" may have the day or the month first`,
+		header + "13/02/2024 18:15:00,1\n02/14/2024 18:15:00,1":         `line 2: time:`,
+		header + "2026-03-08 01:59:50 PST,1\n2026-03-08 03:00:00 PDT,1": `line 3: time: "2026-03-08 03:00:00 PDT" is in another time zone`,
+		header + "2026-03-08 01:59:50Z,1\n2026-03-08 03:00:00 GMT+2,1":  `is in another time zone`,
+		"time;token_count\n" + at + ";2.000":                            `may hold decimals or thousands`,
+		`{"time":"` + at + `","token_count":1}` + "\n" + `{"time":`:     `line 2: want a whole JSON object`,
+		header + `"` + strings.Repeat("1", maxRow+2*headSize):           `longer than the limit`,
 		"":                           "found no header",
 		"// a comment\n{\"time\":1}": "line 1: want a JSON object",
 	} {
 		if got := read(text); !strings.Contains(got, want) {
 			t.Errorf("%.80q: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestZonesThatLeaveNoDoubt(t *testing.T) {
+	for _, zones := range [][2]string{{"PST", "PST"}, {"UTC", "GMT"}, {"+0000 WET", "UTC"}} {
+		text := fmt.Sprintf("time\n2026-03-08 01:59:50 %s\n2026-03-08 02:00:00 %s\n", zones[0], zones[1])
+		rows, err := NewReader(strings.NewReader(text), Column{Names: []string{"time"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var times []time.Time
+		for rows.Next() {
+			times = append(times, rows.Time(0, time.UTC))
+		}
+		if rows.Err() != nil || times[1].Sub(times[0]) != 10*time.Second {
+			t.Errorf("%v: got %v, %v; want times 10 s apart", zones, times, rows.Err())
 		}
 	}
 }
