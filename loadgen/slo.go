@@ -72,6 +72,7 @@ func (r *Result) Meets(slo string) (bool, error) {
 // No clause holds in an invalid run, or if the run lacks its figure. No clause on latency or
 // goodput holds in a run with the warning "overloaded", since a longer run would be slower still.
 // None on the time between tokens holds with "buffered_stream", nor on ITL with "several_choices".
+// None on latency or goodput holds in a replay of which over 1%, and over MaxErrorRate, overflowed the context.
 func (r *Result) Check(slo string) ([]Clause, error) {
 	comparisons, err := parseSLO(slo)
 	if err != nil {
@@ -117,10 +118,19 @@ func (c comparison) judge(r *Result) Clause {
 		clause.Reason = "streams were held back"
 	case r.Warned("several_choices") && strings.Contains(c.Figure, "_itl"):
 		clause.Reason = "replies had several choices"
+	case r.leftOutOverflows() && (c.figure.latency || strings.Contains(c.Figure, "good")):
+		clause.Reason = "too many requests overflowed the context"
 	default:
 		clause.Held = true
 	}
 	return clause
+}
+
+// leftOutOverflows reports whether a replay lost too many of its longest requests for the rest
+// to stand for it. The least share that is allowed is AgentX's.
+func (r *Result) leftOutOverflows() bool {
+	allowed := max(r.Settings.MaxErrorRate, 0.01) * float64(r.Completed+r.Failed)
+	return r.Warned("context_overflow") && float64(r.Errors[KindContextOverflow].Count) > allowed
 }
 
 var betweenTokens = regexp.MustCompile(`_(tpot|itl|token_time)`)

@@ -161,6 +161,17 @@ func TestOverflowEndsItsStreamOnly(t *testing.T) {
 	}
 }
 
+func TestManyOverflowsMeetNoLatencySLO(t *testing.T) {
+	corpus := corpusOf(t, tracetest.New("fits", call(0, 1, 1, 1)), tracetest.New("long", call(0, 1, 2, 1, 2)))
+	for allowed, want := range map[float64]string{0: "too many requests overflowed the context", 0.5: ""} {
+		server := recorder{refuse: func(s *seen) string { return map[int]string{2: "prompt is too long"}[s.Out] }}
+		res := server.mustPlay(t, Workload{Corpus: corpus}, loadgen.Config{SLO: "p90_e2el<=1h", MaxErrorRate: allowed})
+		if clause := res.SLO[0]; !res.Valid() || clause.Reason != want || clause.Held != (want == "") {
+			t.Errorf("with %v allowed: %v, invalid for %q", allowed, clause, res.InvalidReasons)
+		}
+	}
+}
+
 func TestMaxContextDropsWholeTraces(t *testing.T) {
 	corpus := corpusOf(t, tracetest.New("long", call(0, 1, 1, 1), call(1, 1, 2, 1, 2)), tracetest.New("short", call(0, 1, 3, 1)))
 	var server recorder
