@@ -61,7 +61,7 @@ func findOverload(res *Result, offered float64) (overload, bool) {
 }
 
 func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
-	run := p.span(t)
+	first, run := p.span(t)
 	if len(run) == 0 {
 		return overload{}, false
 	}
@@ -87,7 +87,7 @@ func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
 
 	length := float64(len(stretch)) * t.Width.Seconds()
 	requests := float64(p.count(stretch))
-	shortfall := 1 - requests/length/offered
+	shortfall := 1 - p.served(t, stretch)/offered
 	third := len(stretch) / 3
 	early := max(p.meanWait(stretch[:third]), opening)
 	late := max(p.meanWait(stretch[len(stretch)-third:]), float64(p.emptyAtEnd(stretch))*t.Width.Seconds())
@@ -95,38 +95,43 @@ func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
 	// A quarter of that growth is enough, since the arrivals are uneven.
 	growth := max(shortfall*length*2/3/4, minWaitGrowth.Seconds())
 	grew := late-early >= growth && late >= minRise*early
-	return overload{requests / length, seconds(opening), seconds(late)},
+	// One of several servers may go on alone after the last arrival, so the figure is from before it.
+	if loaded := stretch[:min(max(t.bucketsOfLoad()-first-from, 0), len(stretch))]; p.count(loaded) >= minJudgedRequests {
+		stretch = loaded
+	}
+	return overload{p.served(t, stretch), seconds(opening), seconds(late)},
 		grew && shortfall > shortfallMargin/math.Sqrt(max(requests, minJudgedRequests))
+}
+
+// served returns the requests a second in some of a timeline's buckets. It allows for those that
+// the probe cannot see, as when only some classes have a first token.
+func (p queueProbe) served(t *Timeline, buckets []Bucket) float64 {
+	seen := float64(p.count(t.Buckets)) / float64(sumOfBuckets(t.Buckets).Completed)
+	return float64(p.count(buckets)) / seen / (float64(len(buckets)) * t.Width.Seconds())
 }
 
 // span returns the buckets from when the first request left the queue until the last did, or
 // until the last arrival if that was later.
-func (p queueProbe) span(t *Timeline) []Bucket {
-	first := slices.IndexFunc(t.Buckets, func(b Bucket) bool { return p.count([]Bucket{b}) > 0 })
+func (p queueProbe) span(t *Timeline) (first int, buckets []Bucket) {
+	first = slices.IndexFunc(t.Buckets, func(b Bucket) bool { return p.count([]Bucket{b}) > 0 })
 	if first < 0 {
-		return nil
+		return 0, nil
 	}
-	end := len(t.Buckets) - p.emptyAtEnd(t.Buckets)
-	if !t.SteadyTo.IsZero() {
-		end = min(max(end, int(t.SteadyTo.Sub(t.Start)/t.Width)), len(t.Buckets))
-	}
-	return t.Buckets[first:end]
+	return first, t.Buckets[first:max(len(t.Buckets)-p.emptyAtEnd(t.Buckets), t.bucketsOfLoad())]
 }
 
-func (p queueProbe) count(buckets []Bucket) (total int) {
-	for _, b := range buckets {
-		requests, _ := p(b)
-		total += requests
-	}
-	return total
+// bucketsOfLoad returns how many buckets precede the last arrival, or 0 if that is unknown.
+func (t *Timeline) bucketsOfLoad() int {
+	return min(max(int(t.SteadyTo.Sub(t.Start)/t.Width), 0), len(t.Buckets))
+}
+
+func (p queueProbe) count(buckets []Bucket) int {
+	requests, _ := p(sumOfBuckets(buckets))
+	return requests
 }
 
 func (p queueProbe) meanWait(buckets []Bucket) float64 {
-	var sum Bucket
-	for _, b := range buckets {
-		sum.add(b)
-	}
-	_, wait := p(sum)
+	_, wait := p(sumOfBuckets(buckets))
 	return wait
 }
 

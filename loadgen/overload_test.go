@@ -143,6 +143,36 @@ func TestRequestsWithNoOutputCanOverload(t *testing.T) {
 	}
 }
 
+func TestTheServedRateCountsEveryRequestWhileLoadWasOffered(t *testing.T) {
+	const gap, service, requests = 25 * time.Millisecond, 100 * time.Millisecond, 400
+	for name, test := range map[string]struct {
+		streamed, slow func(i int) bool
+		want           float64
+	}{
+		"half are not streamed": {func(i int) bool { return i%2 == 0 }, func(int) bool { return true }, 10},
+		"one of two is slow":    {func(int) bool { return true }, func(i int) bool { return i%2 == 0 }, 30},
+	} {
+		epoch := time.Now()
+		book, free := newLedger(Limits{}, epoch), epoch
+		for i := range requests {
+			record := Record{Due: epoch.Add(time.Duration(i) * gap), E2EL: time.Millisecond, OutputTokens: 1}
+			if test.slow(i) {
+				free = latest(free, record.Due).Add(service)
+				record.E2EL = free.Sub(record.Due)
+			}
+			if record.Start = record.Due; test.streamed(i) {
+				record.TTFT = record.E2EL
+			}
+			book.add(&record)
+		}
+		res := book.result()
+		res.Timeline.SteadyTo = book.wall(epoch.Add(requests * gap))
+		if got, found := findOverload(res, 1/gap.Seconds()); !found || math.Abs(got.served/test.want-1) > 0.1 {
+			t.Errorf("%s: overloaded is %t, with %.1f served a second; want %g", name, found, got.served, test.want)
+		}
+	}
+}
+
 func TestAWholeReplyIsGoodOnlyIfItsEndIsWithinTheLimits(t *testing.T) {
 	for limits, want := range map[Limits]int{
 		{TTFT: time.Second / 2}: 0, {TPOT: 50 * time.Millisecond}: 0, {TTFT: time.Second, TPOT: 100 * time.Millisecond}: 1,

@@ -72,6 +72,13 @@ func (b *Bucket) add(other Bucket) {
 	b.TPOTSum += other.TPOTSum
 }
 
+func sumOfBuckets(buckets []Bucket) (sum Bucket) {
+	for _, b := range buckets {
+		sum.add(b)
+	}
+	return sum
+}
+
 // check refuses a timeline from a file if it could not be merged.
 func (t *Timeline) check() error {
 	const maxWidth = 365 * 24 * time.Hour

@@ -123,10 +123,7 @@ func (t *Timeline) addWindows(other *Timeline) {
 // It yields nothing if the result, or any shard of it, was saved without their distributions.
 func (t *Timeline) Quantiles(latency string, q float64) iter.Seq2[time.Time, time.Duration] {
 	return func(yield func(time.Time, time.Duration) bool) {
-		var sum Bucket
-		for _, bucket := range t.Buckets {
-			sum.add(bucket)
-		}
+		sum := sumOfBuckets(t.Buckets)
 		all, left := t.windows[latency], 0
 		for _, b := range all {
 			left += b.total()

@@ -65,7 +65,9 @@ func (r *Run) readNative(object gjson.Result) error {
 		r.warn("edited", "these figures are taken as written, but do not follow from the rest of the file: ", names)
 		r.tracePercentiles()
 	}
-	return r.readHeading(object)
+	err = r.readHeading(object)
+	r.Pace.Sessions = r.Pace.Rate > 0 && s.AllowOverflow // only workloads with several turns allow that
+	return err
 }
 
 func (r *Run) readCounts(result *loadgen.Result) {

@@ -84,6 +84,7 @@ type Pace struct {
 	Rate        float64 // arrivals per second; zero: closed loop
 	Burstiness  float64 // of the arrivals; zero: even gaps
 	Stages      int     // how many, if the load varied over time
+	Sessions    bool    // an arrival is a conversation, and not one request
 }
 
 // String returns a short description, such as "conc 64" or "10 req/s".
@@ -92,20 +93,24 @@ func (p Pace) String() string {
 	if p.Concurrency > 0 {
 		parts = append(parts, "conc "+strconv.Itoa(p.Concurrency))
 	}
+	rate := fmt.Sprintf("%g %s", p.Rate, p.RateUnit())
 	switch {
 	case p.Stages > 0:
 		parts = append(parts, display.Plural(p.Stages, "stage"))
 	case p.Rate > 0 && p.Burstiness == 1:
-		parts = append(parts, fmt.Sprintf("%g req/s", p.Rate))
+		parts = append(parts, rate)
 	case p.Rate > 0 && p.Burstiness == 0:
-		parts = append(parts, fmt.Sprintf("%g req/s even", p.Rate))
+		parts = append(parts, rate+" even")
 	case p.Rate > 0:
-		parts = append(parts, fmt.Sprintf("%g req/s burstiness %g", p.Rate, p.Burstiness))
+		parts = append(parts, fmt.Sprintf("%s burstiness %g", rate, p.Burstiness))
 	case p.Concurrency == 0:
 		return "unlimited"
 	}
 	return strings.Join(parts, " ")
 }
+
+// RateUnit returns what Rate counts.
+func (p Pace) RateUnit() string { return cmp.Or(display.OnlyIf(p.Sessions, "sessions/s"), "req/s") }
 
 // Compare orders paces from the lightest to the heaviest.
 func (p Pace) Compare(other Pace) int {

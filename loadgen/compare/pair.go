@@ -22,6 +22,13 @@ func (g group) files() (paths []string) {
 	return paths
 }
 
+// load leaves out what a rate counts, so that adding turns shows as other work at the same point.
+func (g group) load() saved.Pace {
+	pace := g[0].Pace
+	pace.Sessions = false
+	return pace
+}
+
 type pairing struct {
 	points         []*point
 	missing, added []string
@@ -124,11 +131,11 @@ func (c candidate) compare(other candidate) int {
 func (m matcher) candidates(olds, news []group) (all []candidate) {
 	byPace, newLabels := map[saved.Pace][]int{}, make([]map[string]string, len(news))
 	for j, g := range news {
-		byPace[g[0].Pace], newLabels[j] = append(byPace[g[0].Pace], j), m.labels(g[0])
+		byPace[g.load()], newLabels[j] = append(byPace[g.load()], j), m.labels(g[0])
 	}
 	for i, old := range olds {
 		oldLabels := m.labels(old[0])
-		for _, j := range byPace[old[0].Pace] {
+		for _, j := range byPace[old.load()] {
 			if relabels, ok := m.sameDeployment(oldLabels, newLabels[j]); ok {
 				all = append(all, candidate{i, j, unlike(old, news[j]), relabels})
 			}

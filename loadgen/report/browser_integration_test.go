@@ -211,7 +211,7 @@ func checkRates(b browser) {
 		r.Settings.Goodput.TTFT = time.Nanosecond // a goodput of 0 is drawn too
 	}))
 	b.wantCounts(map[string]int{"#panels .limit": 1, "#errors tbody tr": 4, "#table .badge.meets": 2, "#table .badge.misses": 2, "img": 0})
-	b.wantText("#panels", "SLO 100 ms", "Offered rate, req/s", "Goodput", "$ per million tokens")
+	b.wantText("#panels", "SLO 100 ms", "Offered rate, arrivals/s", "Goodput", "$ per million tokens")
 	b.wantText("#selected option:checked", "20 req/s")
 	for _, part := range []string{"#conclusion", "#errors", "#detail"} {
 		b.wantText(part, markup)

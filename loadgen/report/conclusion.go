@@ -168,7 +168,7 @@ func limit(r *saved.Run, search gjson.Result) string {
 		why = strings.TrimSuffix(first+"; "+why, "; ")
 	}
 	if low, high := search.Get("rate_interval.0").Float(), search.Get("rate_interval.1").Float(); low > 0 && high > 0 {
-		why += fmt.Sprintf("; allowing for chance, the true limit is between %g and %g req/s", low, high)
+		why += fmt.Sprintf("; allowing for chance, the true limit is between %g and %g %s", low, high, r.Pace.RateUnit())
 	}
 	return fmt.Sprintf("at %v, %s", r.Pace, why)
 }

@@ -143,12 +143,13 @@ func (c Config) api() *protocol.API {
 // others count at their 99th percentiles.
 func (c Config) longestSession(shape Shape) (longest int) {
 	limit := protocol.OutputLimit(c.api(), c.Base.MaxTokensField, c.Base.ExtraBody)
-	if shape.ISL > 0 {
+	hasImages := func(w loadgen.Synthetic) bool { return w.Images > 0 || w.ImageSize.X > 0 } // only the server can count them
+	if w, ok := synthetic(c.Base.Workload); ok && !hasImages(w) {
 		return shape.ISL + cmp.Or(limit, shape.OSL)
 	}
 	mix, _ := c.Base.Workload.(traffic.Mix)
 	for _, class := range mix {
-		if class.Dataset != "" {
+		if class.Dataset != "" || hasImages(class.Prompts) {
 			return 0
 		}
 		api, field := cmp.Or(protocol.Find(string(class.API)), c.api()), cmp.Or(class.MaxTokensField, c.Base.MaxTokensField)

@@ -321,6 +321,7 @@ func TestAServerIsToldTheContextThatItNeeds(t *testing.T) {
 		"an extra body":     {loadgen.Config{Workload: loadgen.Synthetic{ISL: 100, OSL: 10}, ExtraBody: limit}, 5100},
 		"conversations":     {loadgen.Config{Workload: traffic.Mix{chat}}, 1000 + 250 + 2*(lengths.Quantile(0.99)+50)},
 		"the longest class": {loadgen.Config{Workload: traffic.Mix{chat, {Name: "long", ExtraBody: limit}}}, 1024 + 5000},
+		"images":            {loadgen.Config{Workload: loadgen.Synthetic{Images: 4}}, 0},
 		"a dataset":         {loadgen.Config{Workload: traffic.Mix{chat, {Name: "rows", Dataset: "rows.jsonl"}}}, 0},
 	} {
 		env := Config{Base: tc.base, Concurrency: []int{1}}.grid()[0].Env

@@ -20,7 +20,7 @@ function drawAgainstLoad(view, statistic) {
   const loadOf = (point) => (byRate ? point.rate : point.concurrency);
   const loads = view.points.map(loadOf).filter((load) => load > 0);
   /** @type {Axis} */
-  const x = { title: byRate ? "Offered rate, req/s" : "Concurrent requests", fitted: true };
+  const x = { title: byRate ? "Offered rate, arrivals/s" : "Concurrent requests", fitted: true };
   if (Math.max(...loads) > (byRate ? 20 : 4) * Math.min(...loads)) Object.assign(x, { title: `${x.title}, log scale`, log: byRate ? 10 : 2 });
 
   /** @type {(caption: string, unit: string, valueOf: (point: Point) => number | undefined, limits?: Guide[]) => Panel} */
