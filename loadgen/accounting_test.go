@@ -20,6 +20,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/sim"
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/loadgen/loadgentest"
 )
 
 func takes(d time.Duration) func(context.Context, string) int {
@@ -237,6 +238,37 @@ func TestASoakOutlivesARestart(t *testing.T) {
 				t.Errorf("%d requests failed, with the stalls %v", res.Failed, res.Timeline.Stalls)
 			}
 		})
+	}
+}
+
+func TestStragglersThatTimeOutLastAreNoOutage(t *testing.T) {
+	t.Parallel()
+	var seen atomic.Int64
+	server := newStub(t, func(ctx context.Context, prompt string) int {
+		if n := seen.Add(1); n <= 30 && n%5 == 0 { // over a second and a quarter
+			return hang(ctx)
+		}
+		return takes(0)(ctx, prompt)
+	})
+	res, err := loadgen.Run(t.Context(), loadgen.Config{
+		URL: server.URL, Workload: indexed, Rate: 20, Burstiness: math.Inf(1), Duration: 2 * time.Second, Timeout: 2 * time.Second, MaxErrorRate: 0.5,
+	})
+	if err != nil || res.Failed != 6 {
+		t.Errorf("%d failed, and the run ended with %v", res.Failed, err)
+	}
+}
+
+func TestStreamsThatHadHungWhenCutOffAreMarked(t *testing.T) {
+	t.Parallel()
+	for fault, marked := range map[string]bool{"stall": true, "": false} {
+		server := loadgentest.NewServer(t, loadgentest.Options{ITL: 10 * time.Millisecond, Fault: fault})
+		res, _ := loadgen.Run(t.Context(), loadgen.Config{
+			URL: server.URL, Workload: loadgen.Synthetic{ISL: 8, OSL: map[bool]int{true: 8, false: 4096}[marked]},
+			Concurrency: 4, Duration: 2 * time.Second, Grace: time.Second,
+		})
+		if res.Cancelled != 4 || res.Warned("streams_hung") != marked {
+			t.Errorf("with the fault %q, %d were cancelled: %v", fault, res.Cancelled, res.Warnings)
+		}
 	}
 }
 

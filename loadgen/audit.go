@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
 )
@@ -16,6 +17,8 @@ const (
 	maxSurpriseHits = 0.05
 	// A word is a token or more, so with no tokenizer a count this far below the words shows a cut.
 	minTokensPerWord = 0.95
+	// A stream that is cut off has hung if it has been silent for this long, and this many times its longest gap.
+	hungFor, hungGaps = time.Second, 4
 )
 
 // An audit compares what the server did with what it was asked to do.
@@ -25,6 +28,7 @@ type audit struct {
 	extraEvents                 mismatch
 	cutInput                    mismatch
 	buffered, surelyBuffered    int
+	hung                        int
 	severalChoices              int
 	impossible                  int
 	firstImpossible             string
@@ -45,6 +49,17 @@ func (a *audit) warmup(record *Record) {
 	if record.Error != "" {
 		a.warmupFailures++
 		a.warmupError = cmp.Or(a.warmupError, string(record.Error)+": "+record.Message)
+	}
+}
+
+// cancelled counts the streams that had stopped. Their first tokens look healthy, and they are no failures.
+func (a *audit) cancelled(record *Record) {
+	lastToken, longest := record.stream.firstToken, time.Duration(0)
+	for gap := range record.stream.gaps.All {
+		lastToken, longest = lastToken+gap, max(longest, gap)
+	}
+	if record.Chunks > 1 && record.End.Sub(record.Start)-lastToken > max(hungFor, hungGaps*longest) {
+		a.hung++
 	}
 }
 
@@ -127,6 +142,9 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 		a.buffered, of)
 	warn(a.severalChoices > 0, "several_choices",
 		"%d of %d replies had several choices: TPOT is that of one choice, but ITL mixes them and is too low", a.severalChoices, of)
+	warn(a.hung > res.due()/20, "streams_hung",
+		"%d of %d replies had stopped in the middle for over a second when the run cut them off, and count as cancelled: set an idle timeout to have them fail",
+		a.hung, res.due())
 	warn(a.warmupFailures > 0, "warmup_failed", "%d warm-up requests failed, the first with %s", a.warmupFailures, a.warmupError)
 
 	hits, known := res.Figure("cache_hit_rate")

@@ -37,7 +37,7 @@ type engine struct {
 	slots     *limiter
 	playing   sync.WaitGroup
 	warming   sync.WaitGroup // sessions whose own warm-up has not ended
-	oneEnded  chan struct{}  // has a value once any session has ended
+	oneEnded  chan struct{}  // has a value once any session, or request of warm-up, has ended
 	measuring chan struct{}  // closed when measuring starts
 	origin    time.Time      // of the measured schedule; set before measuring is closed
 
@@ -191,6 +191,11 @@ func (e *engine) leave(s *Session) {
 		e.sessionsEnded.Add(1)
 	}
 	e.slots.release(s.freedAt())
+	e.signalEnd()
+}
+
+// signalEnd lets measuring follow a warm-up that flows into it.
+func (e *engine) signalEnd() {
 	select {
 	case e.oneEnded <- struct{}{}:
 	default:

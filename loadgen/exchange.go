@@ -124,6 +124,9 @@ func (e *engine) end(x *exchange) {
 	if !waits {
 		e.observer.offer(&x.record)
 	}
+	if x.record.Warmup {
+		e.signalEnd() // a conversation may go on for minutes, and arrivals must not wait for that
+	}
 }
 
 // fillRecord applies the definitions of each figure to the reply.

@@ -35,6 +35,7 @@ func (j *job) outagePatience() time.Duration {
 type failureStreak struct {
 	patience   time.Duration // for a server that has worked; zero is none
 	anySuccess bool
+	newest     int // the highest ticket of a request that succeeded
 	length     int
 	since      time.Time
 	last       Record
@@ -44,18 +45,21 @@ type failureStreak struct {
 	waiting int // for so many of them
 }
 
-func (s *failureStreak) reset() { *s = failureStreak{patience: s.patience, anySuccess: true} }
+func (s *failureStreak) succeed(ticket int) {
+	*s = failureStreak{patience: s.patience, anySuccess: true, newest: max(s.newest, ticket)}
+}
 
 func (s *failureStreak) isOutage() bool        { return s.length >= fewFailures }
 func (s *failureStreak) lasted() time.Duration { return s.last.End.Sub(s.since) }
 
 // fail counts a failure, and reports whether the run is hopeless.
 func (s *failureStreak) fail(ticket, nextTicket, open int, record *Record) bool {
-	if s.length == 0 {
-		s.since = record.End
+	if ticket >= s.newest { // a straggler says nothing of a server that has answered a later request
+		if s.length++; s.length == 1 {
+			s.since = record.End
+		}
+		s.last = *record
 	}
-	s.length++
-	s.last = *record
 	switch {
 	case s.suspect && ticket < s.before:
 		s.waiting--

@@ -74,10 +74,10 @@ func (r *recorder) end(x *exchange, waits bool) earlyStop {
 	switch {
 	case record.Cancelled || record.Dropped:
 	case record.Error == KindContextOverflow && r.job.plan.AllowOverflow && r.streak.anySuccess:
-		r.streak.reset()
+		r.streak.succeed(x.ticket)
 	case record.OK():
 		r.answered++
-		r.streak.reset()
+		r.streak.succeed(x.ticket)
 	case r.streak.fail(x.ticket, r.tickets, r.open, record):
 		return earlyStop(r.describeStreak())
 	}
@@ -88,7 +88,9 @@ func (r *recorder) endMeasured(x *exchange) {
 	record := &x.record
 	start := record.Start.Sub(r.ledger.epoch)
 	r.peak.end(x.ticket, start, start+record.took())
-	if !record.Cancelled && !record.Dropped {
+	if record.Cancelled {
+		r.audit.cancelled(record)
+	} else if !record.Dropped {
 		r.steady.add(record, x.opening && !r.job.scheduled())
 	}
 }

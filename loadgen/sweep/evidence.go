@@ -51,7 +51,21 @@ func (v verdict) clearMiss() bool { return v.clear && !v.met }
 // rateVerdicts judges a run at a steady rate. A figure must be margin standard errors inside its limit.
 func rateVerdicts(res *loadgen.Result, slo string, margin float64) []verdict {
 	mayFail := strings.Contains(slo, "error_rate")
-	return append(sloVerdicts(res, slo, margin), backlogVerdict(res, margin), runVerdict(res, mayFail))
+	all := append(sloVerdicts(res, slo, margin), backlogVerdict(res, margin), runVerdict(res, mayFail))
+	if margin > 0 && lighterLoad(res) != "" {
+		all = append(all, verdict{limit: limitLength})
+	}
+	return all
+}
+
+// lighterLoad says why a run put less load on the server than its point stands for, if it did.
+func lighterLoad(res *loadgen.Result) string {
+	for _, w := range res.Warnings {
+		if w.Code == "concurrency_not_reached" || w.Code == "rate_not_reached" {
+			return w.Message
+		}
+	}
+	return ""
 }
 
 func sloVerdicts(res *loadgen.Result, slo string, margin float64) (all []verdict) {

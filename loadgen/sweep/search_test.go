@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -68,5 +69,26 @@ func TestSearchCountsFailuresAgainstAPointAndResumes(t *testing.T) {
 			t.Errorf("search.json has %s", got)
 		}
 		b.wantFiles("workload_conc*.json", len(answer.Trials))
+	}
+}
+
+func TestASearchTakesNoLighterLoadForAPass(t *testing.T) {
+	for code, grid := range map[string]func(*bench) Config{
+		"concurrency_not_reached": func(b *bench) Config { return b.grid(1, 8) },
+		"rate_not_reached":        func(b *bench) Config { return b.rates(200, 2000) },
+	} {
+		b := newBench(t)
+		b.opts.SLO = "p50_ttft<=1h"
+		b.tamper = func(res *loadgen.Result) error {
+			res.Warnings = append(res.Warnings, loadgen.Warning{Code: code, Message: "the cause"})
+			return nil
+		}
+		answer, err := Search(t.Context(), grid(b))
+		if err == nil || !strings.Contains(err.Error(), "the cause") || answer.Complete || answer.Best != nil || answer.BestRate != nil {
+			t.Errorf("%s: %v\n%s", code, err, answer.Text())
+		}
+		if v := combine(rateVerdicts(&loadgen.Result{Warnings: []loadgen.Warning{{Code: code, Message: "the cause"}}}, "", cappedMargin)); v.met || v.clear {
+			t.Errorf("%s: a run that may grow got the verdict %+v", code, v)
+		}
 	}
 }

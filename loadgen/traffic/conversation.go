@@ -10,30 +10,37 @@ import (
 )
 
 // converse plays session n of the class. A user whose request fails leaves.
-func (p *player) converse(ctx context.Context, s *loadgen.Session, n int, t *tally) error {
+func (p *player) converse(ctx context.Context, s *loadgen.Session, n int, t *tally, load *loadGauge) error {
 	warmup := s.Warmup()
 	if warmup {
 		t = new(tally)
 	}
-	conversation := p.composer.Begin(n, warmup)
-	for turn := range p.turns(n, warmup) {
+	conversation, turns := p.composer.Begin(n, warmup), p.turns(n, warmup)
+	load.arrive(s, turns)
+	for turn := range turns {
 		req := p.ask(conversation, n, turn+1, warmup)
 		if turn == 0 {
 			t.begun.Add(1)
 		} else {
 			if p.context > 0 && req.InputTokens+cmp.Or(p.maxTokens, req.OutputTokens) > p.context {
 				t.outgrown.Add(1)
+				load.forgo(s, turns-turn)
 				return nil
 			}
 			s.Pause(p.Think.draw(p.keyFor(forThink, turn, warmup), n))
+			load.sendAgain()
 		}
 		record, err := s.Do(ctx, req)
 		if turn > 0 && record.Error == loadgen.KindContextOverflow {
 			t.outgrown.Add(1)
 			t.refused.Add(1)
 		}
-		if err != nil || !record.OK() {
+		if err != nil {
 			return err
+		}
+		if !record.OK() {
+			load.forgo(s, turns-turn-1)
+			return nil
 		}
 		conversation.Hear(record)
 	}

@@ -1,6 +1,7 @@
 package traffic_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -144,6 +145,41 @@ func TestTheEndOfARunCutsThinkingShort(t *testing.T) {
 	res := run(t, loadgen.Config{URL: url, Workload: traffic.Mix{class}, Duration: 500 * time.Millisecond})
 	if res.Completed != 1 || res.Dropped != 0 {
 		t.Errorf("%d completed and %d were dropped", res.Completed, res.Dropped)
+	}
+}
+
+func TestConversationsThatOutlastTheArrivalsAreMarked(t *testing.T) {
+	url := loadgentest.NewServer(t, loadgentest.Options{Speed: math.Inf(1), ContextLength: 100}).URL
+	for name, c := range map[string]struct {
+		loadgen.Config
+		isl    int
+		think  time.Duration
+		marked bool
+	}{
+		"cut off by the end":         {loadgen.Config{Rate: 50, Duration: 300 * time.Millisecond}, 5, time.Hour, true},
+		"played out after the last":  {loadgen.Config{Rate: 1000, Requests: 10}, 5, 500 * time.Millisecond, true},
+		"short ones":                 {loadgen.Config{Rate: 20, Requests: 40}, 5, 0, false},
+		"ended by the context":       {loadgen.Config{Rate: 100, Requests: 10}, 60, time.Hour, false},
+		"in a closed loop, unmarked": {loadgen.Config{Duration: 300 * time.Millisecond}, 5, time.Hour, false},
+	} {
+		class := chat(0, c.isl, 1, 3)
+		class.Think = traffic.Fixed(c.think)
+		c.URL, c.Workload = url, traffic.Mix{class}
+		if res := run(t, c.Config); res.Warned("rate_not_reached") != c.marked {
+			t.Errorf("%s: %v", name, res.Warnings)
+		}
+	}
+}
+
+func TestArrivalsDoNotWaitForAWarmUpConversationToEnd(t *testing.T) {
+	class := chat(0, 5, 1, 2)
+	class.Think = traffic.Fixed(time.Hour)
+	url := loadgentest.NewServer(t, loadgentest.Options{Speed: math.Inf(1)}).URL
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	res, err := loadgen.Run(ctx, loadgen.Config{URL: url, Workload: traffic.Mix{class}, Rate: 100, Warmup: 2, Duration: 500 * time.Millisecond})
+	if err != nil || res.Completed == 0 {
+		t.Errorf("got %v", err)
 	}
 }
 

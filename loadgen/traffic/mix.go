@@ -23,6 +23,7 @@ type mixer struct {
 	measured, warmup dealer
 	shards           int
 	tally            tally
+	load             loadGauge
 }
 
 // Prepare makes each class ready, so that a mistake in any stops the run before it starts.
@@ -111,8 +112,9 @@ func (x *mixer) request(index int, warmup bool) loadgen.Request {
 func (x *mixer) play(ctx context.Context, s *loadgen.Session) error {
 	p, n := x.session(s.Index(), s.Warmup())
 	if p.converses() {
-		return p.converse(ctx, s, n, &x.tally)
+		return p.converse(ctx, s, n, &x.tally, &x.load)
 	}
+	x.load.arrive(s, 1)
 	_, err := s.Do(ctx, p.single(n, s.Warmup()))
 	return err
 }
@@ -137,6 +139,7 @@ func (x *mixer) finish(res *loadgen.Result) {
 		}
 	}
 	x.tally.report(res)
+	x.load.report(res)
 }
 
 // Apply gives cfg the file's classes as its workload, and any stages and burstiness.
