@@ -1,12 +1,12 @@
 package loadgen
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 const (
@@ -58,7 +58,7 @@ func PrepareBatches(setup Setup, size int, inputs func(Setup) (Plan, error)) (Pl
 		}
 		return req
 	}
-	plan.Settings, err = batchSettings(plan.Settings, size)
+	plan.Settings, err = jsontext.Edit(plan.Settings, map[string]any{"batch": size}, "osl", "min_osl")
 	return plan, err
 }
 
@@ -80,18 +80,6 @@ func queryFor(document Text) (query Text, words int) {
 	all := strings.Fields(strings.ToValidUTF8(string(start), ""))
 	words = min(len(all), queryWords)
 	return Text{strings.Join(all[:words], " ")}, words
-}
-
-// batchSettings adds the batch's size to a workload's settings, and takes out the output's length.
-func batchSettings(settings json.RawMessage, size int) (json.RawMessage, error) {
-	fields := map[string]any{}
-	if err := json.Unmarshal(settings, &fields); len(settings) > 0 && (err != nil || fields == nil) {
-		return nil, errors.New("the workload's settings are not a JSON object")
-	}
-	delete(fields, "osl")
-	delete(fields, "min_osl")
-	fields["batch"] = size
-	return json.Marshal(fields)
 }
 
 // Batched reports whether the run only embedded or ranked inputs. Such a run has no output, TTFT

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -53,11 +54,8 @@ func (c *counting) find(ctx context.Context, finder *TokenizerFinder, setup Setu
 	if finder == nil || c.counter != nil {
 		return nil
 	}
-	if c.template == prompt.OnServer && setup.templateArgs != nil && len(*setup.templateArgs) > 0 {
-		args := map[string]any{}
-		maps.Copy(args, c.options.Args)
-		maps.Copy(args, *setup.templateArgs)
-		c.options.Args = args // the server will use them, so the count must
+	if args, _ := setup.extra(templateArgsKey).(map[string]any); c.template == prompt.OnServer && len(args) > 0 {
+		c.options.Args = jsontext.Merge(c.options.Args, args) // the server will use them, so the count must
 	}
 	ownTemplate := c.options.Template != ""
 	if ownTemplate && c.template == prompt.NoTemplate {
@@ -77,26 +75,33 @@ func (c *counting) find(ctx context.Context, finder *TokenizerFinder, setup Setu
 // servers differ: vLLM opens DeepSeek-V4's with a paragraph on how hard to think. If the server
 // cannot say, the count stays as it is, and "isl_mismatch" shows any difference.
 func (c *counting) learnPreamble(ctx context.Context, setup Setup, tok *tokenizer.Tokenizer) {
-	hello := []tokenizer.Message{{Role: "user", Content: "Hello"}}
 	text, _ := tok.Chat(hello, c.options)
 	if builtIn, err := tok.Chat(hello, tokenizer.ChatOptions{Format: tokenizer.DeepSeekV4, Args: c.options.Args}); err != nil || text != builtIn {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, autoPatience)
-	defer cancel()
-	server, err := askServer(ctx, setup)
-	if err != nil {
-		return
+	args := c.options.Args
+	if effort, _ := setup.extra(reasoningEffortKey).(string); effort != "" { // the tokenize route takes it only as an argument
+		args = jsontext.Merge(args, map[string]any{reasoningEffortKey: effort})
 	}
-	args := map[string]any{}
-	maps.Copy(args, c.options.Args)
-	if setup.reasoningEffort != "" { // the tokenize route takes it only as an argument
-		args[reasoningEffortKey] = setup.reasoningEffort
-	}
-	theirs, _ := serverCounter{server.Server, args, nil}.CountChat(ctx, hello)
+	theirs := countHelloOnServer(ctx, setup, args, nil)
 	if ours, err := c.counter.CountChat(ctx, hello); err == nil && theirs > ours {
 		c.counter = prompt.WithPreamble(tok, c.options, theirs-ours)
 	}
+}
+
+// hello is the chat by which a template is tried, and what it adds is counted.
+var hello = []tokenizer.Message{{Role: "user", Content: "Hello"}}
+
+// countHelloOnServer returns 0 if the server cannot say.
+func countHelloOnServer(ctx context.Context, setup Setup, args map[string]any, tools json.RawMessage) int {
+	ctx, cancel := context.WithTimeout(ctx, autoPatience)
+	defer cancel()
+	found, err := askServer(ctx, setup)
+	if err != nil {
+		return 0
+	}
+	count, _ := serverCounter{found.Server, args, tools}.CountChat(ctx, hello)
+	return count
 }
 
 // explain says what to do about a tokenizer that turned out to have no chat template.

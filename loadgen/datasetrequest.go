@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"strings"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/tokenizer"
 )
 
@@ -57,27 +57,11 @@ func (d Dataset) requests(ctx context.Context, api API, count counting, entries 
 		if err != nil {
 			return nil, d.lineError(entry, err)
 		}
-		req.ExtraBody = withFields(extraBody, entry.Fields)
+		req.ExtraBody = jsontext.Merge(entry.Fields, extraBody)
 		req.CachedTokens, req.cachedShare = templateTokens, overlap.Add(spelled(entry))
 		requests[i] = req
 	}
 	return requests, nil
-}
-
-// withFields returns the run's extra body, with an entry's fields where it has none.
-func withFields(extraBody, fields map[string]any) map[string]any {
-	if len(fields) == 0 {
-		return extraBody
-	}
-	if args, ok := extraBody[templateArgsKey].(map[string]any); ok { // which is all that it holds
-		merged := map[string]any{}
-		own, _ := fields[templateArgsKey].(map[string]any)
-		maps.Copy(merged, own)
-		maps.Copy(merged, args)
-		fields = maps.Clone(fields)
-		fields[templateArgsKey] = merged
-	}
-	return fields
 }
 
 // spelled returns a text that starts as another entry's does if their prompts do.

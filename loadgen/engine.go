@@ -153,20 +153,12 @@ func (e *engine) result(reasons ...string) *Result {
 	if e.plan.Finish != nil {
 		e.plan.Finish(res)
 	}
-	res.Warnings = append(res.Warnings, sampleWarning(e.checkSLOs(res))...)
+	res.Warnings = append(res.Warnings, sampleWarning(res.checkAll(e.slos))...)
 	res.InvalidReasons = append(res.InvalidReasons, res.judge()...)
 	res.finishGroups()
-	res.SLO = e.checkSLOs(res)
+	res.SLO = res.checkAll(e.slos)
 	res.Diagnosis = e.diagnosis(res, pages)
 	return res
-}
-
-// checkSLOs judges the run by its own SLO, and each class by its own.
-func (j *job) checkSLOs(res *Result) (clauses []Clause) {
-	for _, class := range append([]Class{{SLO: j.SLO}}, j.plan.Classes...) {
-		clauses = append(clauses, res.checkClass(class.Name, class.SLO)...)
-	}
-	return clauses
 }
 
 // play runs one session's script.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 )
 
@@ -37,15 +38,11 @@ func TestFindingsOfShardsAddUp(t *testing.T) {
 	}
 }
 
-func TestEachFindingOfAReplayHasARule(t *testing.T) {
+func TestAMergeKeepsEachFindingOfAReplay(t *testing.T) {
 	data, _ := json.Marshal(trace.Findings{Submission: &trace.Submission{Reasons: []string{"any"}}})
-	var findings map[string]any
-	if err := json.Unmarshal(data, &findings); err != nil {
-		t.Fatal(err)
-	}
-	for key := range findings {
-		if findingRules[key] == nil {
-			t.Errorf("a merge would lose %s", key)
-		}
+	var merged Result
+	merged.mergeFindings([]*Result{{Findings: data}})
+	if lost := jsontext.Diff(merged.Findings, json.RawMessage(data)); lost != nil {
+		t.Error(lost)
 	}
 }

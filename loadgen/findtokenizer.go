@@ -192,7 +192,7 @@ func namesFiles(model string) bool {
 }
 
 func hasTemplate(tok *tokenizer.Tokenizer) bool {
-	_, err := tok.Chat([]tokenizer.Message{{Role: "user", Content: "Hello"}}, tokenizer.ChatOptions{})
+	_, err := tok.Chat(hello, tokenizer.ChatOptions{})
 	return !errors.Is(err, tokenizer.ErrNoTemplate)
 }
 

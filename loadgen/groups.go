@@ -175,13 +175,3 @@ func (r *Result) shareWithGroups() {
 		}
 	}
 }
-
-// checkClass judges a class, or the whole run if the class has no name or is the only one.
-// A malformed SLO has no clauses.
-func (r *Result) checkClass(class, slo string) []Clause {
-	clauses, _ := cmp.Or(r.Groups["class"][class], r).Check(slo)
-	for i := range clauses {
-		clauses[i].Class = class
-	}
-	return clauses
-}

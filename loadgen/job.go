@@ -19,8 +19,7 @@ type job struct {
 	serverStats ServerStats
 	plan        Plan
 	routes      []*route // one for each class
-
-	templateArgs map[string]any // those in ExtraBody
+	slos        []Clause // yet to be judged: that of the run, then those of its classes
 }
 
 // Describe returns the settings that [Run] would save for cfg, without sending load.
@@ -79,13 +78,11 @@ func (j *job) prepare(ctx context.Context) (err error) {
 	if _, err := newBodyWriter(j.Config, j.server.dialect(j.API)); err != nil { // before the workload's slow work
 		return err
 	}
-	j.templateArgs, _ = j.ExtraBody[templateArgsKey].(map[string]any)
 	setup := Setup{
 		Server: j.server, Model: j.Model, API: j.API, Seed: j.Seed, Salt: j.Salt, Shard: j.Shard,
 		Concurrency: j.Concurrency, Requests: j.Requests, Warmup: j.Warmup, ContextLength: j.serverStats.ContextLength,
-		MaxTokens: protocol.OutputLimit(j.server.dialect(j.API), j.MaxTokensField, j.ExtraBody), templateArgs: &j.templateArgs,
+		MaxTokens: protocol.OutputLimit(j.server.dialect(j.API), j.MaxTokensField, j.ExtraBody), extraBody: &j.ExtraBody,
 	}
-	setup.reasoningEffort, _ = j.ExtraBody[reasoningEffortKey].(string)
 	unbounded := j.Requests == 0 && j.Duration == 0
 	if unbounded {
 		setup.Requests, setup.defaultRequests = 10*max(j.Concurrency, 1), true

@@ -56,10 +56,10 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
 	merged.mergePower(ordered)
 	merged.mergeGroups(ordered)
-	merged.Warnings = append(merged.Warnings, sampleWarning(merged.recheck(first.SLO))...)
+	merged.Warnings = append(merged.Warnings, sampleWarning(merged.checkAll(first.SLO))...)
 	merged.finishGroups()
 	merged.mergeDiagnoses(ordered)
-	merged.SLO = merged.recheck(first.SLO)
+	merged.SLO = merged.checkAll(first.SLO)
 	merged.mergeFindings(ordered)
 	return merged, merged.invalid()
 }

@@ -199,11 +199,15 @@ func (r *Result) addFigures(o *jsontext.Object, names ...string) {
 	}
 }
 
-func (r *Result) addLatencies(o *jsontext.Object, names ...string) {
-	statistics := []string{"mean", "median", "std"}
+func (r *Result) percentileNames() (names []string) {
 	for _, p := range r.Settings.Percentiles {
-		statistics = append(statistics, "p"+display.Decimal(p))
+		names = append(names, "p"+display.Decimal(p))
 	}
+	return names
+}
+
+func (r *Result) addLatencies(o *jsontext.Object, names ...string) {
+	statistics := append([]string{"mean", "median", "std"}, r.percentileNames()...)
 	for _, name := range names {
 		for _, statistic := range statistics {
 			r.addFigures(o, statistic+"_"+name+"_ms")

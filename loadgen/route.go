@@ -58,6 +58,7 @@ func newServers(cfg Config) ([]*Server, error) {
 // planRoutes makes a route for each of the plan's classes, or one for a plan that has none.
 func (j *job) planRoutes() error {
 	classes := j.plan.Classes
+	j.slos = []Clause{{Text: j.SLO}}
 	switch {
 	case len(classes) > maxClasses:
 		return fmt.Errorf("there are %d classes, and the limit is %d", len(classes), maxClasses)
@@ -93,7 +94,7 @@ func (j *job) addRoute(class Class) error {
 	for _, server := range j.servers {
 		r.paths = append(r.paths, server.loadPath(cfg.API))
 	}
-	j.routes = append(j.routes, r)
+	j.routes, j.slos = append(j.routes, r), append(j.slos, Clause{Class: class.Name, Text: class.SLO})
 	return err
 }
 

@@ -73,7 +73,7 @@ func newServerTokenizer(ctx context.Context, server *Server, model string) (*Ser
 		if refusal == nil {
 			refusal = err
 		}
-		if err != nil && !isRefusal(err) {
+		if err != nil && !errors.As(err, new(refusalError)) {
 			break
 		}
 	}
@@ -102,11 +102,6 @@ func (t *ServerTokenizer) tokenize(ctx context.Context, fields map[string]any) (
 
 // A refusalError is a reply with a status other than 200.
 type refusalError struct{ error }
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[refusalError](err)
-	return ok
-}
 
 func (t *ServerTokenizer) call(ctx context.Context, route string, fields map[string]any) (gjson.Result, error) {
 	fields["model"] = t.model

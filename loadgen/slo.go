@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -85,10 +86,15 @@ func (r *Result) Check(slo string) ([]Clause, error) {
 	return clauses, nil
 }
 
-// recheck judges r by the SLO that another result was judged by.
-func (r *Result) recheck(others []Clause) (clauses []Clause) {
-	for _, other := range others {
-		clauses = append(clauses, r.checkClass(other.Class, other.Text)...) // one that only a later release knows is left out
+// checkAll judges the Text of each clause, which may be a whole SLO, by its Class, or by the whole
+// run if that has no name or is the only one. What is malformed, or only a later release knows, is left out.
+func (r *Result) checkAll(asked []Clause) (clauses []Clause) {
+	for _, slo := range asked {
+		verdicts, _ := cmp.Or(r.Groups["class"][slo.Class], r).Check(slo.Text)
+		for _, verdict := range verdicts {
+			verdict.Class = slo.Class
+			clauses = append(clauses, verdict)
+		}
 	}
 	return clauses
 }

@@ -45,7 +45,7 @@ func (e *engine) soFar() *Result {
 	}
 	res.Settings = e.settings()
 	res.finishGroups()
-	res.SLO = e.checkSLOs(res)
+	res.SLO = res.checkAll(e.slos)
 	return res
 }
 

@@ -13,14 +13,9 @@ import (
 // Summary returns the result as text for people: what was measured, the verdicts, and a table of
 // latencies. It leaves out the warnings, and any figure that the run lacks. Its layout may change.
 func (r *Result) Summary() string {
-	var text strings.Builder
-	printSummary(&text, r)
-	return text.String()
-}
-
-func printSummary(out io.Writer, res *Result) {
-	fmt.Fprintln(out, headline(res))
-	for _, line := range verdictLines(res) {
+	out := new(strings.Builder)
+	fmt.Fprintln(out, headline(r))
+	for _, line := range verdictLines(r) {
 		fmt.Fprintln(out, display.Printable(line))
 	}
 	fmt.Fprintln(out)
@@ -30,8 +25,8 @@ func printSummary(out io.Writer, res *Result) {
 		}
 	}
 	figure := func(name, format string) string {
-		value, ok := res.Figure(name)
-		if !ok || res.Completed == 0 {
+		value, ok := r.Figure(name)
+		if !ok || r.Completed == 0 {
 			return ""
 		}
 		if strings.HasSuffix(name, "_rate") {
@@ -40,35 +35,36 @@ func printSummary(out io.Writer, res *Result) {
 		return fmt.Sprintf(format, display.Number(value))
 	}
 
-	row("Requests", display.Count(res.Completed)+" completed in "+display.Duration(res.Duration), display.Count(res.Failed)+" failed",
-		display.OnlyIf(res.Cancelled > 0, display.Count(res.Cancelled)+" cancelled"),
-		display.OnlyIf(res.Dropped > 0, display.Count(res.Dropped)+" dropped (due, and never sent)"))
-	for _, kind := range slices.Sorted(maps.Keys(res.Errors)) {
-		row("", display.Printable(fmt.Sprintf("%s × %s: %s", display.Count(res.Errors[kind].Count), kind, res.Errors[kind].Example)))
+	row("Requests", display.Count(r.Completed)+" completed in "+display.Duration(r.Duration), display.Count(r.Failed)+" failed",
+		display.OnlyIf(r.Cancelled > 0, display.Count(r.Cancelled)+" cancelled"),
+		display.OnlyIf(r.Dropped > 0, display.Count(r.Dropped)+" dropped (due, and never sent)"))
+	for _, kind := range slices.Sorted(maps.Keys(r.Errors)) {
+		row("", display.Printable(fmt.Sprintf("%s × %s: %s", display.Count(r.Errors[kind].Count), kind, r.Errors[kind].Example)))
 	}
-	row("Tokens", meanLengths(res), display.OnlyIf(res.OutputTokens > res.Tokens.Events, figure("tokens_per_event", "%s per event")),
+	row("Tokens", meanLengths(r), display.OnlyIf(r.OutputTokens > r.Tokens.Events, figure("tokens_per_event", "%s per event")),
 		figure("accept_length", "acceptance length %s"))
 	total := "Input"
-	if !res.Batched() {
+	if !r.Batched() {
 		total = "Total"
-		row("Output", figure("output_throughput", "%s tokens/s"), perGPU(res, res.OutputThroughput()),
+		row("Output", figure("output_throughput", "%s tokens/s"), perGPU(r, r.OutputThroughput()),
 			figure("steady_output_throughput", "%s at steady load"))
 	}
-	row(total, figure("total_token_throughput", "%s tokens/s"), perGPU(res, res.TotalThroughput()),
+	row(total, figure("total_token_throughput", "%s tokens/s"), perGPU(r, r.TotalThroughput()),
 		figure("inputs_per_second", "%s inputs/s"), figure("request_throughput", "%s requests/s"))
-	row("Cost", cost(res, "cost_per_million_tokens", "tokens"), cost(res, "cost_per_million_output_tokens", "output tokens"))
-	row("Energy", energy(res)...)
+	row("Cost", cost(r, "cost_per_million_tokens", "tokens"), cost(r, "cost_per_million_output_tokens", "output tokens"))
+	row("Energy", energy(r)...)
 	row("Goodput", figure("request_goodput", "%s requests/s"), figure("good_rate", "%s of requests"))
-	if hits, _ := res.Figure("cache_hit_rate"); hits > 0 || res.Tokens.IdealCached > 0 {
+	if hits, _ := r.Figure("cache_hit_rate"); hits > 0 || r.Tokens.IdealCached > 0 {
 		row("Prefix cache", figure("cache_hit_rate", "%s of input hit"), figure("ideal_cache_hit_rate", "%s ideal"))
 	}
-	row("Concurrency", concurrency(res.Client))
-	row("Server", serverLoad(res.Server.Metrics)...)
-	printLatencies(out, res)
-	printGroups(out, res)
-	for _, d := range res.Diagnosis {
+	row("Concurrency", concurrency(r.Client))
+	row("Server", serverLoad(r.Server.Metrics)...)
+	printLatencies(out, r)
+	printGroups(out, r)
+	for _, d := range r.Diagnosis {
 		fmt.Fprintf(out, "\nDiagnosis: %s\n", d)
 	}
+	return out.String()
 }
 
 func headline(res *Result) string {
@@ -155,11 +151,7 @@ func printLatencies(out io.Writer, res *Result) {
 	if res.Completed == 0 {
 		return
 	}
-	statistics := []string{"mean", "median"}
-	for _, p := range res.Settings.Percentiles {
-		statistics = append(statistics, "p"+display.Decimal(p))
-	}
-	statistics = append(statistics, "max")
+	statistics := slices.Concat([]string{"mean", "median"}, res.percentileNames(), []string{"max"})
 	fmt.Fprintf(out, "\n%-12s", "Latency, ms")
 	for _, statistic := range statistics {
 		fmt.Fprintf(out, " %9s", statistic)

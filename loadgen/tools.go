@@ -7,14 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/dataset"
 	"github.com/goloadgen/go-loadgen/internal/prompt"
 	"github.com/goloadgen/go-loadgen/internal/protocol"
-	"github.com/goloadgen/go-loadgen/tokenizer"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 )
 
 const maxToolBytes = 4 << 20
@@ -66,7 +65,6 @@ func (c *counting) addTools(ctx context.Context, tools *Tools, finder *Tokenizer
 	case c.counter == nil:
 		return len(tools.forms.Chat) / bytesPerToken, nil
 	}
-	hello := []tokenizer.Message{{Role: "user", Content: "Hello"}}
 	without, err := c.counter.CountChat(ctx, hello)
 	if err != nil {
 		return 0, c.explain(err)
@@ -77,11 +75,14 @@ func (c *counting) addTools(ctx context.Context, tools *Tools, finder *Tokenizer
 		c.counter = server
 	} else {
 		options := c.options
-		options.Args = map[string]any{"tools": list}
-		maps.Copy(options.Args, c.options.Args)
+		options.Args = jsontext.Merge(map[string]any{"tools": list}, c.options.Args)
 		c.counter = prompt.Local(c.local, options)
 		// Servers reword the tools before their template sees them, so their own count is better.
-		if theirs := c.askWithTools(ctx, hello, list, finder, setup); theirs > 0 {
+		var theirs int
+		if finder != nil && !finder.NoServer {
+			theirs = countHelloOnServer(ctx, setup, c.options.Args, list)
+		}
+		if theirs > 0 && theirs > countHelloOnServer(ctx, setup, c.options.Args, nil) { // some leave the tools out
 			ours, err := c.counter.CountChat(ctx, hello)
 			if err != nil { // the format here has no place for tools
 				options = c.options
@@ -95,23 +96,4 @@ func (c *counting) addTools(ctx context.Context, tools *Tools, finder *Tokenizer
 		return 0, fmt.Errorf("cannot count the tools: %w", err)
 	}
 	return max(with-without, 0), nil
-}
-
-// askWithTools returns the server's count of a chat with tools, or 0 if it cannot be asked or leaves them out.
-func (c *counting) askWithTools(ctx context.Context, chat []tokenizer.Message, tools json.RawMessage, finder *TokenizerFinder, setup Setup) int {
-	if finder == nil || finder.NoServer {
-		return 0
-	}
-	ctx, cancel := context.WithTimeout(ctx, autoPatience)
-	defer cancel()
-	found, err := askServer(ctx, setup)
-	if err != nil {
-		return 0
-	}
-	without, _ := serverCounter{found.Server, c.options.Args, nil}.CountChat(ctx, chat)
-	with, _ := serverCounter{found.Server, c.options.Args, tools}.CountChat(ctx, chat)
-	if with <= without {
-		return 0
-	}
-	return with
 }

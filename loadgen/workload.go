@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
@@ -38,9 +39,11 @@ type Setup struct {
 
 	defaultRequests bool            // Config gave neither a count nor a duration
 	forBatches      bool            // the prompts are to be embedded or ranked
-	templateArgs    *map[string]any // those in Config.ExtraBody; a pointer keeps Setup comparable
-	reasoningEffort string          // as in Config.ExtraBody
+	extraBody       *map[string]any // Config's; a pointer keeps Setup comparable
 }
+
+// extra returns a field of Config.ExtraBody, or nil.
+func (s Setup) extra(name string) any { return (*cmp.Or(s.extraBody, new(map[string]any)))[name] }
 
 // A Plan is a workload made ready for one run. It needs one of Script and Request.
 type Plan struct {

@@ -24,7 +24,7 @@ func readObjects(path string) ([]gjson.Result, error) {
 		return nil, err
 	}
 	if json.Valid(data) {
-		return objectsIn(gjson.ParseBytes(data)), nil
+		return gjson.ParseBytes(data).Array(), nil // a lone object is a list of one
 	}
 	objects, err := parseSequence(standardize(string(data)))
 	if err != nil {
@@ -44,13 +44,6 @@ func startsWithResult(path string) bool {
 	defer file.Close()
 	head, _ := io.ReadAll(io.LimitReader(file, headSize))
 	return gjson.GetBytes(head, "output_throughput").Exists()
-}
-
-func objectsIn(value gjson.Result) []gjson.Result {
-	if value.IsArray() {
-		return value.Array()
-	}
-	return []gjson.Result{value}
 }
 
 var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
@@ -80,6 +73,6 @@ func parseSequence(text string) ([]gjson.Result, error) {
 		case err != nil:
 			return nil, err
 		}
-		objects = append(objects, objectsIn(gjson.ParseBytes(raw))...)
+		objects = append(objects, gjson.ParseBytes(raw).Array()...)
 	}
 }

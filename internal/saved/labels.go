@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 var (
@@ -127,9 +129,4 @@ func (r *Run) foldTopology() {
 }
 
 // prefixed puts a prefix before text that is not empty.
-func prefixed(prefix, text string) string {
-	if text == "" {
-		return ""
-	}
-	return prefix + text
-}
+func prefixed(prefix, text string) string { return display.OnlyIf(text != "", prefix+text) }

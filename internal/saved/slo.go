@@ -6,15 +6,17 @@ import (
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
+// Clauses returns the verdict on each clause of an SLO, unless it is malformed, and then on the classes' own.
+func Clauses(res *loadgen.Result, slo string) []loadgen.Clause {
+	clauses, _ := res.Check(slo)
+	return append(clauses, slices.DeleteFunc(slices.Clone(res.SLO), func(c loadgen.Clause) bool { return c.Class == "" })...)
+}
+
 // Check replaces the clauses on the whole run with those of another SLO. It reads the file
-// again, and changes nothing if it cannot, or if the SLO is malformed.
+// again, and changes nothing if it cannot.
 func (r *Run) Check(slo string) {
-	result, err := ReadResult(r.Path)
-	if err != nil {
-		return
-	}
-	if clauses, err := result.Check(slo); err == nil {
-		r.setClauses(append(clauses, slices.DeleteFunc(result.SLO, func(c loadgen.Clause) bool { return c.Class == "" })...))
+	if result, err := ReadResult(r.Path); err == nil {
+		r.setClauses(Clauses(result, slo))
 	}
 }
 

@@ -197,18 +197,15 @@ func (c *Comparison) conclude(leftUnserved, keptWaiting int) {
 			faults[0] += " (" + strings.Join(groups[:min(len(groups), 4)], ", ") + display.OnlyIf(len(groups) > 4, " and more") + ")"
 		}
 	}
-	if leftUnserved > 0 {
-		faults = append(faults, display.Plural(leftUnserved, "point")+" left more requests unserved")
+	count := func(n int, noun, fault string) {
+		if n > 0 {
+			faults = append(faults, display.Plural(n, noun)+fault)
+		}
 	}
-	if keptWaiting > 0 {
-		faults = append(faults, display.Plural(keptWaiting, "point")+" kept requests waiting far longer")
-	}
-	if n := len(c.invalid); n > 0 {
-		faults = append(faults, display.Plural(n, "invalid new result"))
-	}
-	if n := len(c.missing); n > 0 {
-		faults = append(faults, display.Plural(n, "point")+" missing from the new results")
-	}
+	count(leftUnserved, "point", " left more requests unserved")
+	count(keptWaiting, "point", " kept requests waiting far longer")
+	count(len(c.invalid), "invalid new result", "")
+	count(len(c.missing), "point", " missing from the new results")
 	c.Passed, c.Summary = len(faults) == 0, strings.Join(faults, "; ")
 	if c.Passed {
 		c.Summary = fmt.Sprintf("no clear regression of more than %s in %s", share(c.threshold), display.Plural(len(c.points), "point"))

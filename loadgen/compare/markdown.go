@@ -44,7 +44,7 @@ func (c *Comparison) Markdown() string {
 	}
 	lists := c.lists()
 	if len(c.changed) > 0 {
-		lists = slices.Insert(lists, 0, list{"Changed", texts(c.changed)})
+		lists = slices.Insert(lists, 0, list{"Changed", display.Texts(c.changed)})
 	}
 	for _, l := range lists {
 		fmt.Fprintf(&out, "**%s**\n\n", l.title)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // Text returns the comparison for a terminal. The verdict is its last line.
@@ -73,7 +75,7 @@ type list struct {
 // lists returns what there is to say besides the figures.
 func (c *Comparison) lists() (lists []list) {
 	for _, l := range []list{
-		{"Fell short", c.shortfalls()}, {"Invalid new results", texts(c.invalid)},
+		{"Fell short", c.shortfalls()}, {"Invalid new results", display.Texts(c.invalid)},
 		{"Missing from the new results", c.missing}, {"Only in the new results", c.added}, {"Notes", c.notes},
 	} {
 		if len(l.items) > 0 {
@@ -133,11 +135,4 @@ func percent(change float64) string {
 
 func share(fraction float64) string { return fmt.Sprintf("%.4g%%", 100*fraction) }
 
-func join(differences []difference) string { return strings.Join(texts(differences), "; ") }
-
-func texts[T fmt.Stringer](values []T) (all []string) {
-	for _, value := range values {
-		all = append(all, value.String())
-	}
-	return all
-}
+func join(differences []difference) string { return strings.Join(display.Texts(differences), "; ") }

@@ -147,13 +147,7 @@ func phrases(figures map[string]float64, show func(float64) string, wanted ...st
 	return strings.Join(all, ", ")
 }
 
-func joinClauses(clauses []loadgen.Clause) string {
-	var texts []string
-	for _, c := range clauses {
-		texts = append(texts, c.String())
-	}
-	return strings.Join(texts, "; ")
-}
+func joinClauses(clauses []loadgen.Clause) string { return strings.Join(display.Texts(clauses), "; ") }
 
 // limit says what gave way at the first point that missed the SLO.
 func limit(r *saved.Run, search gjson.Result) string {

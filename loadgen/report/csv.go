@@ -108,9 +108,4 @@ func findingsOf(r *saved.Run, verdict string) []string {
 	return []string{verdict, display.Cell(causes), display.Cell(errors)}
 }
 
-func nonZero(value float64) string {
-	if value == 0 {
-		return ""
-	}
-	return display.Decimal(value)
-}
+func nonZero(value float64) string { return display.OnlyIf(value != 0, display.Decimal(value)) }

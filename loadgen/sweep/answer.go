@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -107,7 +108,7 @@ func (a *Answer) rateInterval() (ends [2]*float64) {
 	best, _ := a.nearest(true)
 	for _, t := range a.Trials {
 		luck := 1 + rateNoise/math.Sqrt(float64(max(t.Result.Completed, 1)))
-		switch low, high := threeDigits(t.Rate/luck), threeDigits(t.Rate*luck); {
+		switch low, high := display.ThreeDigits(t.Rate/luck), display.ThreeDigits(t.Rate*luck); {
 		case !t.byRate:
 		case t.Met && t.Rate <= best.Rate && (ends[0] == nil || low > *ends[0]):
 			ends[0] = &low
@@ -154,7 +155,7 @@ func (a *Answer) Text() string {
 	text.WriteString(table(outcomes, verdicts))
 	if t, found := a.nearest(false); found && t.Result != nil {
 		fmt.Fprintf(&text, "\nAt %s, with %d failed:\n", t.loadName(), t.Result.Failed)
-		for _, clause := range clausesOf(t.Result, a.SLO) {
+		for _, clause := range saved.Clauses(t.Result, a.SLO) {
 			fmt.Fprintln(&text, " ", display.Printable(clause.String()))
 		}
 		if t.Unclear {
@@ -182,7 +183,7 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}
-	if doubts := doubtsOf(clausesOf(best.Result, a.SLO)); doubts != "" {
+	if doubts := doubtsOf(saved.Clauses(best.Result, a.SLO)); doubts != "" {
 		say("That is weak evidence: %s.", doubts)
 	}
 	if bounded && a.LimitedBy != "" {
@@ -219,17 +220,6 @@ func (a *Answer) certainty(bounded bool) string {
 		return fmt.Sprintf("Allowing for chance, the true limit is at least %s; no rate clearly missed.", display.Decimal(*low))
 	}
 	return fmt.Sprintf("Allowing for chance, the true limit is between %s and %s.", display.Decimal(*low), display.Decimal(*high))
-}
-
-// clausesOf returns the verdict on each clause of the SLO, and then on the classes' own.
-func clausesOf(res *loadgen.Result, slo string) []loadgen.Clause {
-	clauses, _ := res.Check(slo) // Search has checked it
-	for _, c := range res.SLO {
-		if c.Class != "" {
-			clauses = append(clauses, c)
-		}
-	}
-	return clauses
 }
 
 func forClass(c loadgen.Clause) string { return display.OnlyIf(c.Class != "", " for class "+c.Class) }

@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"math"
-	"strconv"
 )
 
 // A bracket closes in on a limit by halving the range's logarithm, since the tolerance is a
@@ -33,10 +32,4 @@ func (b *bracket) next() (float64, bool) {
 		return high, true
 	}
 	return 0, false
-}
-
-// threeDigits keeps rates short in names and sentences. No run tells finer ones apart.
-func threeDigits(rate float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(rate, 'g', 3, 64), 64)
-	return rounded
 }

@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -69,7 +72,7 @@ func lighterLoad(res *loadgen.Result) string {
 }
 
 func sloVerdicts(res *loadgen.Result, slo string, margin float64) (all []verdict) {
-	for _, c := range clausesOf(res, slo) {
+	for _, c := range saved.Clauses(res, slo) {
 		all = append(all, clauseVerdict(res, c, margin))
 	}
 	return all
@@ -174,10 +177,7 @@ func clustering(res *loadgen.Result, latency string) float64 {
 	if means == nil {
 		return max(float64(res.Completed)/batchCount, 1)
 	}
-	var variance float64
-	for _, mean := range means {
-		variance += math.Pow(mean-average(means), 2) / (batchCount - 1)
-	}
+	variance := stat.Variance(means, nil)
 	ms, _ := res.Figure("std_felt_" + like)
 	return max(float64(res.Completed)/batchCount*variance/max(ms*ms/1e6, 1e-18), 1)
 }
@@ -232,7 +232,7 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 		}
 	}
 	took = took[1:]
-	early, late := average(took[:2]), average(took[len(took)-2:])
+	early, late := stat.Mean(took[:2], nil), stat.Mean(took[len(took)-2:], nil)
 	perSecond := res.RequestThroughput() / math.Sqrt(float64(res.Completed)) // Little's law makes a time a backlog
 	growth, swing := (late-early)*perSecond, (slices.Max(took)-slices.Min(took))*perSecond
 	if growth > risingBacklog && late > 1.5*early {
@@ -241,20 +241,13 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	}
 	// A server has not settled until it has seen many requests out, and conversations for longer still.
 	arriving := cmp.Or(res.Timeline.SteadyTo, res.Start).Sub(res.Start)
-	v.clear = v.met && arriving.Seconds() > batchCount*average(took) && 3*arriving > 2*res.Duration && swing < steadyBacklog
+	v.clear = v.met && arriving.Seconds() > batchCount*stat.Mean(took, nil) && 3*arriving > 2*res.Duration && swing < steadyBacklog
 	switch {
 	case margin == 0 || v.clear || !v.met:
 	case swing > steadyBacklog && (slices.Max(took) > 2*slices.Min(took) || late > 1.3*early):
 		v.met, v.limit = false, limitSwing
-	case arriving.Seconds() < 2*average(took):
+	case arriving.Seconds() < 2*stat.Mean(took, nil):
 		v.met, v.limit = false, limitLength
 	}
 	return v
-}
-
-func average(values []float64) (mean float64) {
-	for _, value := range values {
-		mean += value / float64(len(values))
-	}
-	return mean
 }

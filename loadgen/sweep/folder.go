@@ -13,6 +13,7 @@ import (
 
 	"github.com/goloadgen/go-loadgen/internal/files"
 	"github.com/goloadgen/go-loadgen/internal/saved"
+	"github.com/goloadgen/go-loadgen/internal/text/jsontext"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
 
@@ -57,12 +58,7 @@ func (f *folder) close() { _ = f.lock.Close() }
 func (f *folder) resultPath(p Point) string    { return filepath.Join(f.dir, p.Name+".json") }
 func (f *folder) aggregatePath(p Point) string { return filepath.Join(f.dir, "agg_"+p.Name+".json") }
 
-func (f *folder) read(p Point) (*loadgen.Result, error) {
-	if _, err := os.Stat(f.resultPath(p)); err != nil {
-		return nil, err
-	}
-	return saved.ReadResult(f.resultPath(p))
-}
+func (f *folder) read(p Point) (*loadgen.Result, error) { return saved.ReadResult(f.resultPath(p)) }
 
 // save keeps what the point had before. The aggregate goes first, since it may need more than
 // the result, and then cannot be made again.
@@ -122,18 +118,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func addFinding(res *loadgen.Result, key string, value any) (err error) {
-	findings := map[string]json.RawMessage{}
-	if len(res.Findings) > 0 {
-		if err := json.Unmarshal(res.Findings, &findings); err != nil {
-			return err
-		}
+func addFinding(res *loadgen.Result, key string, value any) error {
+	findings, err := jsontext.Edit(res.Findings, map[string]any{key: value})
+	if err == nil {
+		res.Findings = findings
 	}
-	findings[key], err = json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	res.Findings, err = json.Marshal(findings)
 	return err
 }
 

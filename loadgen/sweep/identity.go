@@ -38,12 +38,6 @@ func workloadDifferences(ctx context.Context, old Outcome) ([]string, error) {
 	return jsontext.Diff(map[string]any{"workload": was.Workload}, map[string]any{"workload": now.Workload}), nil
 }
 
-// describe checks a Config and fills in its defaults, with no server and no real workload.
-func describe(ctx context.Context, cfg loadgen.Config, identity map[string]any) (loadgen.Settings, error) {
-	cfg.Model, cfg.Workload = cmp.Or(cfg.Model, "unknown"), settingsOnly(identity)
-	return loadgen.Describe(ctx, cfg)
-}
-
 // settingsOnly is a workload that has settings and sends nothing.
 type settingsOnly map[string]any
 

@@ -22,7 +22,7 @@ const probeEvery = 100 * time.Millisecond
 // its health check, in warm-up too. It checks as requests fail, since a restart may be over
 // before the run is.
 func (r *runner) watchForOutage(ctx context.Context, cfg loadgen.Config) (*loadgen.Result, error) {
-	health, err := newProbe(ctx, cfg)
+	health, err := newProbe(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func mayHaveBeenDown(res *loadgen.Result) bool {
 
 // awaitReturn waits for a server that is not the sweep's to start again.
 func (r *runner) awaitReturn(ctx context.Context, p Point) error {
-	health, err := newProbe(ctx, p.Config)
+	health, err := newProbe(p.Config)
 	if err != nil || r.server != nil || !health.down(ctx) {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // choosePort makes sure that whatever answers on the port later is the sweep's own server.
-func (s *server) choosePort(ctx context.Context, cfg loadgen.Config) error {
+func (s *server) choosePort(cfg loadgen.Config) error {
 	if s.claimPort() {
 		return nil
 	}
@@ -28,10 +28,10 @@ func (s *server) choosePort(ctx context.Context, cfg loadgen.Config) error {
 		return err
 	}
 	defer listener.Close()
-	address, taken := s.probe.url, s.probe.port()
+	address, taken := *s.probe.url, s.probe.port()
 	address.Host = listener.Addr().String()
 	cfg.URL, s.url = address.String(), address.String()
-	s.probe, err = newProbe(ctx, cfg)
+	s.probe, err = newProbe(cfg)
 	if err != nil {
 		return err
 	}

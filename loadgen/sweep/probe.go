@@ -18,20 +18,16 @@ const probeTimeout = 5 * time.Second
 // A probe asks a server about itself, and never to generate.
 type probe struct {
 	*loadgen.Server
-	url url.URL // for its host and port
+	url *url.URL // for its host and port
 }
 
-func newProbe(ctx context.Context, cfg loadgen.Config) (*probe, error) {
-	settings, err := describe(ctx, cfg, nil)
-	if err != nil {
-		return nil, err
-	}
-	address, err := url.Parse(settings.URL)
-	if err != nil {
-		return nil, err
-	}
+func newProbe(cfg loadgen.Config) (*probe, error) {
 	server, err := loadgen.NewServer(cfg)
-	return &probe{server, *address}, err
+	if err != nil {
+		return nil, err
+	}
+	address, err := url.Parse(server.String())
+	return &probe{server, address}, err
 }
 
 // health returns the status of /health, or 0 if there was no answer.
@@ -99,7 +95,7 @@ func serverInfoOf(models []gjson.Result) serverInfo {
 
 // askServer asks a server that may well be gone, since a finished sweep needs none.
 func askServer(ctx context.Context, cfg loadgen.Config) serverInfo {
-	probe, err := newProbe(ctx, cfg)
+	probe, err := newProbe(cfg)
 	if err != nil {
 		return serverInfo{}
 	}

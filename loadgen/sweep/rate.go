@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -135,7 +136,7 @@ func (s searcher) withLength(p Point, requests int) Point {
 
 // cutShort reports whether a saved run was ended early for another SLO than the point's.
 func cutShort(p Point, res *loadgen.Result) bool {
-	return res.Warned("ended_early") && (p.Config.StopIf == nil || !slices.EqualFunc(clausesOf(res, p.Config.SLO), res.SLO, sameText))
+	return res.Warned("ended_early") && (p.Config.StopIf == nil || !slices.EqualFunc(saved.Clauses(res, p.Config.SLO), res.SLO, sameText))
 }
 
 // judge returns the verdict on a rate, and whether it stands without a longer run.

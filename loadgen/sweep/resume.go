@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -35,7 +36,9 @@ func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, err
 	if err != nil {
 		return pointSettings{}, err
 	}
-	settings, err := describe(ctx, p.Config, identity)
+	cfg := p.Config // it is checked and given its defaults with no server and no real workload
+	cfg.Model, cfg.Workload = cmp.Or(cfg.Model, "unknown"), settingsOnly(identity)
+	settings, err := loadgen.Describe(ctx, cfg)
 	if err != nil {
 		return pointSettings{}, err
 	}
@@ -43,18 +46,11 @@ func (r *runner) pointSettings(ctx context.Context, p Point) (pointSettings, err
 	if err != nil {
 		return pointSettings{}, err
 	}
-	var asked map[string]json.RawMessage
-	if err := json.Unmarshal(encoded, &asked); err != nil {
-		return pointSettings{}, err
-	}
-	for _, name := range freeSettings {
-		delete(asked, name)
-	}
 	var saved pointSettings
 	if r.Serve != "" {
 		saved.Serve = digest(r.Serve)
 	}
-	saved.Asked, err = json.Marshal(asked)
+	saved.Asked, err = jsontext.Edit(encoded, nil, freeSettings...)
 	return saved, err
 }
 

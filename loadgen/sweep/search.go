@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/internal/protocol"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/traffic"
 )
@@ -110,7 +111,7 @@ func (s searcher) next(answer *Answer) (Point, bool) {
 	failing, _ := answer.nearest(false)
 	known := bracket{s.lowest, s.highest, s.Tolerance, math.Round, best.load(), failing.load(), 0}
 	if s.byRate() {
-		known.round, known.reach = threeDigits, 2 // each step to a low rate takes minutes
+		known.round, known.reach = display.ThreeDigits, 2 // each step to a low rate takes minutes
 	}
 	load, more := known.next()
 	if !s.openEnded() {

@@ -89,12 +89,12 @@ func (s *server) setUp(ctx context.Context, p Point) (err error) {
 			return fmt.Errorf("cannot tell that the last server started for %s has ended: the lock is held", s.opts.Dir)
 		}
 	}
-	s.probe, err = newProbe(ctx, p.Config)
+	s.probe, err = newProbe(p.Config)
 	if err != nil {
 		return err
 	}
 	s.url, s.timeouts = p.Config.URL, map[string]int{}
-	return s.choosePort(ctx, p.Config)
+	return s.choosePort(p.Config)
 }
 
 func (s *server) awaitReady(ctx context.Context, curve string, limit time.Duration) (id serverInfo, err error) {

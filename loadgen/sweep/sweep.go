@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goloadgen/go-loadgen/internal/saved"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/tokenizer"
@@ -140,7 +141,7 @@ func (r *runner) run(ctx context.Context, batches [][]Point) ([]Outcome, error) 
 
 // judgeAgain gives a saved point the verdicts of this sweep's SLO and their doubts, if it had another.
 func (r *runner) judgeAgain(o Outcome) error {
-	res, clauses := o.Result, clausesOf(o.Result, o.Config.SLO)
+	res, clauses := o.Result, saved.Clauses(o.Result, o.Config.SLO)
 	if o.Config.SLO == "" || slices.EqualFunc(clauses, res.SLO, sameText) {
 		return nil
 	}

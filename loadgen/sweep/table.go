@@ -115,8 +115,7 @@ func columnsOf(points []Outcome) (columns []column) {
 	add(some(func(r *loadgen.Result) bool { return figure(r, "accept_length") > 0 }), "Accept len", "accept_length", display.Number)
 	add(cfg.GPUPrice > 0, "$/M tok", "cost_per_million_tokens", display.Dollars)
 	add(cfg.GPUPrice > 0 && !batched, "$/M out", "cost_per_million_output_tokens", display.Dollars)
-	metered := cfg.PowerLog != "" || len(cfg.PowerURLs) > 0 ||
-		slices.ContainsFunc(points, func(o Outcome) bool { return o.Result != nil && o.Result.Power != nil })
+	metered := cfg.PowerLog != "" || len(cfg.PowerURLs) > 0 || some(func(r *loadgen.Result) bool { return r.Power != nil })
 	add(metered, "W/GPU", "avg_power_w", display.Number)
 	add(metered, "J/tok", "joules_per_total_token", display.Joules)
 	add(metered && !batched, "J/out", "joules_per_output_token", display.Joules)

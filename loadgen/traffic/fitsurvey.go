@@ -8,10 +8,10 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/internal/trace"
 	"github.com/goloadgen/go-loadgen/loadgen"
 )
@@ -134,7 +134,7 @@ func (s *survey) classes() (mix Mix) {
 	kinds := slices.SortedFunc(maps.Keys(s.samples), func(a, b kind) int { return cmp.Or(a.class-b.class, cmp.Compare(a.turns, b.turns)) })
 	for _, k := range kinds {
 		sample := s.samples[k]
-		c := Class{Name: fmt.Sprint("class", k.class+1), Share: significant(100 * float64(sample.conversations) / float64(s.conversations))}
+		c := Class{Name: fmt.Sprint("class", k.class+1), Share: display.ThreeDigits(100 * float64(sample.conversations) / float64(s.conversations))}
 		if k.turns > 1 {
 			c.Name += map[int]string{3: "-short", 8: "-medium", math.MaxInt: "-long"}[k.turns]
 			c.Turns, c.Think = shapeOf(sample.turns), shapeOf(sample.think)
@@ -158,7 +158,7 @@ const unsharedPrefixes = 1 << 20
 
 func (s *survey) stages() (stages []loadgen.Stage) {
 	for _, w := range s.windows {
-		rate := significant(float64(w.conversations) / s.width.Seconds())
+		rate := display.ThreeDigits(float64(w.conversations) / s.width.Seconds())
 		if last := len(stages) - 1; last >= 0 && stages[last].Rate == rate && stages[last].Duration+s.width <= time.Duration(times.most) {
 			stages[last].Duration += s.width
 		} else {
@@ -182,10 +182,5 @@ func (s *survey) burstiness() float64 {
 	if gaps == 0 {
 		return 0
 	}
-	return significant(min(max(gaps/max(variance, 0), 0.001), 1000))
-}
-
-func significant(number float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(number, 'g', 3, 64), 64)
-	return rounded
+	return display.ThreeDigits(min(max(gaps/max(variance, 0), 0.001), 1000))
 }

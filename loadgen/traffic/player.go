@@ -3,7 +3,6 @@ package traffic
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 
@@ -100,15 +99,8 @@ func (p *player) compose(ctx context.Context, base loadgen.Synthetic, setup load
 	turn := func(in, out float64) int { return p.isl.Quantile(in) + cmp.Or(p.maxTokens, p.osl.Quantile(out)) }
 	p.plan.ContextNeeded = p.SystemLen + max(turn(0.99, 0.5), turn(0.5, 0.99))
 
-	var settings map[string]any
-	if err := json.Unmarshal(p.plan.Settings, &settings); err != nil {
-		return err
-	}
-	for _, key := range []string{"min_isl", "min_osl", "range_ratio"} {
-		delete(settings, key) // the Synthetic knew only the longest lengths
-	}
-	settings["isl"], settings["osl"] = p.isl.String(), p.osl.String()
-	p.plan.Settings, err = json.Marshal(settings)
+	lengths := map[string]any{"isl": p.isl.String(), "osl": p.osl.String()} // the Synthetic knew only the longest
+	p.plan.Settings, err = jsontext.Edit(p.plan.Settings, lengths, "min_isl", "min_osl", "range_ratio")
 	return err
 }
 

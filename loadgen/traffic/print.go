@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -30,12 +31,7 @@ func (f File) String() string {
 }
 
 // label is the class's name, where it must have one.
-func (c Class) label() string {
-	if c.Name == "" {
-		return "all"
-	}
-	return c.Name
-}
+func (c Class) label() string { return cmp.Or(c.Name, "all") }
 
 func mapping(keys []key, style yaml.Style) *yaml.Node {
 	m := &yaml.Node{Kind: yaml.MappingNode, Style: style}

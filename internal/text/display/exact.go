@@ -15,3 +15,17 @@ func Lengths(isl, osl int) string {
 	}
 	return fmt.Sprintf("%dx%d", isl, osl)
 }
+
+// ThreeDigits rounds to three significant digits, which keeps a rate short in names and sentences.
+func ThreeDigits(value float64) float64 {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
+	return rounded
+}
+
+// Texts returns the String of each value.
+func Texts[T fmt.Stringer](values []T) (all []string) {
+	for _, value := range values {
+		all = append(all, value.String())
+	}
+	return all
+}

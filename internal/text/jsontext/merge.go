@@ -1,6 +1,11 @@
 package jsontext
 
-import "maps"
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // Merge returns earlier with later's fields, merged key by key at any depth. It changes neither.
 // A null is kept, so that it still removes its field from a request.
@@ -17,4 +22,20 @@ func Merge(earlier, later map[string]any) map[string]any {
 		merged[key] = value
 	}
 	return merged
+}
+
+// Edit returns a JSON object, which may be empty text, without the keys in drop and with the fields in set.
+func Edit(object json.RawMessage, set map[string]any, drop ...string) (json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(object, &fields); err != nil && len(object) > 0 {
+		return nil, fmt.Errorf("%.40s is not a JSON object", object)
+	}
+	edited := map[string]any{}
+	for key, value := range fields {
+		if !slices.Contains(drop, key) {
+			edited[key] = value
+		}
+	}
+	maps.Copy(edited, set)
+	return json.Marshal(edited)
 }
