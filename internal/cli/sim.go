@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"strconv"
@@ -131,7 +130,7 @@ func (f *simFlags) serve(cmd *cobra.Command) error {
 		}
 		f.Tokenizer = sim.Counting(tok, tokenizer.ChatOptions{})
 	}
-	server, err := f.listen(cmd.ErrOrStderr())
+	server, err := f.listen(cmd)
 	if err != nil {
 		return err
 	}
@@ -166,7 +165,7 @@ func (f *simFlags) resolve() (err error) {
 	return nil
 }
 
-func (f *simFlags) listen(stderr io.Writer) (*sim.Server, error) {
+func (f *simFlags) listen(cmd *cobra.Command) (*sim.Server, error) {
 	start := func(port string) (*sim.Server, error) {
 		f.Addr = net.JoinHostPort(strings.Trim(f.host, "[]"), port)
 		return sim.Start(f.Options)
@@ -177,7 +176,7 @@ func (f *simFlags) listen(stderr io.Writer) (*sim.Server, error) {
 	}
 	if f.port == "" {
 		if server, err = start("0"); err == nil {
-			fmt.Fprintf(stderr, "Port %s is taken, so give other commands --url %s\n", usualPort, server.URL)
+			fmt.Fprintf(cmd.ErrOrStderr(), "Port %s is taken, so give other commands --url %s\n", usualPort, server.URL)
 			return server, nil
 		}
 	}

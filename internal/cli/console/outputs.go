@@ -56,13 +56,11 @@ func isImage(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
+	head, n := make([]byte, 512), 0
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		n, _ = file.Read(head)
 	}
-	defer file.Close()
-	head := make([]byte, 512)
-	n, _ := file.Read(head)
 	return strings.HasPrefix(http.DetectContentType(head[:n]), "image/")
 }
 

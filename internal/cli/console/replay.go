@@ -38,9 +38,8 @@ func AddSourceFlags(flags *pflag.FlagSet, s *replay.Source) {
 			role, name, _ := strings.Cut(pair, "=")
 			target := roles[strings.ToLower(strings.TrimSpace(role))]
 			if target == nil || strings.TrimSpace(name) == "" {
-				nearest := display.Nearest(role, slices.Sorted(maps.Keys(roles)))
-				return fmt.Errorf("%q is not time, input, output, session or class with a column's name%s",
-					pair, display.OnlyIf(nearest != "", ": the nearest is "+nearest+"=NAME"))
+				return fmt.Errorf("%q is not time, input, output, session or class with a column's name, as in %s=NAME",
+					pair, cmp.Or(display.Nearest(role, slices.Sorted(maps.Keys(roles))), "time"))
 			}
 			*target = strings.TrimSpace(name)
 		}
