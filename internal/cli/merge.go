@@ -19,8 +19,7 @@ func newMergeCommand() *cobra.Command {
 		Long: `Add up the results of a run's shards into one ordinary result.
 
 Each path is a shard's file, or a folder of them. A missing, repeated or foreign
-shard is an error. Exits 1 if the whole run is invalid, or misses an SLO that the
-shards had.`,
+shard is an error. Exits 1 if the whole run is invalid or misses an SLO.`,
 		Example: "  loadgen merge shards/ --out point.json",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 || out == "" {

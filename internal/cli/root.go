@@ -107,10 +107,9 @@ not start; 130 interrupted.`,
 
 // otherNames are what other clients, or other commands, call a flag.
 var otherNames = map[string]string{
-	"base-url": "url", "host": "url", "port": "url", "endpoint": "url", "target": "url", "backend": "api", "endpoint-type": "api",
+	"base-url": "url", "host": "url", "port": "url", "endpoint": "url", "backend": "api", "out": "out-dir", "users": "concurrency",
 	"num-prompts": "requests", "request-count": "requests", "request-rate": "rate", "qps": "rate", "rps": "rate",
 	"input-len": "isl", "random-input-len": "isl", "output-len": "osl", "random-output-len": "osl", "max-tokens": "osl",
-	"users": "concurrency", "out": "out-dir", "result-filename": "out",
 }
 
 func flagError(cmd *cobra.Command, err error) error {
