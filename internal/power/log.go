@@ -22,7 +22,7 @@ const (
 	zoneStep = 15 * time.Minute     // any two time zones differ by a multiple of this
 )
 
-const timeColumn, gpuColumn, wattsColumn, hostColumn = 0, 1, 2, 3
+const timeColumn, gpuColumn, wattsColumn, hostColumn, uuidColumn = 0, 1, 2, 3, 4
 
 var (
 	logColumns = []table.Column{
@@ -33,6 +33,7 @@ var (
 			"average_socket_power", "power_usage", "power_draw", "power_w", "power",
 		}},
 		{Names: []string{"hostname", "host", "node"}, Optional: true},
+		{Names: []string{"uuid", "gpu_uuid"}, Optional: true},
 	}
 	headerUnit = regexp.MustCompile(`(?i)[(\[]\s*([mk])W`)
 	unitScale  = map[string]float64{"m": 1e-3, "k": 1e3}
@@ -152,7 +153,11 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 		if unit := headerUnit.FindStringSubmatch(rows.Name(wattsColumn)); unit != nil {
 			watts *= unitScale[strings.ToLower(unit[1])]
 		}
-		r.add(strings.TrimSpace(rows.Text(hostColumn)+" "+rows.Text(gpuColumn)), at, watts)
+		gpu := rows.Text(hostColumn) + " " + rows.Text(gpuColumn)
+		if rows.Name(uuidColumn) != rows.Name(gpuColumn) {
+			gpu += " " + rows.Text(uuidColumn)
+		}
+		r.add(strings.TrimSpace(gpu), at, watts)
 	}
 	if rows.Err() != nil {
 		return fail("telemetry_file_unreadable", rows.Err()), time.Time{}
@@ -162,6 +167,7 @@ func readLog(path string, w Window, shift time.Duration) (r Reading, last time.T
 		r.Fail("no_usable_power_samples", "%s has no row from the time of the run, %s; its last is read as %s: check its logger, clock and time zone",
 			path, time.Unix(int64(w.Start), 0).Format(layout), last.Local().Format(layout))
 	}
+	r.joined = joinedGPU(r.Samples)
 	return r, last
 }
 

@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +63,7 @@ func TestLogs(t *testing.T) {
 		"half a quote":       {log: amd + seconds + `5,0,"[0, `},
 		"N/A long after":     {log: nvidia + "2026/05/20 12:00:07.000, 0, 700.00 W, [N/A]\n"},
 		"two hosts":          {log: edit(nvidia, "index", "index, host", ", 0,", ", 0, a,", ", 1,", ", 0, b,")},
+		"two UUIDs":          {log: edit(nvidia, "index", "index, uuid", ", 0,", ", 0, GPU-a,", ", 1,", ", 0, GPU-b,")},
 
 		"N/A":           {edit(nvidia, "400.00 W", "[N/A]"), "invalid_power_sample"},
 		"negative":      {edit(amd, ",400,", ",-1,"), "invalid_power_sample"},
@@ -89,6 +93,41 @@ func TestLogs(t *testing.T) {
 				t.Errorf("got %v J and %q %q, want %v J or %q", joules, r.Reasons, r.Notes, logJoules, c.reasons)
 			}
 		})
+	}
+}
+
+func TestLogsOfTwoNodesAreNotTakenForOne(t *testing.T) {
+	node := func(offset float64, watts int) (rows []string) {
+		for second := range 12 {
+			rows = append(rows, fmt.Sprintf("%.3f, 0, %d W\n", Unix(noon)+float64(second)+offset+float64(second%3)/1000, watts))
+		}
+		return rows
+	}
+	sorted := func(rows ...[]string) []string { return slices.Sorted(slices.Values(slices.Concat(rows...))) }
+	one, backwards, shuffled := node(0, 100), node(0, 100), node(0, 100)
+	slices.Reverse(backwards)
+	rand.New(rand.NewPCG(1, 1)).Shuffle(len(one), reflect.Swapper(shuffled))
+	for name, c := range map[string]struct {
+		rows   []string
+		gpus   int
+		joined bool
+	}{
+		"one after another":     {rows: slices.Concat(one, node(0, 700)), joined: true},
+		"line by line":          {rows: sorted(one, node(0.02, 700)), joined: true},
+		"three nodes":           {rows: sorted(one, node(0.2, 700), node(0.7, 700)), joined: true},
+		"two loggers of a node": {rows: sorted(one, node(0.2, 100)), gpus: 1},
+		"the same log twice":    {rows: slices.Concat(one, one)},
+		"later part first":      {rows: slices.Concat(one[6:], one[:6])},
+		"twice a second":        {rows: sorted(one, node(0.5, 100))},
+		"backwards":             {rows: backwards},
+		"shuffled":              {rows: shuffled},
+	} {
+		window := Window{Unix(noon) + 3, Unix(noon) + 8}
+		r, _ := readLog(fixture.Save(t, t.TempDir(), "power.csv", "timestamp, index, power.draw [W]\n"+strings.Join(c.rows, "")), window, 0)
+		joules := r.Joules(window, c.gpus)
+		if c.joined != slices.Contains(r.Reasons, "gpu_identity_missing") || !c.joined && math.Abs(joules-500) > 1e-3 {
+			t.Errorf("%s: got %v J and %q", name, joules, r.Notes)
+		}
 	}
 }
 

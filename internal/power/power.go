@@ -47,6 +47,8 @@ type Reading struct {
 	Samples Samples
 	// Reasons are the codes of the rules that were broken, and Notes explain the first case of each.
 	Reasons, Notes []string
+
+	joined string // a log's GPU that seems to be several
 }
 
 // Fail notes that a rule was broken.
@@ -85,6 +87,8 @@ func (r *Reading) Joules(w Window, gpus int) (joules float64) {
 		r.Fail("no_usable_power_samples", "there is no sample from the time of the run")
 	case seen > 0 && gpus > 0 && seen != gpus:
 		r.Fail("expected_gpu_count_mismatch", "the samples are of %d GPUs, and the deployment has %d", seen, gpus)
+	case gpus == 0 && r.joined != "":
+		r.Fail("gpu_identity_missing", "several loggers wrote rows for GPU %.80s: if they are several nodes', add a uuid or hostname column", r.joined)
 	}
 	for _, gpu := range slices.Sorted(maps.Keys(r.Samples)) {
 		samples := averaged(r.Samples[gpu])
