@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -54,6 +55,28 @@ func TestALogHasClassesAndTurns(t *testing.T) {
 	}
 	if !slices.ContainsFunc(prompts[1:], func(p string) bool { return strings.HasPrefix(p, prompts[0]) && len(strings.Fields(p)) == 300 }) {
 		t.Error("the second turn does not start with the first")
+	}
+}
+
+func TestRowsBeyondTheStatedContextAreMarked(t *testing.T) {
+	for stated, want := range map[int]bool{0: false, 901: true, 902: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodGet {
+				_, _ = fmt.Fprintf(w, `{"data":[{"id":"m","max_model_len":%d}]}`, stated)
+				return
+			}
+			w.Header().Set("Content-Type", "text/event-stream")
+			_, _ = fmt.Fprint(w, `data: {"choices":[{"text":"a","finish_reason":"length"}]}`+"\n\ndata: [DONE]\n\n")
+		}))
+		t.Cleanup(server.Close)
+		log := load(t, fixture.Save(t, t.TempDir(), "log.csv", conversations))
+		res, err := loadgen.Run(t.Context(), log.Configure(loadgen.Config{URL: server.URL}, replay.Options{Speed: 600}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if res.Completed != 4 || res.Warned("exceeds_context") != want {
+			t.Errorf("a context of %d: %d completed, with %v", stated, res.Completed, res.Warnings)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package player
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -28,7 +29,9 @@ const lateTurn = time.Second
 type tally struct {
 	mu sync.Mutex
 	trace.Findings
+	contextLength, maxTokens     int       // as in Setup
 	succeeded, failed            int       // overflows are neither
+	tooLong                      int       // of those that succeeded: beyond the stated context
 	recorded, counted, allowance int64     // prompt tokens
 	lastToken                    time.Time // of a request that succeeded
 	lateTurns                    atomic.Int64
@@ -54,6 +57,10 @@ func (t *tally) add(record loadgen.Record, req *loadgen.Request, hits, blocks in
 	default:
 		t.succeeded++
 		t.noteTokens(record)
+		needed := cmp.Or(req.InputTokens, record.InputTokens) + cmp.Or(t.maxTokens, req.OutputTokens)
+		if t.contextLength > 0 && needed > t.contextLength {
+			t.tooLong++
+		}
 		t.Blocks, t.HitBlocks = t.Blocks+int64(blocks), t.HitBlocks+int64(hits)
 		if req.InputTokens > 0 {
 			t.recorded, t.counted = t.recorded+int64(req.InputTokens), t.counted+int64(record.InputTokens)
@@ -95,6 +102,11 @@ func (r *replay) finish(res *loadgen.Result) {
 	if t.Overflows > 0 {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "context_overflow", Message: fmt.Sprintf(
 			"%d requests overflowed the context and ended their sessions, which the error rate leaves out: serve a longer context, or drop the longer traces", t.Overflows)})
+	}
+	if t.tooLong > 0 {
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "exceeds_context", Message: fmt.Sprintf(
+			"%d completed requests needed more than the server's context of %d tokens, so it may have shortened them: serve a longer context, or drop the longer traces",
+			t.tooLong, t.contextLength)})
 	}
 	if late := t.lateTurns.Load(); 20*late > int64(t.succeeded+t.failed) {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "turns_delayed", Message: fmt.Sprintf(

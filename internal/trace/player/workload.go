@@ -76,7 +76,7 @@ func (w Workload) Prepare(ctx context.Context, setup loadgen.Setup) (loadgen.Pla
 	if w.Scenario != nil {
 		w.IdleCap = cmp.Or(w.IdleCap, w.Scenario.TreeIdleCap)
 	}
-	r := &replay{Workload: w, setup: setup}
+	r := &replay{Workload: w, setup: setup, tally: tally{contextLength: setup.ContextLength, maxTokens: setup.MaxTokens}}
 	plan := loadgen.Plan{AllowOverflow: true, InputTolerance: math.Inf(1), Finish: r.finish} // finish judges the lengths
 	err := r.makePool(ctx, &plan)
 	if err != nil {
