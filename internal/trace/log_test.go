@@ -87,6 +87,13 @@ func TestLogsAndTheirUnits(t *testing.T) {
 		{"days of a spreadsheet", own, "at,a,b\n45246.76095,1,1\n45246.76099,2,2", "...give it with Source.TimeUnit"},
 		{"missing column", own, "Title\nat,a,bb\n0,1,1", `...line 2: no column "b": the nearest is "bb"`},
 		{"bad length", Format{}, strings.Replace(azure, ",10,", ",-1,", 1), `...line 3: ContextTokens: "-1" is not a whole number`},
+		{"Anthropic's cached tokens", Format{}, `{"ts":1700000000,"usage":{"input_tokens":4,"cache_creation_input_tokens":30,"cache_read_input_tokens":200,"output_tokens":1}}`, "0s:234/1, fields_ignored"},
+		{"LiteLLM's, in its input", Format{}, "ts,prompt_tokens,cache_creation_input_tokens,completion_tokens\n1700000000,34,30,1", "0s:34/1"},
+		{"totals", Format{}, "start_time,num_model_requests,input_tokens,output_tokens\n1700000000,40,4000,800", `..."40" requests share this row`},
+		{"latency called time", Format{}, "Time (ms),created_at,input_tokens,output_tokens\n900,1700000000,1,1\n300,1700000002,2,2", "0s:1/1, 2s:2/2"},
+		{"a database's nulls", own, "at,a,b\n1700000000,1,1\n1700000001,5,NULL\n1700000002,\\N,5", "0s:1/1, rows_skipped"},
+		{"a stray time", own, "at,a,b\n1700000000,1,1\n0,2,2", "...look for a stray one"},
+		{"a trace's names with dates", Format{}, row(`"2026-01-13T10:00:00Z"`, 1, "") + row(`"2026-01-13T10:00:02Z"`, 2, ""), "0s:1/1, 2s:2/1"},
 		{"long session", Format{}, "time_ms,input_tokens,output_tokens,session\n" + strings.Repeat("1,1,1,s\n", maxTurns+1), "...limit of 100000"},
 
 		{"trace in Unix seconds", Format{}, row(1700000000, 1, "") + row(1700000002, 2, ""), "0s:1/1, 2s:2/1"},
@@ -108,6 +115,16 @@ func TestLogsAndTheirUnits(t *testing.T) {
 		if part, isPart := strings.CutPrefix(test.want, "..."); got != test.want && (!isPart || !strings.Contains(got, part)) {
 			t.Errorf("%s: got %s\nwant %s", test.name, got, test.want)
 		}
+	}
+}
+
+func TestAFolderOfLogsHasItsTablesRead(t *testing.T) {
+	const line = `{"ts":1715472000,"input_tokens":1,"output_tokens":1}`
+	if c := mustRead(t, writeFiles(t, "a.csv", azure, "b.jsonl", line, "c.CSV", azure, "._a.csv", "x")); c.Requests != 5 {
+		t.Errorf("got %d requests, want 5", c.Requests)
+	}
+	if c := mustRead(t, writeFiles(t, "a.csv", "trace,turns\nb,1", "b.json", wekaB)); len(c.Traces) != 1 {
+		t.Errorf("got %d traces beside their statistics, want 1", len(c.Traces))
 	}
 }
 

@@ -23,14 +23,17 @@ const (
 	endColumn
 	elapsedColumn
 	cacheHitColumn
-	firstUnsentColumn
+	requestsColumn
+	cacheWriteColumn
+	cacheReadColumn // this and those after it are not replayed
 )
 
 const burstGPTInput = "Request tokens"
 
-// usualNames are Azure's, BurstGPT's, LiteLLM's, OpenAI's and OpenTelemetry's.
+// usualNames are Azure's, BurstGPT's, LiteLLM's, OpenAI's, Anthropic's and OpenTelemetry's.
+// "time" comes late, since beside another time column it is often the latency.
 var usualNames = [][]string{
-	timeColumn:     {"timestamp", "startTime", "time", "@timestamp", "timestamp_ms", "time_ms", "ts", "arrival_time", "created_at", "created"},
+	timeColumn:     {"timestamp", "startTime", "@timestamp", "timestamp_ms", "ts", "arrival_time", "created_at", "created", "time", "time_ms"},
 	inputColumn:    {"input_tokens", "ContextTokens", burstGPTInput, "prompt_tokens", "input_length", "usage.prompt_tokens", "usage.input_tokens", "gen_ai.usage.input_tokens"},
 	outputColumn:   {"output_tokens", "GeneratedTokens", "Response tokens", "completion_tokens", "output_length", "usage.completion_tokens", "usage.output_tokens", "gen_ai.usage.output_tokens"},
 	sessionColumn:  {"session_id", "conversation_id", "session", "gen_ai.conversation.id"},
@@ -38,10 +41,16 @@ var usualNames = [][]string{
 	endColumn:      {"endTime"},
 	elapsedColumn:  {"Elapsed time"},
 	cacheHitColumn: {"cache_hit"},
+	requestsColumn: {"num_model_requests", "num_requests", "n_requests", "api_requests", "requests"},
 
-	firstUnsentColumn: {"NumImages", "images"},
-	{"hash_ids", "cached_tokens", "cache_read_input_tokens", "usage.prompt_tokens_details.cached_tokens", "usage.cache_read_input_tokens"},
+	cacheWriteColumn: {"cache_creation_input_tokens", "usage.cache_creation_input_tokens", "message.usage.cache_creation_input_tokens"},
+	cacheReadColumn:  {"cache_read_input_tokens", "usage.cache_read_input_tokens", "message.usage.cache_read_input_tokens"},
+	{"NumImages", "images"},
+	{"hash_ids", "cached_tokens", "cache_read_tokens", "usage.prompt_tokens_details.cached_tokens", "usage.input_tokens_details.cached_tokens"},
 }
+
+// anthropicInput matches an input column that leaves out the tokens in Anthropic's two cache columns.
+var anthropicInput = regexp.MustCompile(`(?i)^((message\.)?usage\.)?input.?tokens$`)
 
 func (c Columns) wanted() []table.Column {
 	columns := make([]table.Column, len(usualNames))
@@ -71,7 +80,7 @@ func isLog(head []byte) bool {
 	case has("requests", "block_size", "hash_id_scope", "hash_ids", "text_input", "parent_chat_id"):
 		return false
 	case has("input_length", "output_length"):
-		return !has("timestamp") && has(usualNames[timeColumn]...)
+		return !has("timestamp") && has(usualNames[timeColumn]...) || strings.Contains(first.Get("timestamp").Str, ":")
 	}
 	return !has("messages") || has(usualNames[inputColumn]...) || has("usage")
 }

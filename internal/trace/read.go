@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +33,7 @@ type Format struct {
 	BlockSize int
 }
 
-// Read reads files, or the JSON and JSON Lines files in folders, and tells the format by
+// Read reads files, or the JSON, JSON Lines and CSV files in folders, and tells the format by
 // content. Everything is checked: an error names the file, the line, the request and the field.
 func Read(ctx context.Context, format Format, paths ...string) (*Corpus, error) {
 	if format.TimeUnit < 0 || format.BlockSize < 0 || format.BlockSize > maxTokens {
@@ -45,6 +46,9 @@ func Read(ctx context.Context, format Format, paths ...string) (*Corpus, error) 
 			return nil, err
 		}
 		for _, file := range paths {
+			if file != path && csvName.MatchString(file) && (len(r.files) > 0 || r.mooncakeFile != "") {
+				continue // beside traces, a table is their statistics
+			}
 			if err := r.readFile(ctx, file); err != nil {
 				return nil, err
 			}
@@ -78,6 +82,9 @@ func (r *reader) finish(c *Corpus) error {
 	return nil
 }
 
+var csvName = regexp.MustCompile(`(?i)\.[ct]sv(\.gz)?$`)
+
+// filesAt returns a file, or those in a folder with the tables last.
 func filesAt(path string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, err
@@ -86,14 +93,17 @@ func filesAt(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var paths []string
+	var paths, tables []string
 	for _, entry := range entries {
 		if !entry.IsDir() && files.IsJSONName(entry.Name()) {
 			paths = append(paths, filepath.Join(path, entry.Name()))
+		} else if !entry.IsDir() && csvName.MatchString(entry.Name()) && entry.Name()[0] != '.' {
+			tables = append(tables, filepath.Join(path, entry.Name()))
 		}
 	}
+	paths = append(paths, tables...)
 	if len(paths) == 0 {
-		return nil, fmt.Errorf("%s: the folder holds no .json or .jsonl file", path)
+		return nil, fmt.Errorf("%s: the folder holds no .json, .jsonl or .csv file", path)
 	}
 	return paths, nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/goloadgen/go-loadgen/internal/random/splitmix"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
@@ -19,6 +20,7 @@ import (
 const (
 	maxRows  = 200_000_000
 	maxTurns = 100_000
+	maxSpan  = 20 * 365 * 24 * time.Hour
 )
 
 // A logReader gathers the rows of one or more logs.
@@ -68,8 +70,11 @@ func (l *logReader) read(ctx context.Context, text io.Reader) error {
 
 func (l *logReader) add(row *table.Reader) {
 	var e entry
-	if row.Text(inputColumn) != "" && row.Text(outputColumn) != "" {
-		e.in, e.out = uint32(max(row.Count(inputColumn, maxTokens), 1)), uint32(row.Count(outputColumn, maxTokens))
+	if !isBlank(row.Text(inputColumn)) && !isBlank(row.Text(outputColumn)) {
+		e.in, e.out = uint32(max(wholePrompt(row), 1)), uint32(row.Count(outputColumn, maxTokens))
+	}
+	if !isBlank(row.Text(requestsColumn)) && row.Number(requestsColumn) > 1 {
+		row.Fail(requestsColumn, "requests share this row, so its lengths are totals: give a log with a row for each request")
 	}
 	if e.out == 0 || strings.EqualFold(row.Text(cacheHitColumn), "true") {
 		l.skipped, l.firstSkipped = l.skipped+1, cmp.Or(l.firstSkipped, row.Line())
@@ -77,7 +82,7 @@ func (l *logReader) add(row *table.Reader) {
 	}
 	e.at, e.class = l.instant(row, timeColumn), l.classes.add(row.Text(classColumn))
 	l.first, l.last, l.fractions = min(l.first, e.at), max(l.last, e.at), l.fractions || e.at%time.Second != 0
-	for column := firstUnsentColumn; column < len(usualNames); column++ {
+	for column := cacheReadColumn; column < len(usualNames); column++ {
 		if cell := row.Text(column); cell != "" && strings.Trim(cell, "0.[]") != "" {
 			l.unsent[row.Name(column)] = true
 		}
@@ -91,9 +96,20 @@ func (l *logReader) add(row *table.Reader) {
 	l.digest += splitmix.Mix(splitmix.Mix(splitmix.Mix(e.key, uint64(e.at)), uint64(e.in)<<32|uint64(e.out)), uint64(e.class))
 }
 
+func wholePrompt(row *table.Reader) int {
+	tokens := row.Count(inputColumn, maxTokens)
+	for _, column := range []int{cacheWriteColumn, cacheReadColumn} {
+		if !isBlank(row.Text(column)) && anthropicInput.MatchString(row.Name(inputColumn)) {
+			tokens += row.Count(column, maxTokens-tokens)
+		}
+	}
+	return tokens
+}
+
 // isBlank reports whether a cell is one of the ways in which exports write that there is no value.
 func isBlank(cell string) bool {
-	return cell == "" || len(cell) <= 4 && slices.Contains([]string{"null", "none", "nan", "n/a", "-", `\n`}, strings.ToLower(cell))
+	return cell == "" || len(cell) <= 4 && !unicode.IsDigit(rune(cell[0])) &&
+		slices.Contains([]string{"null", "none", "nan", "n/a", "-", `\n`}, strings.ToLower(cell))
 }
 
 func (l *logReader) latency(row *table.Reader, start time.Duration) time.Duration {
@@ -140,6 +156,8 @@ func (l *logReader) finish(c *Corpus) error {
 	switch {
 	case c.Requests == 0:
 		return fmt.Errorf("holds no requests%s", display.OnlyIf(l.skipped > 0, " that have both an input and an output length"))
+	case c.Span > maxSpan:
+		return errors.New("its times span over 20 years: look for a stray one, such as 0, or one in another unit")
 	case l.assumed && c.Span > 0 && (!l.fractions || c.Span < time.Duration(c.Requests)*time.Millisecond/10):
 		return errors.New("its times are bare numbers that do not show their unit: save a spreadsheet's days as dates, or else give it with Source.TimeUnit")
 	case l.assumed && c.Span > 0:

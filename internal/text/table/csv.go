@@ -20,6 +20,7 @@ type header struct {
 	line, end int // its number, and the offset after it
 	separator rune
 	names     []string
+	places    []int // of the wanted columns
 }
 
 // findHeader returns the first line that has the required columns, or else the likeliest.
@@ -87,10 +88,11 @@ func (s *source) startCSV(in *bufio.Reader, head string) (batch, error) {
 			s.names[i] = strings.TrimSpace(h.names[at])
 		}
 	}
+	h.places = places
 	_, _ = in.Discard(h.end) // they are buffered
 	records := newCSVReader(bufio.NewReaderSize(text, headSize), h.separator)
 	s.read = func(to *row) error {
-		cells, err := h.nextRecord(records, text)
+		cells, err := s.nextRecord(h, records, text)
 		if err != nil {
 			return err
 		}
@@ -112,7 +114,7 @@ func (s *source) startCSV(in *bufio.Reader, head string) (batch, error) {
 
 // nextRecord passes over what is no data: comments, totals, the header again, and rows with
 // no digit, such as empty ones and those of units.
-func (h header) nextRecord(records *csv.Reader, text *rowLimit) ([]string, error) {
+func (s *source) nextRecord(h header, records *csv.Reader, text *rowLimit) ([]string, error) {
 	for {
 		text.read = 0
 		cells, err := records.Read()
@@ -124,6 +126,10 @@ func (h header) nextRecord(records *csv.Reader, text *rowLimit) ([]string, error
 		isNote := strings.HasPrefix(cells[0], "# ") || strings.EqualFold(cells[0], "total")
 		if slices.ContainsFunc(cells, hasDigit) && !isNote && !slices.Equal(cells, h.names) {
 			return cells, nil
+		}
+		if places, found, _ := s.locate(cells); found > 1 && !slices.Equal(places, h.places) {
+			line, _ := records.FieldPos(0)
+			return nil, fmt.Errorf("line %d: another header, whose columns are not where line %d has them: give all parts the same columns", h.line+line, h.line)
 		}
 	}
 }

@@ -83,6 +83,7 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		"time,token_count,Time\n":                                       `line 1: two columns are called "time"`,
 		header + "\n" + at + ",NaN":                                     `line 3: token_count: "NaN" is not a number`,
 		header + at + ",1.147":                                          `is not a whole number`,
+		header + at + ",1\ntoken_count,time\n2," + at:                   `line 3: another header, whose columns are not where line 1 has them`,
 		header + at + ",1,5":                                            `line 2: 3 cells under 2 names`,
 		header + at + ",\"1\n" + at + ",2":                              `line 2: extraneous or missing "`,
 		header + "2/1/2024 18:15,1":                                     `is not a date and a time with seconds`,
