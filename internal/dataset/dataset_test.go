@@ -99,6 +99,17 @@ func TestBadLines(t *testing.T) {
 	}
 }
 
+func TestOtherColumnsBesideAPromptAreNamedAndNoError(t *testing.T) {
+	for name, value := range map[string]string{
+		"completion_tokens": "0", "prompt_len": "-1", "isl": `"1k"`, "contents": `"a chapter"`, "passage": `"short"`, "A": `"cat"`,
+	} {
+		got, err := read(t, `{"prompt": "hi", "`+name+`": `+value+"}")
+		if want := []Entry{{Line: 1, Text: "hi", Unsent: []string{name}}}; err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v, %v", name, got, err)
+		}
+	}
+}
+
 func TestDamagedFiles(t *testing.T) {
 	whole := fixture.Gzip(strings.Repeat(`{"prompt": "a"}`+"\n", 100))
 	for content, says := range map[string]string{

@@ -56,12 +56,16 @@ func (r row) text(names ...string) string {
 }
 
 func (r row) length(names []string) (int, error) {
-	found := r.take(names...)
-	value := decoded(found.Result)
-	if found.Exists() && (!isWhole(value) || value.Num == 0) {
-		return 0, fmt.Errorf("%q must be a whole number above 0", found.name)
+	for _, name := range names {
+		switch value := decoded(r[name].Result); {
+		case isWhole(value) && value.Num > 0:
+			delete(r, name)
+			return int(value.Num), nil
+		case r[name].Exists() && slices.Contains(ownLengths, name):
+			return 0, fmt.Errorf("%q must be a whole number above 0", r[name].name)
+		}
 	}
-	return int(value.Num), nil
+	return 0, nil
 }
 
 // decoded reads JSON that was saved in a table's text column.

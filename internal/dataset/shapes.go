@@ -18,9 +18,10 @@ var (
 	replies  = []string{"output", "response", "completion"}
 
 	shapes = []shape{
-		{names: []string{"messages", "contents"}, list: Messages}, // OpenAI, Anthropic, Gemini
-		{names: []string{"prompt"}, list: Messages},               // vLLM, TensorRT-LLM, TRL
+		{names: []string{"messages"}, list: Messages}, // OpenAI, Anthropic
+		{names: []string{"prompt"}, list: Messages},   // vLLM, TensorRT-LLM, TRL
 		{names: []string{"conversations", "conversation"}, list: ShareGPT},
+		{names: []string{"contents"}, list: Messages},                                                                       // Gemini
 		{names: []string{"turns"}, list: Turns},                                                                             // MT-Bench, aiperf
 		{names: []string{"instruction", "question", "query", "problem"}, list: Messages, context: contexts, reply: replies}, // Alpaca, Dolly
 		{names: []string{"input", "inputs", "text", "texts", "text_input"}, list: Messages, context: contexts, reply: replies},
@@ -39,6 +40,8 @@ var (
 		"output_tokens", "max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens",
 		"output_len", "output_length", "expected_output_len", "completion_tokens", "osl",
 	}
+	// Under ownLengths, a value that is no length is an error. Under the other names it is only left unsent.
+	ownLengths = []string{"input_tokens", "output_tokens", "max_tokens", "max_completion_tokens"}
 
 	// chatFields are request fields that only the chat API has. They may change the prompt's length.
 	chatFields = []string{
@@ -68,5 +71,5 @@ var (
 		`score|rating|difficulty|level|split|url|method|references?|answers?|solution|test|output|response|completion|target|chosen|rejected)$`)
 	// workLike matches the names under which even a short text changes the work.
 	workLike = regexp.MustCompile(`model|lora|adapter|session|time|delay|token|len$|length|image|audio|video|tool|` +
-		`prompt|instruction|question|context|input|system|prefix|suffix|schema|grammar|regex`)
+		`prompt|instruction|question|context|input|system|prefix|suffix|schema|grammar|regex|contents|passage|document|choice|option|^([a-e]|[io]sl)$`)
 )
