@@ -147,9 +147,11 @@ func (r *Run) readJob(object gjson.Result, source Source) error {
 
 // readFigures reads throughputs, and latencies in milliseconds or in a row's seconds.
 func (r *Run) readFigures(object gjson.Result) {
+	whole := object.Get("mean_ttft_ms").Float() < 0 // TensorRT-LLM's placeholder, from which it works out TPOT too
 	for key, value := range object.ForEach {
 		name := strings.Clone(sglangNames.Replace(key.Str)) // or it would keep the whole file in memory
 		switch match := latencyKey.FindStringSubmatch(name); {
+		case match != nil && whole && match[2] != "e2el":
 		case match != nil && match[3] == "":
 			r.setFigure(name+"_ms", 1000*value.Float())
 		case match != nil, name == "output_throughput", name == "total_token_throughput", name == "request_throughput":

@@ -33,6 +33,16 @@ func TestSGLangLinesAreFoundAmongOtherJSONLines(t *testing.T) {
 	}
 }
 
+func TestPlaceholdersOfWholeRepliesAreNoFigures(t *testing.T) {
+	runs, err := saved.Load(folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, "57.0", `-1000.0, "mean_tpot_ms": 28.6`, 1)}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if figures := runs[0].Figures; figures["mean_tpot_ms"] != 0 || figures["mean_e2el_ms"] != 400 {
+		t.Errorf("got %v", figures)
+	}
+}
+
 func TestMetadataBecomesLabels(t *testing.T) {
 	const metadata = `{"Framework": "one", "tp": "2", "gpus": 2, "kv-dtype": "fp8", "label": null, "run_number": "1", "std_itl_ms": "3",`
 	runs, err := saved.Load(folder(t, map[string]any{"a.json": metadata + serving[1:]}))
