@@ -69,6 +69,9 @@ func summarize(endpoints []*endpoint, h *history) Summary {
 	if sum.PrefixHitRate == nil && h.prefixHits.Samples > 0 {
 		sum.PrefixHitRate = new(h.prefixHits.Mean)
 	}
+	if sum.PrefixHitRate != nil && *sum.PrefixHitRate > 1 {
+		sum.PrefixHitRate, sum.Notes = nil, append(sum.Notes, "the pages count more cached tokens than prompt tokens, so they give no hit rate")
+	}
 	sum.AcceptLength = firstRatio(totals, acceptLengthRatios)
 	if sum.AcceptLength == nil && h.acceptLength.Samples > 0 {
 		sum.AcceptLength = new(h.acceptLength.Mean)
