@@ -102,6 +102,7 @@ func TestBadLines(t *testing.T) {
 func TestOtherColumnsBesideAPromptAreNamedAndNoError(t *testing.T) {
 	for name, value := range map[string]string{
 		"completion_tokens": "0", "prompt_len": "-1", "isl": `"1k"`, "contents": `"a chapter"`, "passage": `"short"`, "A": `"cat"`,
+		"request": `{"prompt": "an earlier wording of it"}`,
 	} {
 		got, err := read(t, `{"prompt": "hi", "`+name+`": `+value+"}")
 		if want := []Entry{{Line: 1, Text: "hi", Unsent: []string{name}}}; err != nil || !reflect.DeepEqual(got, want) {

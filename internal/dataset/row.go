@@ -84,9 +84,10 @@ func isEmpty(value gjson.Result) bool {
 	return value.String() == "" || value.Type == gjson.JSON && strings.TrimSpace(value.Raw[1:len(value.Raw)-1]) == ""
 }
 
+// unwrap leaves an envelope shut if it would replace the row's own prompt, unless it is a request's body.
 func (r row) unwrap(envelopes []string, inBody bool) {
 	for _, name := range envelopes {
-		if r[name].IsObject() {
+		if r[name].IsObject() && (inBody || !r["prompt"].Exists() || !r[name].Get("prompt").Exists()) {
 			r.add(r.take(name).Result, inBody)
 		}
 	}

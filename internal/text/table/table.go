@@ -67,6 +67,7 @@ type batch struct {
 
 var (
 	jsonStart = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+	scaled    = regexp.MustCompile(`(?i)[(\[]\s*(in )?(k|thousands?|millions?|[x×]? ?1?['’,.]?000s?)\s*[)\]]`)
 	ignored   = regexp.MustCompile(`\(.*\)|\[.*\]|[\s\p{Z}_#-]`)
 )
 
@@ -146,6 +147,8 @@ func (s *source) locate(header []string) (places []int, found int, err error) {
 			missing = append(missing, c.Names[0])
 		case at >= 0 && s.separator != 0 && slices.Contains(names[at+1:], names[at]):
 			return nil, 0, fmt.Errorf("two columns are called %.40q", header[at])
+		case at >= 0 && scaled.MatchString(header[at]):
+			return nil, 0, fmt.Errorf("the column %.40q is scaled: save its plain numbers", header[at])
 		case at >= 0 && !c.Optional:
 			found, unused = found+1, slices.DeleteFunc(unused, func(name string) bool { return name == header[at] })
 		}

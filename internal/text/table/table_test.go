@@ -80,6 +80,7 @@ func TestFaultsNameTheLineAndTheCause(t *testing.T) {
 		"time,route\n" + at + ",1":                                      `no column "token_count" among time, route`,
 		"Title\n\ntime;id;tokn_cnt\n" + at + ";1;2":                     `line 3: no column "token_count": the nearest is "tokn_cnt"`,
 		"\n" + `{"time":1,"tokens":2}`:                                  `line 2: no column "token_count": the nearest is "tokens"`,
+		"time,token_count (k)\n" + at + ",2":                            `line 1: the column "token_count (k)" is scaled`,
 		"time,token_count,Time\n":                                       `line 1: two columns are called "time"`,
 		header + "\n" + at + ",NaN":                                     `line 3: token_count: "NaN" is not a number`,
 		header + at + ",1.147":                                          `is not a whole number`,
