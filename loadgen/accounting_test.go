@@ -148,6 +148,21 @@ func TestAHangIsMarkedAndDoesNotShortenTheRun(t *testing.T) {
 	}
 }
 
+func TestASlowClassIsNoStall(t *testing.T) {
+	t.Parallel()
+	server := newStub(t, func(ctx context.Context, prompt string) int {
+		if prompt == "1" || prompt == "3" {
+			return takes(1200*time.Millisecond)(ctx, prompt)
+		}
+		return http.StatusOK
+	})
+	workload := indexed
+	workload.Classes, workload.ClassOf = []loadgen.Class{{Name: "a"}, {Name: "b"}}, func(index int, _ bool) int { return index % 2 }
+	if res := runValid(t, loadgen.Config{URL: server.URL, Workload: workload, Requests: 4}); res.Warned("stalled") {
+		t.Errorf("got %v", res.Timeline.Stalls)
+	}
+}
+
 func TestAGrowingBacklogMeetsNoLatencyObjective(t *testing.T) {
 	t.Parallel()
 	slots := make(chan struct{}, 2)

@@ -58,7 +58,7 @@ func (a *audit) cancelled(record *Record) {
 	for gap := range record.stream.gaps.All {
 		lastToken, longest = lastToken+gap, max(longest, gap)
 	}
-	if record.Chunks > 1 && record.End.Sub(record.Start)-lastToken > max(hungFor, hungGaps*longest) {
+	if record.Chunks > 0 && record.End.Sub(record.Start)-lastToken > max(hungFor, hungGaps*longest) {
 		a.hung++
 	}
 }

@@ -145,7 +145,7 @@ func (e *engine) result(reasons ...string) *Result {
 	res.Server.Metrics = e.serverMetrics(pages)
 	res.Server.Metrics.BlockSize = e.scraper.BlockSize()
 	if e.stopWatchingStalls != nil {
-		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res)
+		res.Timeline.Stalls = unusualStalls(e.stopWatchingStalls(), res, e.recorder.waits)
 	}
 	res.InvalidReasons = reasons
 	res.Warnings = slices.Concat(e.serverStats.warnings(), e.plan.Warnings, e.warnings,

@@ -19,6 +19,7 @@ type recorder struct {
 	peak     peakCounter
 	streak   failureStreak
 	audit    audit
+	waits    usualWaits
 	steady   steadyWindow
 	tickets  int
 	measured int // measured requests begun
@@ -27,7 +28,9 @@ type recorder struct {
 }
 
 func newRecorder(j *job) *recorder {
-	return &recorder{job: j, ledger: newBooks(j), timings: newTimings(j), streak: failureStreak{patience: j.outagePatience()}}
+	return &recorder{
+		job: j, ledger: newBooks(j), timings: newTimings(j), waits: usualWaits{}, streak: failureStreak{patience: j.outagePatience()},
+	}
 }
 
 func (r *recorder) begin(x *exchange) {
@@ -50,6 +53,7 @@ func (r *recorder) book(record *Record) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.audit.success(record, r.job)
+		r.waits.add(record)
 	}
 }
 

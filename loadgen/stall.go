@@ -2,6 +2,7 @@ package loadgen
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -56,9 +57,42 @@ func (e *engine) watchStalls() (stop func() []Stall) {
 	}
 }
 
+// usualWaits learns how long each kind of request takes to begin its answer when nothing holds it up.
+type usualWaits map[requestKind]quickestWait
+
+// A requestKind is a class's requests whose sizes have as many bits.
+type requestKind struct {
+	class string
+	bits  int
+}
+
+type quickestWait struct {
+	wait time.Duration
+	of   int // requests
+}
+
+func (u usualWaits) add(record *Record) {
+	wait, size := record.TTFT, record.InputTokens
+	if wait == 0 {
+		wait, size = record.E2EL, size+record.OutputTokens
+	}
+	kind := requestKind{record.Class, bits.Len(uint(size))}
+	u[kind] = quickestWait{min(wait, cmp.Or(u[kind].wait, wait)), u[kind].of + 1}
+}
+
+// longest leaves out a kind with one request, which a stall may have held up.
+func (u usualWaits) longest() (wait time.Duration) {
+	for _, quickest := range u {
+		if quickest.of > 1 {
+			wait = max(wait, quickest.wait)
+		}
+	}
+	return wait
+}
+
 // unusualStalls leaves out the silences that the work explains, such as one stream's long
 // prefills, and those in which the client itself stood still.
-func unusualStalls(silences []Stall, res *Result) []Stall {
+func unusualStalls(silences []Stall, res *Result, waits usualWaits) []Stall {
 	// A low percentile is one that neither a queue nor the stalls themselves have raised.
 	wait, lengths := res.TTFT, res.InputLength
 	if wait.Count() == 0 {
@@ -68,7 +102,7 @@ func unusualStalls(silences []Stall, res *Result) []Stall {
 	if lengths.Count() > 0 {
 		usual *= float64(lengths.Max()) / lengths.Mean()
 	}
-	usual = max(usual, res.ITL.Quantile(0.5).Seconds())
+	usual = max(usual, res.ITL.Quantile(0.5).Seconds(), waits.longest().Seconds())
 	silences = slices.DeleteFunc(silences, func(s Stall) bool {
 		return res.Completed == 0 || s.Duration.Seconds() < stallFactor*usual || s.Duration < 2*res.Client.Overshoot.Max()
 	})

@@ -157,6 +157,7 @@ func TestConversationsThatOutlastTheArrivalsAreMarked(t *testing.T) {
 		marked bool
 	}{
 		"cut off by the end":         {loadgen.Config{Rate: 50, Duration: 300 * time.Millisecond}, 5, time.Hour, true},
+		"in stages":                  {loadgen.Config{Stages: []loadgen.Stage{{Rate: 50, Duration: 300 * time.Millisecond}}}, 5, time.Hour, true},
 		"played out after the last":  {loadgen.Config{Rate: 1000, Requests: 10}, 5, 500 * time.Millisecond, true},
 		"short ones":                 {loadgen.Config{Rate: 20, Requests: 40}, 5, 0, false},
 		"ended by the context":       {loadgen.Config{Rate: 100, Requests: 10}, 60, time.Hour, false},

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -50,7 +51,9 @@ func (g *loadGauge) forgo(s *loadgen.Session, turns int) {
 
 // report is called once every session has ended.
 func (g *loadGauge) report(res *loadgen.Result) {
-	if share := float64(g.atLast-g.atFirst) / float64(g.planned); res.Settings.Rate > 0 && share < settledShare {
+	stages := res.Settings.Stages
+	byRate := res.Settings.Rate > 0 || len(stages) > 0 && !slices.ContainsFunc(stages, func(s loadgen.Stage) bool { return s.Concurrency > 0 })
+	if share := float64(g.atLast-g.atFirst) / float64(g.planned); byRate && share < settledShare {
 		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "rate_not_reached", Message: fmt.Sprintf(
 			"while conversations were arriving, the server got %.0f%% of the requests that this rate of them comes to, "+
 				"so the figures are those of a lighter load: let them arrive for several times as long as one lasts", 100*share)})
