@@ -164,10 +164,7 @@ func (r *Run) readFigures(object gjson.Result) {
 func (r *Run) tracePercentiles() {
 	for name, millis := range r.Figures {
 		statistic, latency, _ := strings.Cut(strings.TrimSuffix(name, "_ms"), "_")
-		if statistic == "median" {
-			statistic = "p50"
-		}
-		if percent, err := strconv.ParseFloat(statistic[1:], 64); err == nil && percent <= 100 {
+		if percent, ok := percentOf(statistic); ok {
 			r.Percentiles[latency] = append(r.Percentiles[latency], Percentile{percent, millis})
 		}
 	}

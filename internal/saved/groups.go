@@ -20,12 +20,12 @@ func (r *Run) readGroups(result *loadgen.Result, saved gjson.Result) {
 		objects := saved.Map()[kind].Map()
 		for _, name := range result.GroupNames(kind) {
 			group := &Run{
-				Path: r.Path, Source: Native, Pace: r.Pace, CountsDropped: true,
+				Path: r.Path, Source: Native, Pace: r.Pace, CountsDropped: true, Result: result.Groups[kind][name],
 				Figures: map[string]float64{}, Percentiles: map[string][]Percentile{},
 			}
-			group.readCounts(result.Groups[kind][name])
+			group.readCounts(group.Result)
 			group.readFigures(objects[name])
-			group.readDistributions(result.Groups[kind][name])
+			group.readDistributions(group.Result)
 			r.Groups = append(r.Groups, Group{printable(kind), printable(name), group})
 		}
 	}

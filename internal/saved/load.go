@@ -15,12 +15,16 @@ import (
 
 // Load reads every run under paths, of any [Source]. A run that was saved in several files
 // counts once. Shards are left out if the result merged from them is there too, and are an
-// error if it is not.
-func Load(paths ...string) ([]*Run, error) {
+// error if it is not. Figures gains the given statistics, such as "p75", wherever a file can give them.
+func Load(paths []string, statistics ...string) ([]*Run, error) {
 	return load(paths, func(at location, object gjson.Result) (*Run, bool, error) {
 		run, ok, err := decodeRun(at, object)
 		if ok {
+			run.addStatistics(statistics)
 			run.Result = nil // its histograms would fill the memory in a large sweep
+			for _, group := range run.Groups {
+				group.Result = nil
+			}
 		}
 		return run, ok, err
 	})
@@ -38,7 +42,7 @@ func load(paths []string, decode decoder[*Run]) ([]*Run, error) {
 }
 
 // FromResults returns what [Load] would, had the results been saved as name[0], name[1] and so on.
-func FromResults(name string, results []*loadgen.Result) ([]*Run, error) {
+func FromResults(name string, results []*loadgen.Result, statistics ...string) ([]*Run, error) {
 	if len(results) == 0 || slices.Contains(results, nil) {
 		return nil, fmt.Errorf("%s must have one result or more, and no nil", name)
 	}
@@ -52,6 +56,7 @@ func FromResults(name string, results []*loadgen.Result) ([]*Run, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", at.path, err)
 		}
+		runs[i].addStatistics(statistics)
 	}
 	return distinct(runs)
 }

@@ -16,7 +16,7 @@ const sglang = `{"tag": null, "backend": "sglang-oai", "dataset_name": "random",
 
 func TestSGLangLinesAreFoundAmongOtherJSONLines(t *testing.T) {
 	second := strings.NewReplacer("Infinity", "5", "57.0", "58.0", `"tag": null`, `"tag": "b", "errors": ["", "timeout"]`).Replace(sglang)
-	runs, err := saved.Load(folder(t, map[string]any{"sglang.jsonl": "\r\n" + sglang + "\r\n" + second, "records.jsonl": `{"index": 0}` + "\n{"}))
+	runs, err := saved.Load([]string{folder(t, map[string]any{"sglang.jsonl": "\r\n" + sglang + "\r\n" + second, "records.jsonl": `{"index": 0}` + "\n{"})})
 	if err != nil || len(runs) != 2 {
 		t.Fatalf("got %d runs and %v", len(runs), err)
 	}
@@ -34,7 +34,7 @@ func TestSGLangLinesAreFoundAmongOtherJSONLines(t *testing.T) {
 }
 
 func TestPlaceholdersOfWholeRepliesAreNoFigures(t *testing.T) {
-	runs, err := saved.Load(folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, "57.0", `-1000.0, "mean_tpot_ms": 28.6`, 1)}))
+	runs, err := saved.Load([]string{folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, "57.0", `-1000.0, "mean_tpot_ms": 28.6`, 1)})})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,7 +45,7 @@ func TestPlaceholdersOfWholeRepliesAreNoFigures(t *testing.T) {
 
 func TestMetadataBecomesLabels(t *testing.T) {
 	const metadata = `{"Framework": "one", "tp": "2", "gpus": 2, "kv-dtype": "fp8", "label": null, "run_number": "1", "std_itl_ms": "3",`
-	runs, err := saved.Load(folder(t, map[string]any{"a.json": metadata + serving[1:]}))
+	runs, err := saved.Load([]string{folder(t, map[string]any{"a.json": metadata + serving[1:]})})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestMetadataBecomesLabels(t *testing.T) {
 
 func TestTextInPlaceOfAFigureIsRefused(t *testing.T) {
 	for from, to := range map[string]string{"Infinity": `"n/a"`, "57.0": `"57,0"`, "400.0": `"400 ms"`} {
-		_, err := saved.Load(folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, from, to, 1)}))
+		_, err := saved.Load([]string{folder(t, map[string]any{"a.jsonl": strings.Replace(sglang, from, to, 1)})})
 		if err == nil || !strings.Contains(err.Error(), to) {
 			t.Errorf("%s gave %v", to, err)
 		}

@@ -156,6 +156,33 @@ func (r *Run) setFigure(name string, value float64) {
 	}
 }
 
+// percentOf reads the name of a percentile, such as "p99.9" or "median".
+func percentOf(statistic string) (float64, bool) {
+	percent, err := strconv.ParseFloat(strings.TrimPrefix(strings.Replace(statistic, "median", "p50", 1), "p"), 64)
+	return percent, err == nil && percent <= 100
+}
+
+// addStatistics fills in latencies that the file lists under another name, or has the histograms for.
+func (r *Run) addStatistics(statistics []string) {
+	for _, statistic := range statistics {
+		percent, isPercentile := percentOf(statistic)
+		for _, latency := range Latencies {
+			name, trace := statistic+"_"+latency+"_ms", r.Percentiles[latency]
+			switch i := slices.IndexFunc(trace, func(p Percentile) bool { return p.Percent == percent }); {
+			case !isPercentile || r.Figures[name] > 0:
+			case i >= 0:
+				r.setFigure(name, trace[i].Millis)
+			case r.Result != nil && !r.Warned("edited"):
+				millis, _ := r.Result.Figure(name)
+				r.setFigure(name, millis)
+			}
+		}
+	}
+	for _, group := range r.Groups {
+		group.addStatistics(statistics)
+	}
+}
+
 // contradicted returns, in order, the figures for which another source has another value.
 func (r *Run) contradicted(source func(figure string) (float64, bool)) (names []string) {
 	const slack = 0.005 // a histogram's quantiles are good to 0.1%

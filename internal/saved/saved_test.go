@@ -54,7 +54,7 @@ func folder(t *testing.T, files map[string]any) string {
 
 func load(t *testing.T, paths ...string) []*saved.Run {
 	t.Helper()
-	runs, err := saved.Load(paths...)
+	runs, err := saved.Load(paths)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -158,12 +158,12 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{`{"name": "other"}`, "is not a result"},
 	} {
 		path := fixture.Save(t, t.TempDir(), "bad.json", tc.content)
-		if _, err := saved.Load(path); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), tc.want) {
+		if _, err := saved.Load([]string{path}); err == nil || !strings.Contains(err.Error(), path) || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("error %v, want the file's name and %q", err, tc.want)
 		}
 	}
 	for path, want := range map[string]string{t.TempDir(): "no file in", "no-such-folder": "cannot read no-such-folder"} {
-		if _, err := saved.Load(path); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := saved.Load([]string{path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)
 		}
 	}

@@ -102,11 +102,11 @@ func (c Comparison) MarshalJSON() ([]byte, error) {
 // Paths compares the results saved after a change with those saved before it. Each path is a file
 // or a folder, as package results reads them. A regression is not an error: see Comparison.Passed.
 func Paths(before, after string, opts Options) (*Comparison, error) {
-	old, err := saved.Load(before)
+	old, err := saved.Load([]string{before}, opts.Statistic)
 	if err != nil {
 		return nil, err
 	}
-	current, err := saved.Load(after)
+	current, err := saved.Load([]string{after}, opts.Statistic)
 	if err != nil {
 		return nil, err
 	}
@@ -115,11 +115,11 @@ func Paths(before, after string, opts Options) (*Comparison, error) {
 
 // Results is [Paths] for results in memory. It names them by position, as in "after[2]".
 func Results(before, after []*loadgen.Result, opts Options) (*Comparison, error) {
-	old, err := saved.FromResults("before", before)
+	old, err := saved.FromResults("before", before, opts.Statistic)
 	if err != nil {
 		return nil, err
 	}
-	current, err := saved.FromResults("after", after)
+	current, err := saved.FromResults("after", after, opts.Statistic)
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,8 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 			p.OldFiles, p.NewFiles = p.before.files(), p.after.files()
 			p.findGroups()
 			p.Acceptance = acceptance{p.before.acceptLength(), p.after.acceptLength()}
-			unserved, waited := p.shortfalls(opts.Threshold), p.longerWait(opts.Threshold)
+			unserved := append(p.shortfalls(opts.Threshold), p.groupShortfalls(opts.Threshold)...)
+			waited := p.longerWait(opts.Threshold)
 			p.Shortfalls = slices.Concat(unserved, waited)
 			leftUnserved += min(len(unserved), 1)
 			keptWaiting += len(waited)
@@ -162,6 +163,10 @@ func compareRuns(before, after []*saved.Run, opts Options) (*Comparison, error) 
 	estimate(c.points, c.metrics, opts)
 	c.notes = c.allNotes(invalidRuns(before), opts)
 	c.conclude(leftUnserved, keptWaiting)
+	if i := slices.IndexFunc(c.points, (*point).skipsLatencies); i >= 0 && c.Passed {
+		return nil, fmt.Errorf("no latency was compared at %s, since its results do not share the %s of any: "+
+			"give an Options.Statistic that both have", c.points[i].Name, opts.Statistic)
+	}
 	c.diagnose(after)
 	return c, nil
 }
@@ -177,6 +182,17 @@ func unlikeError(points []*point) error {
 	}
 	return fmt.Errorf("the work was not alike at %s (%s); Options.AllowUnlike compares it anyway",
 		where, join(unlike[0].Unlike))
+}
+
+// skipsLatencies reports whether both sides of a point have latencies, and none was compared.
+func (p *point) skipsLatencies() bool {
+	timed := func(r *saved.Run) bool {
+		return slices.ContainsFunc([]string{"ttft", "tpot", "e2el"}, func(latency string) bool {
+			return len(r.Percentiles[latency]) > 0 || r.Figures["mean_"+latency+"_ms"] > 0
+		})
+	}
+	return slices.ContainsFunc(p.before, timed) && slices.ContainsFunc(p.after, timed) &&
+		!slices.ContainsFunc(p.Changes, func(c *change) bool { return c.metric.latency != "" })
 }
 
 func invalidRuns(runs []*saved.Run) []invalidRun {

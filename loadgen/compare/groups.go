@@ -6,7 +6,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/saved"
 )
 
-// A group with fewer requests than this in any run is too small to judge.
+// A group with fewer requests than this in any run is too small for its figures to be judged.
 const leastGroupRequests = 30
 
 // findGroups gives the point a part for each class, stage, URL and turn that all its runs have.
@@ -15,7 +15,7 @@ func (p *point) findGroups() {
 	for _, g := range p.before[0].Groups {
 		part := &point{
 			Name: p.Name + ", " + g.Kind + " " + g.Name, Kind: g.Kind, Group: g.Name, OldFiles: p.OldFiles, NewFiles: p.NewFiles,
-			before: p.before.parts(g), after: p.after.parts(g), whole: p,
+			before: p.before.parts(g, leastGroupRequests), after: p.after.parts(g, leastGroupRequests), whole: p,
 		}
 		if len(part.before) == len(p.before) && len(part.after) == len(p.after) {
 			p.Groups = append(p.Groups, part)
@@ -23,10 +23,10 @@ func (p *point) findGroups() {
 	}
 }
 
-func (g group) parts(wanted saved.Group) (parts group) {
+func (g group) parts(wanted saved.Group, leastRequests int) (parts group) {
 	for _, r := range g {
 		for _, part := range r.Groups {
-			if part.Kind == wanted.Kind && part.Name == wanted.Name && part.Completed+part.Failed+part.Cancelled+part.Dropped >= leastGroupRequests {
+			if part.Kind == wanted.Kind && part.Name == wanted.Name && part.Completed+part.Failed+part.Cancelled+part.Dropped >= leastRequests {
 				parts = append(parts, part.Run)
 			}
 		}

@@ -15,16 +15,10 @@ import (
 func (p *point) shortfalls(threshold float64) (found []string) {
 	// A file that does not count what it never sent cannot show that it did better at that.
 	blind := slices.ContainsFunc(p.before, fellBehindUnseen)
-	oldDone, oldDue := p.before.completed(!blind)
-	newDone, newDue := p.after.completed(!blind)
-	if oldDue > 0 && newDue > 0 {
-		const sigmas, ofThreshold = 3.5, 0.2
-		old, current, both := oldDone/oldDue, newDone/newDue, (oldDone+newDone)/(oldDue+newDue)
-		chance := sigmas * math.Sqrt(both*(1-both)*(1/oldDue+1/newDue))
-		if old-current > max(chance, ofThreshold*threshold) {
-			found = append(found, fmt.Sprintf("%s of the requests that were due completed, against %s before",
-				share(current), share(old)))
-		}
+	const sigmas = 3.5
+	if old, current := p.before.completed(!blind), p.after.completed(!blind); current.fellBelow(old, sigmas, threshold) {
+		found = append(found, fmt.Sprintf("%s of the requests that were due completed, against %s before",
+			share(current.share()), share(old.share())))
 	}
 	isNew := func(fault func(*saved.Run) bool) bool {
 		return slices.ContainsFunc(p.after, fault) && !slices.ContainsFunc(p.before, fault)
@@ -34,6 +28,20 @@ func (p *point) shortfalls(threshold float64) (found []string) {
 	}
 	if isNew(endedInSilence) {
 		found = append(found, "the server stopped answering before the run ended")
+	}
+	return found
+}
+
+// groupShortfalls does the same for each class, stage, URL and turn, since a small one can die unseen in the whole.
+func (p *point) groupShortfalls(threshold float64) (found []string) {
+	const sigmas, healthy, leastDead = 4.5, 0.9, 3 // a point has many groups, and their counts are small
+	for _, g := range p.before[0].Groups {
+		old, current := p.before.parts(g, 0).completed(true), p.after.parts(g, 0).completed(true)
+		died := old.share() >= healthy && current.done == 0 && min(old.due, current.due) >= leastDead
+		if died || current.fellBelow(old, sigmas, threshold) {
+			found = append(found, fmt.Sprintf("in %s %s, %.0f of %.0f completed, against %.0f of %.0f before",
+				g.Kind, g.Name, current.done, current.due, old.done, old.due))
+		}
 	}
 	return found
 }
@@ -60,20 +68,32 @@ func (p *point) longerWait(threshold float64) []string {
 		display.Number(current), display.Number(old))}
 }
 
-// completed returns how many of a group's requests completed, and how many should have.
-func (g group) completed(withDropped bool) (done, due float64) {
+// A tally is how many requests completed, and how many should have.
+type tally struct{ done, due float64 }
+
+func (t tally) share() float64 { return t.done / t.due }
+
+// fellBelow reports whether a smaller share completed, by so many standard errors and by enough to matter.
+func (t tally) fellBelow(old tally, sigmas, threshold float64) bool {
+	const ofThreshold = 0.2
+	both := (old.done + t.done) / (old.due + t.due)
+	chance := sigmas * math.Sqrt(both*(1-both)*(1/old.due+1/t.due))
+	return min(old.due, t.due) > 0 && old.share()-t.share() > max(chance, ofThreshold*threshold)
+}
+
+func (g group) completed(withDropped bool) (t tally) {
 	for _, r := range g {
 		cancelled := r.Cancelled
 		if r.Pace.Rate == 0 { // a closed loop's end cuts off one wave, however well the server does
 			cancelled = max(cancelled-r.Pace.Concurrency, 0)
 		}
-		done += float64(r.Completed)
-		due += float64(r.Completed + r.Failed + cancelled)
+		t.done += float64(r.Completed)
+		t.due += float64(r.Completed + r.Failed + cancelled)
 		if withDropped {
-			due += float64(r.Dropped)
+			t.due += float64(r.Dropped)
 		}
 	}
-	return done, due
+	return t
 }
 
 func fellBehindUnseen(r *saved.Run) bool {

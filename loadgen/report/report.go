@@ -45,7 +45,7 @@ func Write(out string, paths ...string) error {
 	if !slices.Contains([]string{".html", ".htm", ".csv"}, extension) {
 		return fmt.Errorf("cannot write a report to %q: give a name that ends in .html or .csv", out)
 	}
-	runs, err := saved.Load(paths...)
+	runs, err := saved.Load(paths)
 	if err != nil {
 		return err
 	}
