@@ -10,6 +10,7 @@ import (
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
 	"github.com/goloadgen/go-loadgen/internal/cli/option"
 	"github.com/goloadgen/go-loadgen/internal/text/display"
+	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/sweep"
 )
 
@@ -75,15 +76,15 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	}
 	points.writeReport(cmd.ErrOrStderr())
 	fmt.Fprint(cmd.OutOrStdout(), answer.Text())
-	slo := cmp.Or(answer.SLO, "the classes' SLOs")
 	switch {
-	case err != nil:
+	case errors.Is(err, sweep.ErrDown) || errors.Is(err, loadgen.ErrInterrupted):
 		return console.Failuref("the search stopped early; the same command resumes it: %w", err)
-	case len(points.Rates) > 0 && answer.BestRate == nil:
-		return console.Failuref("not even rate %g meets %s: it is limited by %s",
-			answer.Range[0], slo, display.Printable(answer.LimitedBy))
-	case len(points.Rates) == 0 && answer.Best == nil:
-		return console.Failuref("not even concurrency %.0f meets %s", answer.Range[0], slo)
+	case err != nil:
+		return console.Failuref("the search stopped early: %w", err)
+	case answer.Best == nil && answer.BestRate == nil:
+		return console.Failuref("not even %s %s meets %s: it is limited by %s",
+			cmp.Or(display.OnlyIf(len(points.Rates) > 0, "rate"), "concurrency"), display.Decimal(answer.Range[0]),
+			cmp.Or(display.OnlyIf(answer.SLO == "", "the classes' SLOs"), "the SLO"), display.Printable(answer.LimitedBy))
 	}
 	return nil
 }

@@ -178,8 +178,12 @@ func (a *Answer) conclusions(best Trial) (lines []string) {
 		say("One replica sustains %s %s (%s requests and %s a second).", display.Decimal(best.Rate), unit,
 			display.Number(best.Result.RequestThroughput()), tokensPerSecond(best.Result))
 		say("%s", a.certainty(bounded))
+		if best.Unclear {
+			say("The verdict at %s is unclear, so a longer run may miss there.", best.loadName())
+		}
 	case bounded:
-		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, cmp.Or(a.SLO, a.LimitedBy))
+		missed := display.OnlyIf(strings.Contains(a.SLO, a.LimitedBy), a.SLO) // its clauses may all have held
+		say("Best concurrency: %d (%d does not meet %s)", best.Concurrency, failing.Concurrency, cmp.Or(missed, "the SLO"))
 	default:
 		say("Best concurrency: %d, the top of the range; the limit may be higher", best.Concurrency)
 	}

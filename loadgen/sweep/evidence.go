@@ -2,6 +2,7 @@ package sweep
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -47,6 +48,8 @@ type verdict struct {
 	// limit names what was judged, and strain is how near it is to giving way, which it does at 1.
 	limit  string
 	strain float64
+	// unasked names a class whose SLO missed only because the class drew no request.
+	unasked string
 }
 
 func (v verdict) clearMiss() bool { return v.clear && !v.met }
@@ -71,6 +74,30 @@ func lighterLoad(res *loadgen.Result) string {
 	return ""
 }
 
+// noEvidence says why a verdict that will not be measured again must not move the search, if it must not.
+func noEvidence(o Outcome, v verdict) string {
+	const remedy = "give more Config.Requests or a longer Config.Duration, and Config.Overwrite"
+	if v.unasked != "" {
+		return fmt.Sprintf("class %s had no request, so its SLO could not be judged: %s", v.unasked, remedy)
+	}
+	if cause := lighterLoad(o.Result); !v.met || cause != "" || !o.byRate {
+		return display.OnlyIf(v.met, cause)
+	}
+	// A burst that is over before the server has seen its first requests out is served at any rate.
+	const leastReplies = 2
+	arriving := float64(o.Config.Requests) / o.Config.Rate
+	if limit := o.Config.Duration.Seconds(); arriving == 0 || limit > 0 && limit < arriving {
+		arriving = limit
+	}
+	reply := o.Result.E2EL.Mean() / 1e9
+	for _, class := range o.Result.Groups["class"] {
+		reply = max(reply, class.E2EL.Mean()/1e9)
+	}
+	return display.OnlyIf(arriving < leastReplies*reply, fmt.Sprintf(
+		"requests arrived for %s s and a reply took %s s, too short a run to show that the server keeps up: %s",
+		display.Number(arriving), display.Number(reply), remedy))
+}
+
 func sloVerdicts(res *loadgen.Result, slo string, margin float64) (all []verdict) {
 	for _, c := range saved.Clauses(res, slo) {
 		all = append(all, clauseVerdict(res, c, margin))
@@ -79,7 +106,11 @@ func sloVerdicts(res *loadgen.Result, slo string, margin float64) (all []verdict
 }
 
 func runVerdict(res *loadgen.Result, mayFail bool) verdict {
-	if res.Failed > 0 && (!mayFail || !res.Valid()) {
+	failed := res.Failed
+	if res.Settings.AllowOverflow { // a conversation outgrows the context at any load
+		failed -= res.Errors[loadgen.KindContextOverflow].Count
+	}
+	if failed > 0 && (!mayFail || !res.Valid()) {
 		return verdict{clear: true, limit: limitFailures, strain: math.Inf(1)}
 	}
 	return verdict{met: res.Valid(), clear: true, limit: limitValidity}
@@ -91,7 +122,9 @@ func combine(all []verdict) verdict {
 	if len(missed) == 0 {
 		return verdict{met: true, clear: !slices.ContainsFunc(all, func(v verdict) bool { return !v.clear })}
 	}
-	worst := slices.MaxFunc(missed, func(a, b verdict) int { return cmp.Compare(a.strain, b.strain) })
+	worst := slices.MaxFunc(missed, func(a, b verdict) int {
+		return cmp.Or(cmp.Compare(b.unasked, a.unasked), cmp.Compare(a.strain, b.strain)) // any real miss comes first
+	})
 	worst.clear = slices.ContainsFunc(missed, verdict.clearMiss)
 	return worst
 }
@@ -108,6 +141,10 @@ func hasFailed(soFar *loadgen.Result, slo string) bool {
 func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdict {
 	v := verdict{limit: c.Text + forClass(c), clear: true}
 	part := cmp.Or(res.Groups["class"][c.Class], res)
+	if c.Class != "" && !c.Held && part.Completed+part.Failed+part.Cancelled+part.Dropped == 0 {
+		v.clear, v.unasked = false, c.Class
+		return v
+	}
 	if c.Value == nil || c.Reason != "" && res.Valid() && !res.Warned("overloaded") { // those two have their own verdicts
 		v.limit += " (" + c.Reason + ")"
 		v.clear = part.Completed > 0 // a rare class may yet appear
@@ -218,9 +255,11 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 	if t := &res.Timeline; t.SteadyTo.After(t.Start) && t.Width > 0 {
 		buckets = buckets[:min(int(t.SteadyTo.Sub(t.Start)/t.Width), len(buckets))]
 	}
+	arriving := cmp.Or(res.Timeline.SteadyTo, res.Start).Sub(res.Start)
 	took := batchMeans(buckets, wholeReplies)
 	if took == nil {
-		if v.met && margin > 0 && res.Completed > 2*leastJudged { // most were still open at the last arrival
+		mostlyOpen := margin > 0 && res.Completed > 2*leastJudged // at the last arrival
+		if v.met && (mostlyOpen || queuedLong(res, arriving)) {
 			v.met, v.limit = false, limitLength
 		}
 		return v
@@ -240,7 +279,6 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 		return v
 	}
 	// A server has not settled until it has seen many requests out, and conversations for longer still.
-	arriving := cmp.Or(res.Timeline.SteadyTo, res.Start).Sub(res.Start)
 	v.clear = v.met && arriving.Seconds() > batchCount*stat.Mean(took, nil) && 3*arriving > 2*res.Duration && swing < steadyBacklog
 	switch {
 	case margin == 0 || v.clear || !v.met:
@@ -250,4 +288,11 @@ func backlogVerdict(res *loadgen.Result, margin float64) verdict {
 		v.met, v.limit = false, limitLength
 	}
 	return v
+}
+
+// queuedLong judges a run that has too few requests for batches. A rate that is a fifth too high
+// makes the mean wait a tenth of the time for which requests arrived.
+func queuedLong(res *loadgen.Result, arriving time.Duration) bool {
+	queued := slices.ContainsFunc(res.Diagnosis, func(d loadgen.Diagnosis) bool { return d.Cause == loadgen.CauseQueueing })
+	return queued && 10*res.TTFT.Mean() > float64(arriving)
 }

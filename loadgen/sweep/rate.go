@@ -92,7 +92,7 @@ func (s searcher) tryRate(ctx context.Context, p Point, number int) (Outcome, ve
 	for {
 		outcome, err := s.measureTrial(ctx, p, number)
 		v, final := s.judge(outcome)
-		if err == nil && final && !v.met {
+		if err == nil && final && !v.met && v.unasked == "" {
 			s.Log(display.Printable("  it misses, for " + v.limit))
 		}
 		if err != nil || final {
@@ -150,10 +150,10 @@ func (s searcher) judge(o Outcome) (v verdict, final bool) {
 	}
 	v = combine(rateVerdicts(o.Result, s.SLO, margin))
 	if o.Result.Warned("ended_early") || errors.Is(o.Err, ErrDown) {
-		if v.met || v.limit == limitLength || v.limit == limitSwing {
+		if v.met || v.limit == limitLength || v.limit == limitSwing || v.unasked != "" {
 			v.limit = limitBacklog // cutting a run off can hide it
 		}
-		v.met, v.clear = false, true
+		v.met, v.clear, v.unasked = false, true, ""
 	}
 	return v, v.clear || !s.openEnded() || o.Config.Requests >= s.longest(o.load())
 }

@@ -18,12 +18,26 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
+	"github.com/goloadgen/go-loadgen/metrics"
 )
 
 func (b *bench) rates(rates ...float64) Config {
 	cfg := b.grid()
 	cfg.Rates = rates
+	cfg.Measure = func(ctx context.Context, run loadgen.Config) (*loadgen.Result, error) {
+		res, err := b.opts.Measure(ctx, run)
+		if res != nil { // these runs are so short that a busy machine would make them no evidence
+			res.E2EL, res.Diagnosis = lasting(b.reply), nil
+		}
+		return res, err
+	}
 	return cfg
+}
+
+func lasting(latency time.Duration) *metrics.Histogram[time.Duration] {
+	h := new(metrics.Histogram[time.Duration])
+	h.Record(max(latency, time.Microsecond))
+	return h
 }
 
 // overloadAbove marks the results of higher rates as the engine would.

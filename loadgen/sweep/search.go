@@ -126,8 +126,8 @@ func (s searcher) next(answer *Answer) (Point, bool) {
 
 // record adds a trial, and notes in its result what the peak would need at its load, for readers of the folder.
 func (s searcher) record(answer *Answer, o Outcome, v verdict) error {
-	if cause := lighterLoad(o.Result); v.met && cause != "" {
-		return fmt.Errorf("%s met the SLO, but that says nothing of the limit: %s", o.loadName(), cause)
+	if cause := noEvidence(o, v); cause != "" {
+		return fmt.Errorf("%s says nothing of the limit: %s", o.loadName(), display.Printable(cause))
 	}
 	answer.add(o, v)
 	if s.Peak == 0 && !gjson.GetBytes(o.Result.Findings, "capacity").Exists() {

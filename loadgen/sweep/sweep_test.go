@@ -40,6 +40,7 @@ type bench struct {
 	runs []loadgen.Config
 	// tamper, if set, sees each run's result and may replace its error.
 	tamper func(*loadgen.Result) error
+	reply  time.Duration // the E2EL that runs by rate are given
 }
 
 func newBench(t *testing.T) *bench {
