@@ -10,7 +10,7 @@ import (
 const minCutPatience = 32
 
 // A cutCheck fails the streams that a gateway closed in good order when the server behind it had
-// gone: short ones with no finish reason and no usage. Some servers never give either, so such
+// gone: short ones with no finish reason and no final usage. Some servers never give either, so such
 // records wait until the server has shown that it does, or until enough have that it does not.
 type cutCheck struct {
 	mu      sync.Mutex
@@ -39,7 +39,7 @@ func (c *cutCheck) admit(record *Record, patience int) (settled []Record, waits 
 		c.sources[key] = source
 	}
 	switch {
-	case record.FinishReason != "" || record.stream.countedOutput:
+	case record.FinishReason != "" || record.stream.countedOutput && !record.stream.runningUsage:
 		source.given = true
 		for i := range source.waiting {
 			source.waiting[i].failAsCut()

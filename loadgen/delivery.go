@@ -19,14 +19,26 @@ func (r *Record) tpot(text wire.TextSizes) time.Duration {
 	from, tokens := r.TTFT, r.OutputTokens
 	// Reasoning that was hidden or only summarised was made before the first event, or at unknown
 	// times. If there are too many events for the answer alone, it came as answer text.
-	if answer := tokens - r.stream.reasoningTokens; text.Reasoning < r.stream.reasoningTokens && (text.Reasoning > 0 || r.Chunks <= answer+2) {
+	switch answer := tokens - r.stream.reasoningTokens; {
+	case r.withheldReasoning(text) && (text.Reasoning > 0 || r.Chunks <= answer+2):
 		from, tokens = cmp.Or(r.FirstAnswer, r.E2EL), answer
+	case r.stream.reasoningTokens == 0 && text.Sealed > 0 && text.Reasoning == 0 && r.Chunks < tokens*3/4:
+		return 0 // nothing tells how many of the tokens were hidden
 	}
 	steps := time.Duration(tokens/r.stream.choices - 1)
 	if steps <= 0 || from == r.E2EL && from > r.TTFT || r.Chunks == 1 && (r.E2EL-from)/steps < time.Millisecond {
 		return 0
 	}
 	return max((r.E2EL-from)/steps, 1)
+}
+
+// withheldReasoning reports whether the stream had far less reasoning than the server counted: under
+// a byte a token or, unless nearly every token had an event, two thirds of the answer's bytes a token.
+func (r *Record) withheldReasoning(text wire.TextSizes) bool {
+	reasoning := r.stream.reasoningTokens
+	answer := r.OutputTokens - reasoning
+	thin := answer >= manyAtOnce && 3*text.Reasoning*answer < 2*(text.All-text.Reasoning)*reasoning
+	return text.Reasoning < reasoning || thin && r.Chunks < r.OutputTokens*9/10
 }
 
 // wasHeldBack reports whether a completed stream's tokens came in lumps, later than they were made.

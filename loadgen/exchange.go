@@ -153,7 +153,7 @@ func (x *exchange) fillRecord() {
 		firstToken: since(reply.FirstToken), firstAnswer: since(reply.FirstAnswer), gaps: reply.CopyGaps(),
 		firstEventTokens: reply.FirstEventTokens, reasoningTokens: max(reply.Usage.Reasoning, 0),
 		countedInput: reply.Usage.Prompt > 0, countedOutput: reply.Usage.Completion > 0,
-		countedCached: reply.Usage.Cached >= 0, choices: max(reply.Choices, 1), usageFault: reply.UsageFault,
+		countedCached: reply.Usage.Cached >= 0, choices: max(reply.Choices, 1), usageFault: reply.UsageFault, runningUsage: reply.RunningUsage,
 	}
 	r.Reply = newReply(x.decoder.Kept())
 	x.fillCounts()

@@ -85,6 +85,7 @@ type streamDetails struct {
 
 	firstEventTokens, reasoningTokens int
 	choices                           int    // at least 1
+	runningUsage                      bool   // its count of output came with its last token
 	heldBack                          bool   // its tokens came in lumps
 	usageFault                        string // describes a count that cannot be true
 	// The server gave these counts itself.

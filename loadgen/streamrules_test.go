@@ -180,16 +180,19 @@ func TestAShortReplyWithNoEndingFailsIfOthersHaveOne(t *testing.T) {
 	t.Parallel()
 	four := play{oneToken}.times(4)
 	whole, cut, bare := play{four, sseEnd(4, "length")}, play{oneToken, sseDone}, play{four, sseDone}
+	const counting = `data: {"choices":[{"text":"a"}],"usage":{"completion_tokens":1}}` + "\n\n"
 	for name, c := range map[string]struct {
 		replies []play
 		failed  int
 	}{
-		"cut after a whole one":    {[]play{whole, cut, whole, cut}, 2},
-		"cut before a whole one":   {[]play{cut, cut, cut, whole}, 3},
-		"as long as asked":         {[]play{whole, bare}, 0},
-		"short, with a reason":     {[]play{whole, {oneToken, sseChoice(`"finish_reason":"stop"`), sseDone}}, 0},
-		"a server that gives none": {slices.Repeat([]play{cut, cut, bare}, 20), 0},
-		"a short run on it":        {[]play{cut, cut}, 0},
+		"cut after a whole one":     {[]play{whole, cut, whole, cut}, 2},
+		"cut before a whole one":    {[]play{cut, cut, cut, whole}, 3},
+		"cut, with a running count": {[]play{whole, {counting, sseDone}}, 1},
+		"short, with a last count":  {[]play{whole, {counting, `data: {"usage":{"completion_tokens":1}}` + "\n\n", sseDone}}, 0},
+		"as long as asked":          {[]play{whole, bare}, 0},
+		"short, with a reason":      {[]play{whole, {oneToken, sseChoice(`"finish_reason":"stop"`), sseDone}}, 0},
+		"a server that gives none":  {slices.Repeat([]play{cut, cut, bare}, 20), 0},
+		"a short run on it":         {[]play{cut, cut}, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cfg, _ := playing(t, loadgen.Request{OutputTokens: 4}, c.replies...)
@@ -201,6 +204,27 @@ func TestAShortReplyWithNoEndingFailsIfOthersHaveOne(t *testing.T) {
 				t.Errorf("failed and completed, in the result and the records, and TTFTs: got %v, want %v", got, want)
 			}
 		})
+	}
+}
+
+func TestReasoningThatIsWithheldIsLeftOutOfTPOT(t *testing.T) {
+	t.Parallel()
+	answer := paced(sseDelta(`"content":" word"`), 20, ms)
+	summary := play{sseDelta(`"reasoning":" brief"`)}.times(20)
+	_, r := playOne(t, 100, play{summary, 20 * ms, answer, sseEnd(100, "length", `"reasoning_tokens":80`)})
+	if want := (r.E2EL - r.FirstAnswer) / 19; r.TPOT != want {
+		t.Errorf("with a summary, TPOT is %v, and the answer's is %v", r.TPOT, want)
+	}
+
+	event := func(kind, members string) string { return `data: {"type":"` + kind + `"` + members + "}\n\n" }
+	for tokens, known := range map[int]bool{100: false, 21: true} {
+		_, r := playOne(t, tokens, play{
+			event("content_block_delta", `,"delta":{"signature":"c2VhbGVk"}`), paced(event("content_block_delta", `,"delta":{"text":" word"}`), 20, ms),
+			event("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":"max_tokens"},"usage":{"output_tokens":%d}`, tokens)), event("message_stop", ""),
+		}, func(cfg *loadgen.Config) { cfg.API = loadgen.Messages })
+		if !r.OK() || (r.TPOT > 0) != known {
+			t.Errorf("with sealed thinking among %d tokens, TPOT is %v: %s", tokens, r.TPOT, r.Message)
+		}
 	}
 }
 

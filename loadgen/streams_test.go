@@ -60,6 +60,7 @@ func playing(t *testing.T, req loadgen.Request, plays ...play) (loadgen.Config, 
 	}
 	mux.HandleFunc("POST /v1/completions", answer)
 	mux.HandleFunc("POST /v1/chat/completions", answer)
+	mux.HandleFunc("POST /v1/messages", answer)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 
@@ -88,6 +89,13 @@ func TestKeptReplies(t *testing.T) {
 		"reasoning under two names": {
 			reply: play{play{sseDelta(`"reasoning":"h","reasoning_content":"h"`)}.times(2), sseDelta(`"content":"a"`), sseEnd(3, "stop")},
 			want:  `{"reply":"a","reasoning":"hh"}`,
+		},
+		"text that is repeated beside its delta": {
+			reply: play{
+				sseChoice(`"text":"a","delta":{"content":"a"}`), sseChoice(`"message":{"content":"ab"},"delta":{"content":"b"}`),
+				sseChoice(`"delta":{},"message":{"content":"ab"}`), sseEnd(2, "stop"),
+			},
+			want: `{"reply":"ab"}`,
 		},
 		"tool calls": {
 			reply: play{

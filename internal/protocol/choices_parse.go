@@ -73,7 +73,8 @@ func (e *completion) parseChoice(s *jsonScanner) {
 	if kept != nil && choiceIndex(*s) != 0 {
 		e.kept, e.mixed = nil, true
 	}
-	index, finishes := 0, false
+	index, finishes, texts, hasDelta := 0, false, e.texts, false
+	var text, message jsonScanner // some gateways repeat the delta in these
 	for key := range s.members {
 		e.hasChoice = true
 		switch string(key) {
@@ -82,8 +83,11 @@ func (e *completion) parseChoice(s *jsonScanner) {
 		case "usage": // Moonshot
 			e.readUsage(s)
 		case "text":
-			e.parseContent(s)
-		case "delta", "message":
+			text.in = s.skip()
+		case "message":
+			message.in = s.skip()
+		case "delta":
+			hasDelta = s.peek() == '{'
 			e.parseDelta(s)
 		case "finish_reason":
 			reason := s.text()
@@ -106,6 +110,13 @@ func (e *completion) parseChoice(s *jsonScanner) {
 			s.skip()
 		}
 	}
+	if message.in != nil && !hasDelta {
+		e.parseDelta(&message)
+	}
+	if text.in != nil && e.texts == texts {
+		e.parseContent(&text)
+	}
+	s.bad = s.bad || message.bad || text.bad
 	if finishes {
 		e.finished |= 1 << (index % 64)
 	}

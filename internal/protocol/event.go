@@ -127,6 +127,10 @@ func (d *Decoder) addToReport(e *event) {
 	d.finished |= e.finished
 	r.Text.All += e.sizes.All
 	r.Text.Reasoning += e.sizes.Reasoning
+	r.Text.Sealed += e.sizes.Sealed
+	if e.usage.Completion >= 0 {
+		r.RunningUsage = e.answer || e.reasoning
+	}
 	if e.finish != nil && !gaveUp(r.FinishReason) {
 		r.FinishReason = finishReason(e.finish)
 	}

@@ -136,6 +136,8 @@ func (e *event) readBlock(s *jsonScanner, index int) {
 		case "thinking":
 			e.addText(reasoningText, s.skip())
 			e.blank = true
+		case "signature", "data":
+			e.sizes.Sealed += len(unquoted(s.skip()))
 		case "id":
 			id = s.skip()
 		case "name":

@@ -49,12 +49,13 @@ type Report struct {
 	FinishReason     string
 	Choices          int    // how many had a finish reason
 	UsageFault       string // describes counts that cannot be true
+	RunningUsage     bool   // the last count of output came with a token, so it does not show that the reply ended
 	Text             TextSizes
 }
 
 // TextSizes are the bytes of generated text, as JSON spells them: in all, in the first token event,
-// and of reasoning.
-type TextSizes struct{ All, First, Reasoning int }
+// of reasoning, and of the signatures and ciphertext that stand for reasoning.
+type TextSizes struct{ All, First, Reasoning, Sealed int }
 
 // A Reply is what became of a request. Its times carry a monotonic reading, and are zero
 // when absent. Start and End are always there.
