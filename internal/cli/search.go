@@ -82,8 +82,12 @@ func runSearch(cmd *cobra.Command, points *pointFlags) error {
 	case err != nil:
 		return console.Failuref("the search stopped early: %w", err)
 	case answer.Best == nil && answer.BestRate == nil:
-		return console.Failuref("not even %s %s meets %s: it is limited by %s",
-			cmp.Or(display.OnlyIf(len(points.Rates) > 0, "rate"), "concurrency"), display.Decimal(answer.Range[0]),
+		kind := cmp.Or(display.OnlyIf(len(points.Rates) > 0, "rate"), "concurrency")
+		none := "no " + kind + " that was tried" // a floor on throughput sends a search upward
+		if last := answer.Trials[len(answer.Trials)-1]; cmp.Or(last.Rate, float64(last.Concurrency)) == answer.Range[0] {
+			none = "not even " + kind + " " + display.Decimal(answer.Range[0])
+		}
+		return console.Failuref("%s meets %s: it is limited by %s", none,
 			cmp.Or(display.OnlyIf(answer.SLO == "", "the classes' SLOs"), "the SLO"), display.Printable(answer.LimitedBy))
 	}
 	return nil

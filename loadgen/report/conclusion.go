@@ -62,7 +62,7 @@ func throughput(r *saved.Run) float64 {
 func conclude(runs []*saved.Run, judged map[*saved.Run]judgement) *conclusion {
 	best, missing := bestOf(runs, judged)
 	shown := cmp.Or(best, missing, runs[0])
-	c := &conclusion{Headline: headline(shown, judged[shown].verdict, len(runs) == 1), best: best}
+	c := &conclusion{Headline: headline(shown, judged[shown].verdict, runs), best: best}
 	figures := figuresOf(shown)
 	if !shown.Valid() {
 		clear(figures)
@@ -90,8 +90,8 @@ func conclude(runs []*saved.Run, judged map[*saved.Run]judgement) *conclusion {
 	return c
 }
 
-func headline(r *saved.Run, verdict string, alone bool) string {
-	switch {
+func headline(r *saved.Run, verdict string, all []*saved.Run) string {
+	switch alone := len(all) == 1; {
 	case alone && !r.Valid():
 		return "The run is invalid, so its figures must not be used"
 	case alone && verdict != "":
@@ -102,6 +102,8 @@ func headline(r *saved.Run, verdict string, alone bool) string {
 		return "The server gave " + display.Number(r.Figures["output_throughput"]) + " output tokens/s"
 	case verdict == meets:
 		return "The best point within the SLO is " + r.Pace.String()
+	case verdict == misses && r.Pace != all[0].Pace:
+		return "No point meets the SLO, up to " + r.Pace.String()
 	case verdict == misses:
 		return "The SLO is missed even at the lowest load, " + r.Pace.String()
 	case r.Valid():
@@ -110,7 +112,7 @@ func headline(r *saved.Run, verdict string, alone bool) string {
 	return "No result is valid"
 }
 
-// bestOf returns the best valid run, and the first that missed the SLO. With an SLO,
+// bestOf returns the best valid run, and the first that was too much for the SLO. With an SLO,
 // the best is at the highest load below that. Of repeats it is the middle one, not the luckiest.
 func bestOf(runs []*saved.Run, judged map[*saved.Run]judgement) (best, missing *saved.Run) {
 	for _, counts := range []func(*saved.Run) bool{
@@ -121,19 +123,23 @@ func bestOf(runs []*saved.Run, judged map[*saved.Run]judgement) (best, missing *
 		counted := slices.DeleteFunc(slices.Clone(runs), func(r *saved.Run) bool { return !counts(r) })
 		for _, repeats := range saved.GroupBy(counted, func(r *saved.Run) saved.Pace { return r.Pace }) {
 			if i := slices.IndexFunc(repeats, func(r *saved.Run) bool { return judged[r].verdict == misses }); i >= 0 {
-				return best, repeats[i]
+				if missing = repeats[i]; best == nil && tooLight(missing) {
+					continue
+				}
+				return best, missing
 			}
+			missing = nil
 			slices.SortFunc(repeats, func(a, b *saved.Run) int { return cmp.Compare(throughput(a), throughput(b)) })
 			middle := repeats[(len(repeats)-1)/2]
 			if best == nil || judged[middle].verdict == meets || throughput(middle) > throughput(best) {
 				best = middle
 			}
 		}
-		if best != nil {
+		if best != nil || missing != nil {
 			break
 		}
 	}
-	return best, nil
+	return best, missing
 }
 
 // phrases words those figures that are known. Its arguments are a figure's name and its format, in turn.
@@ -152,7 +158,7 @@ func joinClauses(clauses []loadgen.Clause) string { return strings.Join(display.
 // limit says what gave way at the first point that missed the SLO.
 func limit(r *saved.Run, search gjson.Result) string {
 	if r == nil {
-		return "no point missed the SLO, so the limit may be higher"
+		return "no higher load missed the SLO, so the limit may be higher"
 	}
 	why := "the run is invalid"
 	if r.Valid() {

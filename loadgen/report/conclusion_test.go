@@ -65,6 +65,10 @@ func TestConclusion(t *testing.T) {
 		"no objective":      {[]string{judgedBy("")}, []string{"Throughput is highest at 20 req/s"}},
 		"every point meets": {[]string{judgedBy("p99_ttft<=1h")}, []string{"SLO is 80 req/s", "may be higher", "needs 299 samples"}},
 		"none does":         {[]string{judgedBy("p99_ttft<=1ns")}, []string{"missed even at the lowest load, 10 req/s"}},
+		"a floor that the lowest load misses": {
+			[]string{judgedBy("output_throughput>=7000,p99_ttft<=100ms")}, []string{"SLO is 20 req/s", "Limit at 40"},
+		},
+		"a floor that every load misses": {[]string{judgedBy("output_throughput>=1e9")}, []string{"No point meets the SLO, up to 80 req/s"}},
 		"a pass above a miss does not count": {
 			[]string{at(80, func(r *loadgen.Result) { r.SLO[0].Held = true })}, []string{"SLO is 20 req/s"},
 		},
@@ -111,5 +115,19 @@ func TestCSVOfRates(t *testing.T) {
 		if got := rows[3][slices.Index(rows[0], column)]; got != want {
 			t.Errorf("%s is %q, want %q", column, got, want)
 		}
+	}
+}
+
+func TestOnlyTheLatestSearchGivesReplicas(t *testing.T) {
+	dir := rateSweep(t, func(r *loadgen.Result) { r.Findings = []byte(`{"capacity": {"peak": 95, "replicas": 10}}`) })
+	fixture.Save(t, dir, "search.json", `{"points": [{"file": "20.json", "meets": true}]}`)
+	_, table := write(t, "points.csv", dir)
+	rows, err := csv.NewReader(strings.NewReader(table)).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	column := slices.Index(rows[0], "replicas")
+	if _, page := write(t, "report.html", dir); rows[1][column] != "" || rows[2][column] != "10" || strings.Count(page, `"replicas":`) != 1 {
+		t.Errorf("the page has %d counts of replicas, and the table is\n%s", strings.Count(page, `"replicas":`), table)
 	}
 }

@@ -1,7 +1,9 @@
 package report
 
 import (
+	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -37,7 +39,13 @@ func judge(runs []*saved.Run) map[*saved.Run]judgement {
 			trials[trial.Get("file").Str] = trial
 		}
 		for _, r := range folder {
-			switch trial := trials[filepath.Base(r.Path)]; {
+			trial := trials[filepath.Base(r.Path)]
+			if search.Exists() && !trial.Exists() { // these are an earlier search's, for its own peak and SLO
+				maps.DeleteFunc(r.Figures, func(name string, _ float64) bool {
+					return name == "replicas" || name == "gpus_needed" || name == "peak"
+				})
+			}
+			switch {
 			case trial.Exists():
 				r.Check(search.Get("objective").Str)
 				all[r] = judgement{verdictOf(trial.Get("meets").Bool()), trial.Get("unclear").Bool(), search}
@@ -55,4 +63,12 @@ func verdictOf(met bool) string {
 		return meets
 	}
 	return misses
+}
+
+var floorOnLoad = regexp.MustCompile(`(put|_second)\s*>|(cost|joules)_per_\w+\s*<`)
+
+// tooLight reports whether a run missed only clauses that a light load misses by nature.
+func tooLight(r *saved.Run) bool {
+	missed := slices.DeleteFunc(slices.Clone(r.SLO), func(c loadgen.Clause) bool { return c.Held })
+	return r.Valid() && len(missed) > 0 && !slices.ContainsFunc(missed, func(c loadgen.Clause) bool { return !floorOnLoad.MatchString(c.Text) })
 }

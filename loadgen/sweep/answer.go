@@ -21,7 +21,7 @@ type Answer struct {
 	// Complete is false if the search stopped early, so that the best is only a lower bound.
 	Complete bool `json:"complete"`
 
-	// Best is nil if no point met the SLO, and LowestFailing if every point did.
+	// Best is nil if no point met the SLO, and LowestFailing if none was too much load.
 	// A search by rate leaves both nil, and sets the next two in the same way.
 	Best              *int     `json:"best_concurrency"`
 	LowestFailing     *int     `json:"lowest_failing_concurrency"`
@@ -61,7 +61,7 @@ type Trial struct {
 	Unclear bool   `json:"unclear,omitzero"`
 	File    string `json:"file"`
 
-	limit string // what it missed
+	verdict verdict
 }
 
 // replicas returns how many carry a peak if each takes the point's load.
@@ -73,7 +73,7 @@ func (p Point) replicas(peak float64) int64 {
 // add takes a trial, in place of any earlier one at its load, and works the answer out again.
 func (a *Answer) add(o Outcome, v verdict) {
 	trials := slices.DeleteFunc(a.Trials, func(t Trial) bool { return t.Name == o.Name })
-	trials = append(trials, Trial{o, o.Config.Concurrency, o.Config.Rate, v.met, o.byRate && !v.clear, o.Name + ".json", v.limit})
+	trials = append(trials, Trial{o, o.Config.Concurrency, o.Config.Rate, v.met, o.byRate && !v.clear, o.Name + ".json", v})
 	*a = Answer{
 		Format: a.Format, SLO: a.SLO, Range: a.Range, Tolerance: a.Tolerance, Peak: a.Peak, Trials: trials,
 		Simulated: a.Simulated || o.Result.Warned("simulated"),
@@ -91,7 +91,10 @@ func (a *Answer) add(o Outcome, v verdict) {
 	}
 	if failing, found := a.nearest(false); found {
 		a.LowestFailing, a.LowestFailingRate = failing.loadByKind()
-		a.LimitedBy = failing.limit
+		a.LimitedBy = failing.verdict.limit
+	}
+	if light, _ := a.byLoad(); light.verdict.light && a.Best == nil && a.BestRate == nil {
+		a.LimitedBy = light.verdict.limit
 	}
 	a.RateInterval = a.rateInterval()
 }
@@ -106,7 +109,8 @@ func (t Trial) loadByKind() (concurrency *int, rate *float64) {
 // rateInterval widens each pass and each clear miss by the luck that a run of its length may have had.
 func (a *Answer) rateInterval() (ends [2]*float64) {
 	best, _ := a.nearest(true)
-	for _, t := range a.Trials {
+	_, trials := a.byLoad()
+	for _, t := range trials {
 		luck := 1 + rateNoise/math.Sqrt(float64(max(t.Result.Completed, 1)))
 		switch low, high := display.ThreeDigits(t.Rate/luck), display.ThreeDigits(t.Rate*luck); {
 		case !t.byRate:
@@ -119,9 +123,18 @@ func (a *Answer) rateInterval() (ends [2]*float64) {
 	return ends
 }
 
-// nearest returns the lowest point that missed the SLO, or the highest below it that met it.
+// byLoad returns the trials in order, less the first few if they were too light for the SLO, and the last of those.
+func (a *Answer) byLoad() (light Trial, rest []Trial) {
+	rest = slices.SortedFunc(slices.Values(a.Trials), func(a, b Trial) int { return cmp.Compare(a.load(), b.load()) })
+	for len(rest) > 0 && rest[0].verdict.light {
+		light, rest = rest[0], rest[1:]
+	}
+	return light, rest
+}
+
+// nearest returns the lowest point that was too much for the SLO, or the highest below it that met it.
 func (a *Answer) nearest(met bool) (Trial, bool) {
-	sorted := slices.SortedFunc(slices.Values(a.Trials), func(a, b Trial) int { return cmp.Compare(a.load(), b.load()) })
+	_, sorted := a.byLoad()
 	at := slices.IndexFunc(sorted, func(t Trial) bool { return !t.Met })
 	if at < 0 {
 		at = len(sorted)

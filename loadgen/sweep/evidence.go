@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,10 +47,12 @@ type verdict struct {
 	met   bool
 	clear bool // a longer run is unlikely to say otherwise
 	// limit names what was judged, and strain is how near it is to giving way, which it does at 1.
+	// It is negative for the misses below, so that any other comes first.
 	limit  string
 	strain float64
-	// unasked names a class whose SLO missed only because the class drew no request.
-	unasked string
+	// These are misses that do not show too much load.
+	unasked string // the class that drew no request
+	light   bool   // it missed a floor that more load may reach
 }
 
 func (v verdict) clearMiss() bool { return v.clear && !v.met }
@@ -122,10 +125,8 @@ func combine(all []verdict) verdict {
 	if len(missed) == 0 {
 		return verdict{met: true, clear: !slices.ContainsFunc(all, func(v verdict) bool { return !v.clear })}
 	}
-	worst := slices.MaxFunc(missed, func(a, b verdict) int {
-		return cmp.Or(cmp.Compare(b.unasked, a.unasked), cmp.Compare(a.strain, b.strain)) // any real miss comes first
-	})
-	worst.clear = slices.ContainsFunc(missed, verdict.clearMiss)
+	worst := slices.MaxFunc(missed, func(a, b verdict) int { return cmp.Compare(a.strain, b.strain) })
+	worst.clear = slices.ContainsFunc(missed, func(v verdict) bool { return v.clear && v.light == worst.light })
 	return worst
 }
 
@@ -138,11 +139,14 @@ func hasFailed(soFar *loadgen.Result, slo string) bool {
 	})
 }
 
+// floorOnLoad matches the clauses that a light load misses by nature.
+var floorOnLoad = regexp.MustCompile(`(put|_second)\s*>|(cost|joules)_per_\w+\s*<`)
+
 func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdict {
 	v := verdict{limit: c.Text + forClass(c), clear: true}
 	part := cmp.Or(res.Groups["class"][c.Class], res)
 	if c.Class != "" && !c.Held && part.Completed+part.Failed+part.Cancelled+part.Dropped == 0 {
-		v.clear, v.unasked = false, c.Class
+		v.clear, v.unasked, v.strain = false, c.Class, -2
 		return v
 	}
 	if c.Value == nil || c.Reason != "" && res.Valid() && !res.Warned("overloaded") { // those two have their own verdicts
@@ -157,9 +161,12 @@ func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdic
 	admitted := c.Held || c.Reason != ""
 	v.met = admitted && decided(margin)
 	v.clear = decided(clearMargin) && (c.Doubt == "" || !admitted)
-	if strings.Contains(c.Text, "<") {
+	switch good, _ := part.Figure("good_rate"); {
+	case floorOnLoad.MatchString(c.Text) && (c.Figure != "request_goodput" || good > 0.5): // overload lowers goodput too
+		v.light, v.strain = true, -1
+	case strings.Contains(c.Text, "<"):
 		v.strain = *c.Value / c.Limit
-	} else if c.Figure == "good_rate" {
+	case c.Figure == "good_rate":
 		v.strain = (1 - *c.Value) / (1 - c.Limit)
 	}
 	return v

@@ -95,3 +95,38 @@ func TestASearchExcusesTheOverflowsThatARunDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestAFloorOnThroughputSendsASearchUpward(t *testing.T) {
+	for _, c := range []struct {
+		floor, collapse int
+		best            string
+		limit           string
+	}{
+		{2000, 99, "30", limitFailures},
+		{100, 99, "30", limitFailures},
+		{500, 20, "20", "output_throughput>=500"},
+		{4000, 99, "none", "output_throughput>=4000"},
+	} {
+		b := newBench(t)
+		b.opts.SLO, b.cfg.Requests = fmt.Sprintf("output_throughput>=%d", c.floor), 1
+		b.tamper = func(res *loadgen.Result) error { // 100 tokens a second for each stream, and failures above 30
+			streams := res.Settings.Concurrency
+			res.Duration, res.OutputTokens = time.Second, int64(100*streams)
+			if streams > c.collapse {
+				res.OutputTokens = 1
+			}
+			if streams > 30 {
+				res.Failed = 1
+			}
+			return nil
+		}
+		answer, err := Search(t.Context(), b.grid(1, 64))
+		best := "none"
+		if answer.Best != nil {
+			best = fmt.Sprint(*answer.Best)
+		}
+		if err != nil || best != c.best || answer.LimitedBy != c.limit {
+			t.Errorf("%+v: %s, limited by %s: %v\n%s", c, best, answer.LimitedBy, err, answer.Text())
+		}
+	}
+}

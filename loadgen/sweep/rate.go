@@ -150,10 +150,10 @@ func (s searcher) judge(o Outcome) (v verdict, final bool) {
 	}
 	v = combine(rateVerdicts(o.Result, s.SLO, margin))
 	if o.Result.Warned("ended_early") || errors.Is(o.Err, ErrDown) {
-		if v.met || v.limit == limitLength || v.limit == limitSwing || v.unasked != "" {
+		if v.met || v.limit == limitLength || v.limit == limitSwing || v.strain < 0 {
 			v.limit = limitBacklog // cutting a run off can hide it
 		}
-		v.met, v.clear, v.unasked = false, true, ""
+		v = verdict{clear: true, limit: v.limit}
 	}
 	return v, v.clear || !s.openEnded() || o.Config.Requests >= s.longest(o.load())
 }

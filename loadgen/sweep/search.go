@@ -20,8 +20,9 @@ import (
 
 // Search looks for the highest concurrency or rate that meets cfg.SLO, and each class's own,
 // with no failed request. A rate must also leave no growing backlog, and its run ends once it has
-// clearly failed. Search assumes that whatever fails at one load also fails above it. Points are
-// saved and reused as by [Run], and search.json is rewritten after each.
+// clearly failed. Search assumes that whatever fails at one load also fails above it, except a floor
+// on throughput or a cap on cost that no lower load has met. Points are saved and reused as by [Run],
+// and search.json is rewritten after each.
 //
 // It is no error if nothing meets the SLO: Best and BestRate are then nil. The answer is never nil, and
 // with an error it holds what was found until then.
@@ -109,7 +110,8 @@ func (s searcher) bisect(ctx context.Context, answer *Answer) error {
 func (s searcher) next(answer *Answer) (Point, bool) {
 	best, _ := answer.nearest(true)
 	failing, _ := answer.nearest(false)
-	known := bracket{s.lowest, s.highest, s.Tolerance, math.Round, best.load(), failing.load(), 0}
+	light, _ := answer.byLoad()
+	known := bracket{s.lowest, s.highest, s.Tolerance, math.Round, max(best.load(), light.load()), failing.load(), 0}
 	if s.byRate() {
 		known.round, known.reach = display.ThreeDigits, 2 // each step to a low rate takes minutes
 	}
