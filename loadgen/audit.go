@@ -27,7 +27,6 @@ type audit struct {
 	wrongInput, short, long     mismatch
 	extraEvents                 mismatch
 	cutInput                    mismatch
-	buffered, surelyBuffered    int
 	hung                        int
 	severalChoices              int
 	impossible                  int
@@ -96,12 +95,6 @@ func (a *audit) success(record *Record, j *job) {
 		a.impossible++
 		a.firstImpossible = cmp.Or(a.firstImpossible, stream.usageFault)
 	}
-	if stream.heldBack {
-		a.buffered++
-		if !record.mayHavePaused() {
-			a.surelyBuffered++
-		}
-	}
 	if stream.choices > 1 {
 		a.severalChoices++
 	}
@@ -137,9 +130,7 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn(a.impossible > 0, "usage_mismatch",
 		"%d of %d replies had token counts that cannot be true, such as %s: check the server's or the gateway's usage",
 		a.impossible, of, a.firstImpossible)
-	warn(a.surelyBuffered > of/4 || a.buffered >= max(2*of/3, 8), "buffered_stream",
-		"%d of %d streams were held back and arrived in lumps, so TTFT is too high and TPOT and ITL too low: turn off response buffering and set TCP_NODELAY in the server and any proxy",
-		a.buffered, of)
+	warnings = append(warnings, res.bufferedWarnings()...)
 	warn(a.severalChoices > 0, "several_choices",
 		"%d of %d replies had several choices: TPOT is that of one choice, but ITL mixes them and is too low", a.severalChoices, of)
 	warn(a.hung > res.due()/20, "streams_hung",
@@ -152,6 +143,29 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 	warn(known && hits-ideal > maxSurpriseHits, "prefix_cache_hit",
 		"the server found %.0f%% of the input in its prefix cache where the workload repeats %.0f%%, which flatters TTFT and throughput: send new prompts, as a new salt does, or flush the cache",
 		100*hits, 100*ideal)
+	return warnings
+}
+
+// bufferedWarnings judges the run and, if few of its streams were held back, each class and URL.
+// A few streams in a small one may have met a pause, unless they are all that it has.
+func (r *Result) bufferedWarnings() (warnings []Warning) {
+	warn := func(part *Result, key groupKey) bool {
+		held, surely, of := part.felt.HeldBack, part.felt.SurelyHeldBack, part.Completed
+		many := surely > of/4 && (part == r || surely >= min(of, 4)) || held >= max(2*of/3, 8)
+		if many {
+			warnings = append(warnings, Warning{"buffered_stream", fmt.Sprintf(
+				"%s%d of %d streams were held back and arrived in lumps, so TTFT is too high and TPOT and ITL too low: turn off response buffering and set TCP_NODELAY in the server and any proxy",
+				key.prefix(), held, of)})
+		}
+		return many
+	}
+	if !warn(r, groupKey{}) {
+		for _, kind := range []string{"class", "url"} {
+			for _, name := range r.GroupNames(kind) {
+				warn(r.Groups[kind][name], groupKey{kind, name})
+			}
+		}
+	}
 	return warnings
 }
 

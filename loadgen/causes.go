@@ -80,7 +80,7 @@ func (c *checkup) queueing() sign {
 		return signf(shareOf(wait, mean(c.E2EL)), "the server had a queue for most of the run%s", batch)
 	}
 	// A backlog in front of the client's own limit is not the server's queue.
-	backlog, found := queueProbes(c.Result)[0].find(&c.Timeline, c.Settings.Rate/float64(c.Settings.Shard.stride()))
+	backlog, found := queueProbes(&c.Timeline)[0].find(&c.Timeline, c.Settings.Rate/float64(c.Settings.Shard.stride()))
 	if found && c.Warned("overloaded") && mean(c.SlotWait) < mean(c.TTFT) && backlog.to > 4*c.noise() {
 		return signf(shareOf(mean(c.TTFT)-backlog.from, mean(c.E2EL)),
 			"requests came faster than they were served, and the wait for a first token rose from %v to %v", backlog.from, backlog.to)

@@ -57,7 +57,8 @@ func RunModel(cfg Config, serve func(arrivals []time.Duration) []ModelReply) *Re
 	}
 	res := book.result()
 	res.Timeline.SteadyTo = epoch.Add(min(arrivals[len(arrivals)-1], end))
-	res.Warnings = slices.Concat(warnings, overloadWarning(res, cfg.Rate))
+	res.queues.at(queueKey{}).Offered = cfg.Rate
+	res.Warnings = slices.Concat(warnings, res.overloadWarnings())
 	res.SLO, _ = res.Check(cfg.SLO)
 	return res
 }

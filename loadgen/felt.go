@@ -15,6 +15,19 @@ type feltSamples struct {
 	// Undecided counts the requests that were cut off while still inside the goodput limits.
 	// They are neither good nor bad.
 	Undecided int `json:"undecided,omitzero"`
+	// HeldBack counts the completed streams that came in lumps, and SurelyHeldBack those of them
+	// that no pause of the machine explains.
+	HeldBack       int `json:"held_back,omitzero"`
+	SurelyHeldBack int `json:"surely_held_back,omitzero"`
+}
+
+func (f *feltSamples) countHeldBack(record *Record) {
+	if record.stream.heldBack {
+		f.HeldBack++
+		if !record.mayHavePaused() {
+			f.SurelyHeldBack++
+		}
+	}
 }
 
 // feltLatencies are one request's, from when it was due. If it did not complete, they are how
@@ -32,6 +45,9 @@ func (r *Record) felt() feltLatencies {
 		tpot := r.TPOT
 		if r.stream.heldBack {
 			tpot = r.E2EL / time.Duration(r.OutputTokens) // the most that it can have been
+		}
+		if r.TTFT == 0 && r.Inputs == 0 { // the user of a whole reply sees nothing until its end
+			return feltLatencies{fromDue(r.E2EL), fromDue(r.E2EL), tpot, fromDue(r.E2EL)}
 		}
 		return feltLatencies{fromDue(r.TTFT), fromDue(r.FirstAnswer), tpot, fromDue(r.E2EL)}
 	}
@@ -109,4 +125,6 @@ func (r *Result) addFelt(other *Result) {
 	})
 	r.felt.Unfinished.addSamples(&other.felt.Unfinished)
 	r.felt.Undecided += other.felt.Undecided
+	r.felt.HeldBack += other.felt.HeldBack
+	r.felt.SurelyHeldBack += other.felt.SurelyHeldBack
 }

@@ -57,7 +57,7 @@ func findFigure(name string, felt bool) (figure, bool) {
 		if felt || saysFelt {
 			s = r.feltSample(latency)
 		}
-		return millis(statistic(s)), s.exact.Count() > 0
+		return millis(statistic(s)), r.latency(latency).Count() > 0
 	}}, true
 }
 

@@ -2,11 +2,14 @@ package loadgen
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // Turns after this one share a group.
@@ -14,6 +17,11 @@ const lastOwnTurn = 8
 
 // A groupKey names one group, such as {"class", "chat"}.
 type groupKey struct{ kind, name string }
+
+// prefix starts a warning that is about the group alone.
+func (k groupKey) prefix() string {
+	return display.OnlyIf(k.name != "", fmt.Sprintf("for %s %q, ", k.kind, k.name))
+}
 
 func (r *Record) groups() [4]groupKey {
 	var turn string
@@ -59,6 +67,7 @@ type books struct {
 // newBooks opens a ledger for each group that is known beforehand, so that one which gets no request shows.
 func newBooks(j *job) *books {
 	b := &books{ledger: newLedger(j.Goodput, time.Now()), groups: map[groupKey]*ledger{}}
+	b.noQueues = j.Rate == 0 && len(j.Stages) == 0
 	for _, class := range j.plan.Classes {
 		b.group(groupKey{"class", class.Name})
 	}
@@ -78,7 +87,7 @@ func (b *books) group(key groupKey) *ledger {
 	defer b.groupsMu.Unlock()
 	if b.groups[key] == nil {
 		b.groups[key] = newLedger(b.goodput, b.epoch)
-		b.groups[key].noTimeline = key.kind != "stage" // which is judged for overload
+		b.groups[key].noTimeline = true
 	}
 	return b.groups[key]
 }
@@ -132,6 +141,9 @@ func (r *Result) mergeGroups(shards []*Result) {
 				sum := r.group(groupKey{kind, name})
 				if part.due() > 0 {
 					end := latest(sum.Start.Add(sum.Duration), part.Start.Add(part.Duration))
+					if q := r.queues[queueKey{Stage: name}]; kind == "stage" && q != nil {
+						end = q.LastEnd // a shard has stretched the stage from its own first request
+					}
 					sum.Start = earliest(sum.Start, part.Start)
 					sum.Duration = end.Sub(sum.Start)
 				}
@@ -147,9 +159,12 @@ func (r *Result) finishGroups() {
 	maps.DeleteFunc(r.Groups, func(_ string, groups map[string]*Result) bool {
 		return len(groups) < 2 && r.Settings.Shard.Count == 0
 	})
+	if r.Settings.Shard.Count == 0 {
+		r.queues = nil
+	}
 	for kind, groups := range r.Groups {
 		for _, group := range groups {
-			group.Timeline, group.Client = Timeline{}, ClientStats{}
+			group.Client = ClientStats{}
 			// These share the run's time, so that their throughputs add up to its own.
 			if kind != "stage" || group.due() == 0 {
 				group.Start, group.Duration = r.Start, r.Duration
@@ -172,6 +187,13 @@ func (r *Result) shareWithGroups() {
 	for _, groups := range r.Groups {
 		for _, group := range groups {
 			group.Settings, group.InvalidReasons, group.Warnings = r.Settings, r.InvalidReasons, r.Warnings
+			if group.felt.HeldBack == 0 {
+				group.Warnings = withoutWarning(r.Warnings, "buffered_stream")
+			}
 		}
 	}
+}
+
+func withoutWarning(warnings []Warning, code string) []Warning {
+	return slices.DeleteFunc(slices.Clone(warnings), func(w Warning) bool { return w.Code == code })
 }

@@ -12,6 +12,7 @@ type ledger struct {
 	goodput    Limits
 	epoch      time.Time // has a monotonic reading
 	noTimeline bool
+	noQueues   bool // the run has no rate to fall behind
 
 	// These are lock-free, so that the work which grows with a reply's length holds up no other.
 	samples, fromDue, unfinished Histograms
@@ -66,6 +67,7 @@ func (l *ledger) add(record *Record) {
 		totals.InputTokens += int64(record.InputTokens)
 		totals.OutputTokens += int64(record.OutputTokens)
 		totals.Tokens.add(record.tokenDetails())
+		totals.felt.countHeldBack(record)
 	}
 	if inLimits && record.OK() {
 		l.totals.Good++
@@ -83,8 +85,12 @@ func (l *ledger) addSpan(record *Record) {
 
 func (l *ledger) addToTimeline(record *Record) {
 	start, took := l.wall(record.Start), record.took()
-	l.totals.Timeline.cover(start, start.Add(took), 0)
-	l.totals.Timeline.spread(start, took, func(b *Bucket, _, within time.Duration) { b.Busy += within })
+	l.totals.Timeline.addBusy(start, took)
+	for _, key := range [...]queueKey{{Stage: record.Stage}, {record.Stage, "class", record.Class}, {record.Stage, "url", record.URL}} {
+		if !l.noQueues && (key.Kind == "" || key.Name != "") {
+			l.totals.queues.at(key).add(record, start)
+		}
+	}
 	switch {
 	case record.Dropped || record.Cancelled:
 	case record.Error != "":
@@ -144,6 +150,9 @@ func (r *Result) addResult(other *Result) {
 	r.addSamples(&other.Histograms)
 	r.addFelt(other)
 	r.Timeline.merge(&other.Timeline)
+	for key, q := range other.queues {
+		r.queues.at(key).merge(q)
+	}
 }
 
 func (r *Result) addErrors(kind ErrorKind, seen ErrorCount) {

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/goloadgen/go-loadgen/internal/text/display"
 )
 
 // Waiting for a slot draws a warning when its p99 is this share of the median E2EL.
@@ -14,36 +12,26 @@ const maxSlotWaitShare = 0.1
 // loadWarnings say where the load that the server met was not the one that was asked for, or
 // more than it could take.
 func (e *engine) loadWarnings(res *Result) []Warning {
+	e.setOffered(res)
+	return slices.Concat(res.overloadWarnings(), stallWarning(res), slotWarning(res), e.concurrencyWarning())
+}
+
+// setOffered gives each queue with a steady rate its requests a second. A ramp is meant to pass the server's limit.
+func (e *engine) setOffered(res *Result) {
 	// The rate counts sessions over all shards, and a session may be several requests.
 	perSession := float64(res.due()-res.Dropped) / float64(max(e.sessionsEnded.Load(), 1))
 	offered := e.Rate / float64(e.Shard.stride()) * max(perSession, 1)
-	return slices.Concat(overloadWarning(res, offered), e.stageOverloads(res), stallWarning(res), slotWarning(res), e.concurrencyWarning())
-}
-
-// stageOverloads judges each stage with a steady rate by its own requests. A ramp is meant to pass the server's limit.
-func (e *engine) stageOverloads(res *Result) (warnings []Warning) {
+	perRequest := map[string]float64{"": offered / float64(max(res.queues.at(queueKey{}).Due, 1))} // by stage
 	left := e.Duration
 	for _, s := range e.Stages {
-		group, length := res.Groups["stage"][s.Name], min(s.Duration, left)
-		if left -= length; length == 0 || !s.hasRate() || s.level(0) != s.level(1) {
-			continue
-		}
-		for _, warning := range overloadWarning(group, float64(group.due())/length.Seconds()) {
-			warnings = append(warnings, Warning{warning.Code, fmt.Sprintf("in stage %q, %s", s.Name, warning.Message)})
+		length := min(s.Duration, left)
+		if left -= length; length > 0 && s.hasRate() && s.level(0) == s.level(1) {
+			perRequest[s.Name] = 1 / length.Seconds()
 		}
 	}
-	return warnings
-}
-
-func overloadWarning(res *Result, offered float64) []Warning {
-	found, overloaded := findOverload(res, offered)
-	if !overloaded {
-		return nil
+	for _, q := range res.queues {
+		q.Offered = float64(q.Due) * perRequest[q.Stage]
 	}
-	return []Warning{{"overloaded", fmt.Sprintf(
-		"%s requests a second were offered and %s served, so the backlog kept growing and the wait rose from %v to %v: "+
-			"a longer run would be slower still, so lower the rate",
-		display.Number(offered), display.Number(found.served), rounded(found.from), rounded(found.to))}}
 }
 
 func stallWarning(res *Result) []Warning {

@@ -30,7 +30,13 @@ func Merge(shards map[string]*Result) (*Result, error) {
 		Errors: map[ErrorKind]ErrorCount{},
 	}
 	merged.Settings.Shard = Shard{}
+	var slos []Clause
 	for _, shard := range ordered {
+		for _, c := range shard.SLO {
+			if asked := (Clause{Text: c.Text, Class: c.Class}); !slices.Contains(slos, asked) {
+				slos = append(slos, asked)
+			}
+		}
 		merged.addResult(shard)
 		merged.Client.add(&shard.Client)
 		maps.DeleteFunc(merged.Labels, func(key, value string) bool { return shard.Labels[key] != value })
@@ -38,10 +44,13 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	together := merged.spanOver(ordered)
 	merged.addConcurrency(ordered)
 	merged.addDoubts(ordered)
-	if !merged.Warned("overloaded") { // each shard may have had too few requests to tell
-		merged.Warnings = append(merged.Warnings, overloadWarning(merged, merged.Settings.Rate)...)
-	}
-	merged.Warnings = slices.DeleteFunc(merged.Warnings, func(w Warning) bool { return w.Code == "few_samples" })
+	merged.mergeGroups(ordered)
+	// Each shard may have had too few requests to tell, and one of the first release has no queues.
+	whole := merged.queues.at(queueKey{})
+	whole.Offered = max(whole.Offered, merged.Settings.Rate)
+	found := slices.Concat(merged.overloadWarnings(), merged.bufferedWarnings())
+	found = slices.DeleteFunc(found, func(w Warning) bool { return merged.Warned(w.Code) })
+	merged.Warnings = append(withoutWarning(merged.Warnings, "few_samples"), found...)
 	// Every shard read the same pages, so one reading stands for all: the longest.
 	merged.Server = slices.MaxFunc(ordered, func(a, b *Result) int {
 		return cmp.Or(cmp.Compare(len(a.Server.Metrics.URLs), len(b.Server.Metrics.URLs)), cmp.Compare(a.Duration, b.Duration))
@@ -55,11 +64,10 @@ func Merge(shards map[string]*Result) (*Result, error) {
 	}
 	merged.InvalidReasons = append(merged.InvalidReasons, merged.judge()...)
 	merged.mergePower(ordered)
-	merged.mergeGroups(ordered)
-	merged.Warnings = append(merged.Warnings, sampleWarning(merged.checkAll(first.SLO))...)
+	merged.Warnings = append(merged.Warnings, sampleWarning(merged.checkAll(slos))...)
 	merged.finishGroups()
 	merged.mergeDiagnoses(ordered)
-	merged.SLO = merged.checkAll(first.SLO)
+	merged.SLO = merged.checkAll(slos)
 	merged.mergeFindings(ordered)
 	return merged, merged.invalid()
 }

@@ -18,6 +18,11 @@ const (
 	minWaitGrowth     = 100 * time.Millisecond
 	// The shortfall must be this many times 1/√n, which is about the noise in a rate from n requests.
 	shortfallMargin = 0.5
+	// A queue that is served as fast as it fills wanders by about √n in n requests. That of one
+	// class or URL must have grown by so many times that, since it has few requests and is one of many.
+	partMargin = 1.75
+	// Waits depend on when requests were due if they differ by so many standard errors.
+	trendMargin = 3
 )
 
 // A queueProbe is one way to see a queue in a timeline. It returns how many requests left the
@@ -27,7 +32,8 @@ type queueProbe func(Bucket) (requests int, wait float64)
 // queueProbes look before the first token, where most servers queue, and then at whole requests,
 // for servers that take in everything and slow down. The latter wait is scaled to the mean
 // length, because the first requests to end are the short ones, and the last the long ones.
-func queueProbes(res *Result) []queueProbe {
+func queueProbes(t *Timeline) []queueProbe {
+	all := sumOfBuckets(t.Buckets)
 	return []queueProbe{
 		func(b Bucket) (int, float64) {
 			return b.TTFTCount, b.FeltTTFTSum.Seconds() / float64(max(b.TTFTCount, 1))
@@ -36,7 +42,7 @@ func queueProbes(res *Result) []queueProbe {
 			if b.CompletedTokens == 0 { // embeddings and rerank have no output
 				return b.Completed, b.FeltE2ELSum.Seconds() / float64(max(b.Completed, 1))
 			}
-			return b.Completed, b.FeltE2ELSum.Seconds() / float64(b.CompletedTokens) * res.OutputLength.Mean()
+			return b.Completed, b.FeltE2ELSum.Seconds() / float64(b.CompletedTokens) * float64(all.CompletedTokens) / float64(all.Completed)
 		},
 	}
 }
@@ -45,19 +51,45 @@ func queueProbes(res *Result) []queueProbe {
 type overload struct {
 	served   float64 // requests a second
 	from, to time.Duration
+	backlog  float64 // the requests that it grew by
+	stopped  bool    // the wait is that of requests which were never answered
 }
 
-// findOverload judges an open loop that offered so many requests a second.
-func findOverload(res *Result, offered float64) (overload, bool) {
-	if offered == 0 || res.due() < minJudgedRequests {
+// beyondChance reports whether the backlog of a class or URL with so many requests is no mere swing.
+func (o overload) beyondChance(requests int) bool {
+	return o.backlog > partMargin*math.Sqrt(float64(requests))
+}
+
+// findOverload judges an open loop in which so many requests were due, and offered so many a second.
+func findOverload(t, byDue *Timeline, due int, offered float64) (overload, bool) {
+	if offered == 0 || due < minJudgedRequests {
 		return overload{}, false
 	}
-	for _, probe := range queueProbes(res) {
-		if found, ok := probe.find(&res.Timeline, offered); ok {
+	for _, probe := range queueProbes(t) {
+		if found, ok := probe.find(t, offered); ok && (found.stopped || !probe.waitedAlike(byDue.Buckets)) {
 			return found, true
 		}
 	}
 	return overload{}, false
+}
+
+// waitedAlike reports whether the first, middle and last thirds to be due waited as long as each
+// other. Quick requests are answered first and slow ones last, so a mix of them looks like a rising
+// wait with no queue. Chance is measured between neighbours, which a queue delays alike.
+func (p queueProbe) waitedAlike(byDue []Bucket) bool {
+	filled := slices.DeleteFunc(slices.Clone(byDue), func(b Bucket) bool { return p.count([]Bucket{b}) == 0 })
+	third := len(filled) / 3
+	if third < 3 {
+		return false // they came all at once, or the shards were saved without this
+	}
+	var variance float64 // of one request's wait
+	for i := range filled[1:] {
+		m, before := p(filled[i])
+		n, after := p(filled[i+1])
+		variance += (after - before) * (after - before) * float64(m*n) / float64(m+n) / float64(len(filled)-1)
+	}
+	waits := []float64{p.meanWait(filled[:third]), p.meanWait(filled[third : len(filled)-third]), p.meanWait(filled[len(filled)-third:])}
+	return slices.Max(waits)-slices.Min(waits) <= trendMargin*math.Sqrt(2*variance*3/float64(p.count(filled)))
 }
 
 func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
@@ -90,7 +122,8 @@ func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
 	shortfall := 1 - p.served(t, stretch)/offered
 	third := len(stretch) / 3
 	early := max(p.meanWait(stretch[:third]), opening)
-	late := max(p.meanWait(stretch[len(stretch)-third:]), float64(p.emptyAtEnd(stretch))*t.Width.Seconds())
+	answered, silence := p.meanWait(stretch[len(stretch)-third:]), float64(p.emptyAtEnd(stretch))*t.Width.Seconds()
+	late := max(answered, silence)
 	// A server that falls short by a tenth adds a tenth of a second to the wait every second.
 	// A quarter of that growth is enough, since the arrivals are uneven.
 	growth := max(shortfall*length*2/3/4, minWaitGrowth.Seconds())
@@ -99,7 +132,7 @@ func (p queueProbe) find(t *Timeline, offered float64) (overload, bool) {
 	if loaded := stretch[:min(max(t.bucketsOfLoad()-first-from, 0), len(stretch))]; p.count(loaded) >= minJudgedRequests {
 		stretch = loaded
 	}
-	return overload{p.served(t, stretch), seconds(opening), seconds(late)},
+	return overload{p.served(t, stretch), seconds(opening), seconds(late), (late - opening) * offered, silence > answered},
 		grew && shortfall > shortfallMargin/math.Sqrt(max(requests, minJudgedRequests))
 }
 

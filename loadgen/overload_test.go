@@ -100,7 +100,7 @@ func (s modelServer) overloads(load, burstiness float64, requests int) (found in
 			book.addToTimeline(record)
 			res.OutputLength.Record(int64(reply.tokens))
 		}
-		if _, overloaded := findOverload(res, rate); overloaded {
+		if _, overloaded := judgeRun(res, rate); overloaded {
 			found++
 		}
 	}
@@ -137,7 +137,7 @@ func TestRequestsWithNoOutputCanOverload(t *testing.T) {
 			free = latest(free, due).Add(service)
 			book.add(&Record{Due: due, Start: due, End: free, E2EL: free.Sub(due), Inputs: 1})
 		}
-		if _, found := findOverload(book.result(), 1/gap.Seconds()); found != want {
+		if _, found := judgeRun(book.result(), 1/gap.Seconds()); found != want {
 			t.Errorf("a batch every %v, each served in %v: overloaded is %t", gap, service, found)
 		}
 	}
@@ -167,7 +167,7 @@ func TestTheServedRateCountsEveryRequestWhileLoadWasOffered(t *testing.T) {
 		}
 		res := book.result()
 		res.Timeline.SteadyTo = book.wall(epoch.Add(requests * gap))
-		if got, found := findOverload(res, 1/gap.Seconds()); !found || math.Abs(got.served/test.want-1) > 0.1 {
+		if got, found := judgeRun(res, 1/gap.Seconds()); !found || math.Abs(got.served/test.want-1) > 0.1 {
 			t.Errorf("%s: overloaded is %t, with %.1f served a second; want %g", name, found, got.served, test.want)
 		}
 	}
@@ -197,7 +197,11 @@ func TestAPauseOfTheClientHidesNoOverload(t *testing.T) {
 		book.add(&Record{Due: epoch.Add(time.Duration(i) * gap), Start: free, End: free.Add(service), TTFT: service, E2EL: service, OutputTokens: 1})
 		free = free.Add(service)
 	}
-	if _, found := findOverload(book.result(), 1/gap.Seconds()); !found {
+	if _, found := judgeRun(book.result(), 1/gap.Seconds()); !found {
 		t.Error("one slot served 20 of 50 requests a second, and was not overloaded")
 	}
+}
+
+func judgeRun(res *Result, offered float64) (overload, bool) {
+	return findOverload(&res.Timeline, &res.queues.at(queueKey{}).ByDue, res.due(), offered)
 }

@@ -54,7 +54,8 @@ type Result struct {
 	// Findings is a JSON object in which the workload reports on its own run.
 	Findings json.RawMessage
 
-	felt feltSamples
+	felt   feltSamples
+	queues queues
 }
 
 // A Warning is a doubt that travels with a result. Programs match on Code, such as

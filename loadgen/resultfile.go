@@ -42,6 +42,7 @@ type fileSection struct {
 	Groups         map[string]map[string]savedGroup `json:"groups,omitempty"`
 	Server         ServerStats                      `json:"server"`
 	Timeline       savedTimeline                    `json:"timeline"`
+	Queues         []*queue                         `json:"queues,omitempty"`
 	Power          *savedPower                      `json:"power,omitzero"`
 }
 
@@ -104,7 +105,7 @@ func (r *Result) section() fileSection {
 		Diagnosis: append([]Diagnosis{}, r.Diagnosis...),
 		Felt:      r.felt, Tokens: r.Tokens, Findings: r.Findings, Groups: r.savedGroups(),
 		Config: r.Settings, Labels: notNil(r.Labels), Client: r.Client, Server: r.Server,
-		Timeline: savedTimeline{r.Timeline, r.Timeline.windows},
+		Timeline: savedTimeline{r.Timeline, r.Timeline.windows}, Queues: r.queues.sorted(),
 	}
 	section.Histograms.addSamples(&r.Histograms)
 	var figures jsontext.Object
@@ -139,11 +140,17 @@ func (r *Result) UnmarshalJSON(data []byte) error {
 	}
 	s := &file.Section
 	timeline, err := s.Timeline.read()
+	var all queues
+	for _, q := range s.Queues {
+		if q != nil {
+			err, *all.at(q.queueKey) = cmp.Or(err, q.Served.check(), q.ByDue.check()), *q
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("damaged result: %w", err)
 	}
 	*r = *s.result(file.savedTotals)
-	r.Timeline = timeline
+	r.Timeline, r.queues = timeline, all
 	if !s.Valid && r.Valid() {
 		r.InvalidReasons = []string{"the file is marked invalid"}
 	}

@@ -15,7 +15,7 @@ func (f figure) doubt(r *Result) string {
 		return ""
 	}
 	needed := int64(min(math.Ceil(math.Log(0.05)/math.Log(max(f.quantile, 1-f.quantile))), 1<<53))
-	count := r.latency(f.histogram).Count()
+	count := r.feltSample(f.histogram).exact.Count()
 	if count >= needed || needed <= 0 {
 		return ""
 	}

@@ -72,7 +72,8 @@ func (r *Result) Meets(slo string) (bool, error) {
 //
 // No clause holds in an invalid run, or if the run lacks its figure. No clause on latency or
 // goodput holds in a run with the warning "overloaded", since a longer run would be slower still.
-// None on the time between tokens holds with "buffered_stream", nor on ITL with "several_choices".
+// None on the time between tokens holds with "buffered_stream", but in a group of which no stream
+// was held back. None on ITL holds with "several_choices".
 // None on latency or goodput holds in a replay of which over 1%, and over MaxErrorRate, overflowed the context.
 func (r *Result) Check(slo string) ([]Clause, error) {
 	comparisons, err := parseSLO(slo)

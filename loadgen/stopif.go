@@ -54,7 +54,7 @@ func (l *ledger) snapshot() *Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	res := l.result()
-	res.Errors, res.Timeline = maps.Clone(res.Errors), Timeline{}
+	res.Errors, res.Timeline, res.queues = maps.Clone(res.Errors), Timeline{}, nil
 	res.Timeline.merge(&l.totals.Timeline)
 	return res
 }

@@ -118,6 +118,10 @@ func (t *Timeline) cover(from, to time.Time, width time.Duration) {
 	for number(to)-number(from) >= maxBuckets {
 		width *= 2
 	}
+	if len(t.Buckets) > 0 && width == t.Width && !from.Before(t.Start) {
+		t.Buckets = append(t.Buckets, make([]Bucket, int(number(to)-number(from))+1-len(t.Buckets))...)
+		return
+	}
 	old := *t
 	t.Start, t.Width = time.Unix(0, number(from)*int64(width)).UTC(), width
 	t.Buckets = make([]Bucket, number(to)-number(from)+1)
@@ -158,13 +162,27 @@ func (t *Timeline) spread(from time.Time, length time.Duration, add func(b *Buck
 	}
 }
 
+// addBusy makes t cover a request that was open so long, however it ended.
+func (t *Timeline) addBusy(start time.Time, took time.Duration) {
+	t.cover(start, start.Add(took), 0)
+	t.spread(start, took, func(b *Bucket, _, within time.Duration) { b.Busy += within })
+}
+
+// buckets returns what a completed request adds at its first token, and at its end.
+func (r *Record) buckets() (first, ended Bucket) {
+	if r.TTFT > 0 {
+		first = Bucket{TTFTCount: 1, TTFTSum: r.TTFT, FeltTTFTSum: r.wait() + r.TTFT}
+	}
+	return first, Bucket{
+		Completed: 1, InputTokens: int64(r.InputTokens), CompletedTokens: int64(r.OutputTokens),
+		E2ELSum: r.E2EL, FeltE2ELSum: r.wait() + r.E2EL,
+	}
+}
+
 // addCompleted adds a request that started at start, and whose span t covers.
 func (t *Timeline) addCompleted(record *Record, start time.Time) {
 	tokens := int64(record.OutputTokens)
-	ended := Bucket{
-		Completed: 1, InputTokens: int64(record.InputTokens), CompletedTokens: tokens,
-		E2ELSum: record.E2EL, FeltE2ELSum: record.wait() + record.E2EL,
-	}
+	began, ended := record.buckets()
 	if record.TPOT > 0 {
 		ended.TPOTCount, ended.TPOTSum = 1, record.TPOT
 		t.addLatency("tpot", start.Add(record.E2EL), record.felt().tpot)
@@ -189,9 +207,8 @@ func (t *Timeline) addCompleted(record *Record, start time.Time) {
 		first = min(known, tokens)
 	}
 	by := func(gaps int64) int64 { return (tokens - first) * gaps / max(events-1, 1) }
-	t.at(start.Add(record.TTFT)).add(Bucket{
-		OutputTokens: first, TTFTCount: 1, TTFTSum: record.TTFT, FeltTTFTSum: record.wait() + record.TTFT,
-	})
+	began.OutputTokens = first
+	t.at(start.Add(record.TTFT)).add(began)
 	t.addLatency("ttft", start.Add(record.TTFT), record.wait()+record.TTFT)
 
 	at, end := start.Sub(t.Start)+record.TTFT, start.Sub(t.Start)+record.E2EL

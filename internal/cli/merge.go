@@ -33,6 +33,10 @@ shard is an error. Exits 1 if the whole run is invalid or misses an SLO.`,
 			for _, clause := range added {
 				if !slices.ContainsFunc(merged.SLO, func(c loadgen.Clause) bool { return c.Class == "" && c.Text == clause.Text }) {
 					merged.SLO = append(merged.SLO, clause)
+					if clause.Doubt != "" {
+						message := clause.Figure + " " + clause.Doubt + ": the verdict is weak evidence, so measure more requests"
+						merged.Warnings = append(merged.Warnings, loadgen.Warning{Code: "few_samples", Message: message})
+					}
 				}
 			}
 			return errors.Join(console.Present(cmd, merged, out), invalid, gate(merged.SLO))
