@@ -149,7 +149,7 @@ func (a *audit) warnings(res *Result) (warnings []Warning) {
 // bufferedWarnings judges the run and, if few of its streams were held back, each class and URL.
 // A few streams in a small one may have met a pause, unless they are all that it has.
 func (r *Result) bufferedWarnings() (warnings []Warning) {
-	warn := func(part *Result, key groupKey) bool {
+	marks := func(part *Result, key groupKey) bool {
 		held, surely, of := part.felt.HeldBack, part.felt.SurelyHeldBack, part.Completed
 		many := surely > of/4 && (part == r || surely >= min(of, 4)) || held >= max(2*of/3, 8)
 		if many {
@@ -159,10 +159,10 @@ func (r *Result) bufferedWarnings() (warnings []Warning) {
 		}
 		return many
 	}
-	if !warn(r, groupKey{}) {
+	if !marks(r, groupKey{}) {
 		for _, kind := range []string{"class", "url"} {
 			for _, name := range r.GroupNames(kind) {
-				warn(r.Groups[kind][name], groupKey{kind, name})
+				marks(r.Groups[kind][name], groupKey{kind, name})
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package saved
 
 import (
+	"regexp"
 	"slices"
 
 	"github.com/goloadgen/go-loadgen/loadgen"
@@ -29,3 +30,8 @@ func (r *Run) setClauses(clauses []loadgen.Clause) {
 		r.SLO = append(r.SLO, c)
 	}
 }
+
+var floorOnLoad = regexp.MustCompile(`(put|_second)\s*>|(cost|joules)_per_\w+\s*<`)
+
+// NeedsLoad reports whether a clause is a floor on throughput or a cap on cost, which a light load misses by nature.
+func NeedsLoad(c loadgen.Clause) bool { return floorOnLoad.MatchString(c.Text) }

@@ -3,7 +3,6 @@ package report
 import (
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/tidwall/gjson"
@@ -65,10 +64,8 @@ func verdictOf(met bool) string {
 	return misses
 }
 
-var floorOnLoad = regexp.MustCompile(`(put|_second)\s*>|(cost|joules)_per_\w+\s*<`)
-
-// tooLight reports whether a run missed only clauses that a light load misses by nature.
+// tooLight reports whether a run missed only clauses that more load may meet.
 func tooLight(r *saved.Run) bool {
 	missed := slices.DeleteFunc(slices.Clone(r.SLO), func(c loadgen.Clause) bool { return c.Held })
-	return r.Valid() && len(missed) > 0 && !slices.ContainsFunc(missed, func(c loadgen.Clause) bool { return !floorOnLoad.MatchString(c.Text) })
+	return r.Valid() && len(missed) > 0 && !slices.ContainsFunc(missed, func(c loadgen.Clause) bool { return !saved.NeedsLoad(c) })
 }

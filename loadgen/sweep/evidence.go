@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,9 +138,6 @@ func hasFailed(soFar *loadgen.Result, slo string) bool {
 	})
 }
 
-// floorOnLoad matches the clauses that a light load misses by nature.
-var floorOnLoad = regexp.MustCompile(`(put|_second)\s*>|(cost|joules)_per_\w+\s*<`)
-
 func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdict {
 	v := verdict{limit: c.Text + forClass(c), clear: true}
 	part := cmp.Or(res.Groups["class"][c.Class], res)
@@ -162,7 +158,7 @@ func clauseVerdict(res *loadgen.Result, c loadgen.Clause, margin float64) verdic
 	v.met = admitted && decided(margin)
 	v.clear = decided(clearMargin) && (c.Doubt == "" || !admitted)
 	switch good, _ := part.Figure("good_rate"); {
-	case floorOnLoad.MatchString(c.Text) && (c.Figure != "request_goodput" || good > 0.5): // overload lowers goodput too
+	case saved.NeedsLoad(c) && (c.Figure != "request_goodput" || good > 0.5): // overload lowers goodput too
 		v.light, v.strain = true, -1
 	case strings.Contains(c.Text, "<"):
 		v.strain = *c.Value / c.Limit
