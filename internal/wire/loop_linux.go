@@ -18,6 +18,10 @@ const (
 	// prompts cannot hold up the streams that are already open.
 	writeBudget = 500 * time.Microsecond
 
+	// maxWoken is how many callers a round wakes. They may keep the loop's processor until all have
+	// made their next requests, and a crowd of conversations would take longer than a token does.
+	maxWoken = 16
+
 	// linger is how long a loop keeps its processor for the next token of a burst.
 	linger = time.Millisecond
 
@@ -42,8 +46,8 @@ type loop struct {
 	earliest instant       // no deadline comes before this
 	polled   instant
 	flushed  instant
-	finished []*polledConn // their callers are yet to be woken
-	bursting bool          // the last wait was short
+	finished queue // their callers are yet to be woken
+	bursting bool  // the last wait was short
 	stopped  bool
 	log      readLog
 	spare    []command
@@ -147,7 +151,7 @@ func (l *loop) readFrom(fd int, events uint32, room []byte) reading {
 func (l *loop) poll() []unix.EpollEvent {
 	var n int
 	switch {
-	case l.unread.len() > 0 || l.hasWrites() || !l.maySleep():
+	case l.unread.len() > 0 || l.finished.len() > 0 || l.hasWrites() || !l.maySleep():
 		n = rawWait(l.epoll, l.ready[:], 0)
 	case l.open == 0:
 		n = l.parker.wait(time.Time{})
@@ -247,18 +251,16 @@ func (l *loop) sweep() {
 }
 
 func (l *loop) wakeCallers() {
-	if len(l.finished) == 0 && l.polled-l.flushed < tick {
+	if l.finished.len() == 0 && l.polled-l.flushed < tick {
 		return
 	}
 	l.log.flush()
 	l.flushed = l.polled
 	t := now()
-	for _, c := range l.finished {
-		c.finish(t)
+	for range min(l.finished.len(), maxWoken) {
+		l.finished.pop().finish(t)
+		l.parker.owed = true
 	}
-	l.parker.owed = l.parker.owed || len(l.finished) > 0
-	clear(l.finished)
-	l.finished = l.finished[:0]
 	runtime.Gosched() // a busy loop leaves its processor at no other time
 }
 
@@ -269,7 +271,9 @@ func (l *loop) shutDown() {
 	for c := range l.all {
 		c.abort()
 	}
-	l.wakeCallers()
+	for l.wakeCallers(); l.finished.len() > 0; {
+		l.wakeCallers()
+	}
 	l.parker.close()
 	_ = unix.Close(l.epoll)
 }

@@ -206,7 +206,7 @@ func (c *polledConn) settle() {
 	}
 	c.open = false
 	c.loop.open--
-	c.loop.finished = append(c.loop.finished, c)
+	c.loop.finished.push(c)
 }
 
 func (c *polledConn) abort() {
