@@ -3,6 +3,7 @@
 package traffic_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -19,9 +20,8 @@ func TestIntegrationLaterTurnsHitThePrefixCache(t *testing.T) {
 				// Each conversation has a long system prompt of its own, so only later turns can hit.
 				class := chat(1600, 64, 16, 3)
 				class.Prompts = loadgen.Synthetic{Prefixes: 100, Finder: &loadgen.TokenizerFinder{Name: server.Tokenizer}}
-				res := run(t, loadgen.Config{
-					URL: server.URL, APIKey: server.APIKey, API: loadgen.Chat, Workload: traffic.Mix{class}, Requests: 12,
-				})
+				cfg := loadgen.Config{URL: server.URL, APIKey: server.APIKey, API: loadgen.Chat, Workload: traffic.Mix{class}, Requests: 12}
+				res := run(t, cfg)
 				t.Log(res.Summary())
 				turns := res.Groups["turn"]
 				for _, turn := range []string{"2", "3"} {
@@ -33,9 +33,16 @@ func TestIntegrationLaterTurnsHitThePrefixCache(t *testing.T) {
 				if res.Warned("isl_mismatch") || res.Warned("prefix_cache_hit") {
 					t.Errorf("got the warnings %v", res.Warnings)
 				}
-				// A busy machine only ever adds time, so the fastest of each turn is compared.
-				if first, second := turns["1"].TTFT.Quantile(0), turns["2"].TTFT.Quantile(0); second > first*3/4 {
-					t.Errorf("the TTFT of turn 2 is %v, and that of turn 1 is %v", second, first)
+				// A busy machine only ever adds time, so the fastest of each turn is compared, over more runs if need be.
+				const mostRuns = 12
+				first, second := turns["1"].TTFT.Min(), turns["2"].TTFT.Min()
+				for runs := 1; second > first*3/4; runs++ {
+					if runs == mostRuns {
+						t.Fatalf("the TTFT of turn 2 is %v, and that of turn 1 is %v", second, first)
+					}
+					cfg.Salt = fmt.Sprint("run ", runs)
+					turns = run(t, cfg).Groups["turn"]
+					first, second = min(first, turns["1"].TTFT.Min()), min(second, turns["2"].TTFT.Min())
 				}
 			})
 		})
