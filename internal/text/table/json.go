@@ -94,7 +94,8 @@ func (o *objects) next() (gjson.Result, error) {
 		}
 		o.line = line
 		object := gjson.ParseBytes(text)
-		if !strings.Contains(object.Raw, `"data"`) || !object.Get("data.0").IsObject() {
+		// A search is quickest for text that starts with a rare byte, which a quote is not.
+		if !strings.Contains(object.Raw, `data"`) || !object.Get("data.0").IsObject() {
 			return object, nil
 		}
 		o.page = object.Get("data").Array()
