@@ -32,5 +32,5 @@ func sampleWarning(clauses []Clause) []Warning {
 	if doubts == nil {
 		return nil
 	}
-	return []Warning{{"few_samples", strings.Join(doubts, "; ") + ": the verdict is weak evidence, so measure more requests"}}
+	return []Warning{{"few_samples", display.WeakEvidence(strings.Join(doubts, "; "))}}
 }

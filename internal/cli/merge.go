@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/goloadgen/go-loadgen/internal/cli/console"
+	"github.com/goloadgen/go-loadgen/internal/text/display"
 	"github.com/goloadgen/go-loadgen/loadgen"
 	"github.com/goloadgen/go-loadgen/loadgen/results"
 )
@@ -34,7 +35,7 @@ shard is an error. Exits 1 if the whole run is invalid or misses an SLO.`,
 				if !slices.ContainsFunc(merged.SLO, func(c loadgen.Clause) bool { return c.Class == "" && c.Text == clause.Text }) {
 					merged.SLO = append(merged.SLO, clause)
 					if clause.Doubt != "" {
-						message := clause.Figure + " " + clause.Doubt + ": the verdict is weak evidence, so measure more requests"
+						message := display.WeakEvidence(clause.Figure + " " + clause.Doubt)
 						merged.Warnings = append(merged.Warnings, loadgen.Warning{Code: "few_samples", Message: message})
 					}
 				}

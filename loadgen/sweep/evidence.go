@@ -82,8 +82,11 @@ func noEvidence(o Outcome, v verdict) string {
 	if v.unasked != "" {
 		return fmt.Sprintf("class %s had no request, so its SLO could not be judged: %s", v.unasked, remedy)
 	}
-	if cause := lighterLoad(o.Result); !v.met || cause != "" || !o.byRate {
-		return display.OnlyIf(v.met, cause)
+	if !v.met {
+		return ""
+	}
+	if cause := lighterLoad(o.Result); cause != "" || !o.byRate {
+		return cause
 	}
 	// A burst that is over before the server has seen its first requests out is served at any rate.
 	const leastReplies = 2

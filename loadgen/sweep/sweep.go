@@ -148,8 +148,7 @@ func (r *runner) judgeAgain(o Outcome) error {
 	res.SLO = clauses
 	res.Warnings = slices.DeleteFunc(slices.Clone(res.Warnings), func(w loadgen.Warning) bool { return w.Code == "few_samples" })
 	if doubts := doubtsOf(clauses); doubts != "" {
-		message := doubts + ": the verdict is weak evidence, so measure more requests"
-		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "few_samples", Message: message})
+		res.Warnings = append(res.Warnings, loadgen.Warning{Code: "few_samples", Message: display.WeakEvidence(doubts)})
 	}
 	return res.Save(r.folder.resultPath(o.Point))
 }

@@ -59,3 +59,8 @@ func Indented(text string) string {
 	}
 	return out.String()
 }
+
+// WeakEvidence words the warning on an SLO whose percentiles have too few samples.
+func WeakEvidence(doubts string) string {
+	return doubts + ": the verdict is weak evidence, so measure more requests"
+}
